@@ -1,0 +1,52 @@
+"""Factor analysis on JAX, with a bootstrap and a jackknife at compiled speed."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from jaxfa.errors import ConvergenceWarning, FitWarning, InputError
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from jaxfa import core, criteria
+    from jaxfa.analysis.bootstrap import Bootstrap, bootstrap
+    from jaxfa.analysis.efa import efa
+    from jaxfa.analysis.fit import Fit
+    from jaxfa.analysis.jackknife import Jackknife, jackknife
+    from jaxfa.analysis.rotate import rotate
+    from jaxfa.analysis.solution import Rotated
+    from jaxfa.core.status import Status
+    from jaxfa.data.examples import example
+    from jaxfa.data.files import read
+    from jaxfa.data.matrices import Correlations, Covariances
+
+# Each name is imported when it is first used, so that `jaxfa --help` does not wait for JAX.
+_HOMES = {
+    "Bootstrap": "analysis.bootstrap",
+    "Correlations": "data.matrices",
+    "Covariances": "data.matrices",
+    "Fit": "analysis.fit",
+    "Jackknife": "analysis.jackknife",
+    "Rotated": "analysis.solution",
+    "Status": "core.status",
+    "bootstrap": "analysis.bootstrap",
+    "efa": "analysis.efa",
+    "example": "data.examples",
+    "jackknife": "analysis.jackknife",
+    "read": "data.files",
+    "rotate": "analysis.rotate",
+}
+
+__all__ = ["ConvergenceWarning", "FitWarning", "InputError", "core", "criteria", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("core", "criteria"):
+        return import_module(f"jaxfa.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"jaxfa.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'jaxfa' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

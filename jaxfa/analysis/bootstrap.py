@@ -1,0 +1,144 @@
+"""The bootstrap."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from jaxfa.analysis.fit import Fit
+from jaxfa.analysis.jackknife import Jackknife, leave_out
+from jaxfa.analysis.resampled import Resampled, check_fit, checked_settings, run
+from jaxfa.analysis.results import frozen
+from jaxfa.display.cells import Style, percentages
+from jaxfa.errors import number_between, random_seed, warn_once, whole_number
+from jaxfa.fitting.resamples import Draws
+
+SALIENT = 0.3
+MOST_ACCELERATION_GROUPS = 5000  # beyond this, more would move no limit visibly
+
+
+def bootstrap(
+    fit: Fit,
+    replicates: int = 2000,
+    *,
+    seed: int = 0,
+    align: str = "permutation",
+    start: str = "auto",
+    chunk_size: int | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> "Bootstrap":
+    """Refit on rows drawn with replacement.
+
+    Args:
+        seed: Fixes the resamples, whatever the chunk size and number of threads.
+        align: `"permutation"` rotates each replicate by the fit's criterion, then matches its factors to
+            the estimate's. `"procrustes"` rotates it towards the estimate, which gives smaller errors that
+            leave out the uncertainty of the rotation.
+        start: `"warm"` starts each replicate from the estimate, and `"cold"` fits it as the estimate was
+            fitted. `"auto"` tries both on a sample, and is warm only if that reaches the same optima.
+        chunk_size: The most replicates that a thread takes at once.
+        threads: The default is one for each core.
+        progress: Whether a long run shows a bar. By default it does in a terminal or a notebook.
+
+    >>> import jaxfa
+    >>> boot = bootstrap(jaxfa.efa(jaxfa.example("holzinger9"), 3), 200)
+    >>> boot.interval(0.9).lower.loadings.shape
+    (9, 3)
+    """
+    check_fit(fit)
+    replicates = whole_number("replicates", replicates, 2)
+    settings = checked_settings(
+        fit, replicates, random_seed(seed), align, start, chunk_size, threads, progress
+    )
+    resamples = Draws(fit.source.correlator, seed, fit.refitter.extractor.layout)
+    result = Bootstrap(fit, settings, resamples, *run(fit, fit.refitter, resamples, settings))
+    warn_once(result.notes)
+    return result
+
+
+class Bootstrap(Resampled):
+    NAME = "bootstrap"
+    INTERVALS = ("percentile", "normal", "bca")
+
+    def salience(self, threshold: float = SALIENT) -> np.ndarray:
+        """The share of replicates in which each loading is at least `threshold` in size."""
+        self._require_survivors()
+        threshold = number_between("threshold", threshold, 0, np.inf)
+        return (np.abs(self._survivors("loadings")) >= threshold).mean(axis=0)
+
+    @cached_property
+    def item_stability(self) -> np.ndarray:
+        """The share of replicates in which each variable loads most on the factor it does in the estimate."""
+        self._require_survivors()
+        homes = np.abs(self._survivors("loadings")).argmax(axis=2)
+        return frozen((homes == np.abs(self.fit.loadings).argmax(axis=1)).mean(axis=0))
+
+    def _standard_error(self, quantity: str) -> np.ndarray:
+        return self._survivors(quantity).std(axis=0, ddof=1)
+
+    def _limit(self, method: str, probability: float, quantity: str) -> np.ndarray:
+        if method == "normal":
+            return super()._limit(method, probability, quantity)
+        values = self._survivors(quantity)
+        if method == "percentile":
+            return np.quantile(values, probability, axis=0)
+        adjusted = _bca_probability(
+            probability, values, getattr(self.fit, quantity), self._jackknife.acceleration(quantity)
+        )
+        return _quantile_by_cell(values, adjusted)
+
+    @cached_property
+    def _jackknife(self) -> Jackknife:
+        groups = min(self.fit.n, MOST_ACCELERATION_GROUPS)
+        return leave_out(self.fit, replace(self.settings, replicates=groups))
+
+    def _design(self) -> str:
+        return f"{len(self.status):,} replicates (seed {self.settings.seed})"
+
+    def _by_variable(self) -> list[pd.DataFrame]:
+        home = self.salience()[np.arange(len(self.fit.loadings)), np.abs(self.fit.loadings).argmax(axis=1)]
+        shares = {"Keeps factor": self.item_stability, f"Salient ({SALIENT})": home}
+        return [percentages(pd.DataFrame(shares, self.fit.variables))]
+
+    def _congruence_summary(self) -> dict[str, np.ndarray]:
+        congruence = self.congruence[self.kept]
+        return {"Mean": congruence.mean(axis=0), "5th percentile": np.quantile(congruence, 0.05, axis=0)}
+
+    def _tables(self, style: Style) -> dict[str, pd.DataFrame]:
+        table = pd.DataFrame(self._congruence_summary(), self.fit.factors).T
+        return {
+            "Congruence of the replicates with the estimate": Style(digits=style.digits + 1).numbers(table)
+        }
+
+    def _extras(self) -> dict[str, Any]:
+        return {
+            "congruence": {name.lower(): row.tolist() for name, row in self._congruence_summary().items()},
+            "salience": self.salience().tolist(),
+            "item_stability": self.item_stability.tolist(),
+        }
+
+
+def _bca_probability(
+    probability: float, values: np.ndarray, estimate: np.ndarray, acceleration: np.ndarray
+) -> np.ndarray:
+    """Efron's (1987) adjustment of a tail probability for the bias and skew of each cell."""
+    # Replicates at a Heywood bound tie with an estimate there, and count half on each side.
+    tied = np.isclose(values, estimate, rtol=1e-9, atol=0)
+    below = np.where(tied, 0.5, values < estimate).mean(axis=0)
+    bias = special.ndtri(np.clip(below, 0.5 / len(values), 1 - 0.5 / len(values)))
+    shifted = bias + special.ndtri(probability)
+    return special.ndtr(bias + shifted / np.maximum(1 - acceleration * shifted, 1e-9))
+
+
+def _quantile_by_cell(values: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """As `numpy.quantile` along the first axis, with a probability of its own for each cell."""
+    position = probabilities[None] * (len(values) - 1)
+    ordered = np.sort(values, axis=0)
+    low, high = (
+        np.take_along_axis(ordered, edge(position).astype(int), axis=0) for edge in (np.floor, np.ceil)
+    )
+    return (low + position % 1 * (high - low))[0]

@@ -1,0 +1,182 @@
+"""Exploratory factor analysis."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from jaxfa import batch
+from jaxfa.analysis import options
+from jaxfa.analysis.fit import METHODS, Fit, Settings
+from jaxfa.analysis.results import frozen
+from jaxfa.analysis.rotate import name_ranks, search
+from jaxfa.analysis.source import Source, load
+from jaxfa.core import Limits, Status
+from jaxfa.core.extraction import SEARCHED, Factors
+from jaxfa.criteria.names import CriterionLike
+from jaxfa.data.matrices import dependent_variables
+from jaxfa.errors import InputError, choice, listed, warn_once, whole_number
+from jaxfa.fitting.extractor import Extractor
+from jaxfa.fitting.refitter import Refitter
+from jaxfa.fitting.rotator import unchanged
+
+
+def efa(
+    data: Any,
+    factors: int,
+    *,
+    method: str = "minres",
+    rotation: CriterionLike | None = "oblimin",
+    oblique: bool | None = None,
+    normalize: bool | None = None,
+    starts: int | None = None,
+    extraction_starts: int | None = None,
+    seed: int = 0,
+    correlation: str = "pearson",
+    missing: str | None = None,
+    preset: str | None = None,
+    tolerance: float | None = None,
+    max_iterations: int = Limits().max_iterations,
+    dtype: Any = None,
+) -> Fit:
+    """Extract factors and rotate them.
+
+    Args:
+        data: A frame or array with a row for each case, or declared `Correlations` or `Covariances`.
+        factors: How many to extract.
+        method: `"minres"` (also `"uls"`), `"paf"`, `"ml"` or `"pca"`.
+        rotation: A name, something from `jaxfa.criteria`, a JAX function of the loadings, or None.
+        oblique: Whether the factors may correlate. The default is the criterion's.
+        normalize: Whether to apply Kaiser normalisation. The default is the criterion's.
+        starts: Random starts for the rotation. The default is the criterion's, 32 or 128.
+        extraction_starts: Starts for the extraction. The default falls from 16 to 4 as variables grow.
+        seed: Fixes the starts.
+        correlation: `"pearson"` or `"covariance"`.
+        missing: `"listwise"`, the default.
+        preset: `"spss"` normalises every rotation, and stops principal axes where SPSS does.
+        tolerance: The solvers stop when their next move is smaller than this.
+        max_iterations: The limit for each solver.
+        dtype: `"float64"`, the default wherever the hardware has it, or `"float32"`.
+
+    >>> import jaxfa
+    >>> efa(jaxfa.example("holzinger9"), 3).phi.round(2)
+    array([[1.  , 0.32, 0.21],
+           [0.32, 1.  , 0.26],
+           [0.21, 0.26, 1.  ]])
+    """
+    method, dtype = choice("method", method, METHODS), options.precision(dtype)
+    limits = options.solver_limits(tolerance, max_iterations, dtype)
+    source = load(data, correlation, missing, dtype)
+    variables = len(source.variables)
+    factors = _checked_factors(factors, variables, method)
+    layout = batch.Layout.choose(variables, variables * factors, dtype)
+    rotator = options.make_rotator(
+        rotation,
+        source.variables,
+        (variables, factors),
+        oblique=oblique,
+        normalize=normalize,
+        starts=starts,
+        seed=seed,
+        preset=preset,
+        limits=limits,
+        layout=layout,
+    )
+    solver = {"uls": "minres", "paf": "spss-paf" if preset else "minres"}.get(method, method)
+    tries = _extraction_starts(extraction_starts, variables, solver)
+    extractor = Extractor(solver, factors, tries, rotator.seed, limits, layout)
+    notes = [*source.notes, *_check_rank(source, method)]
+
+    extraction: Any = batch.take(extractor.cold(batch.repeat(source.moments, 1)), 0)
+    extracted = extraction.outcome.status != Status.NOT_CONVERGED
+    heywood = [name for name, at_bound in zip(source.variables, extraction.heywood, strict=True) if at_bound]
+    notes += _extraction_notes(extraction, heywood)
+
+    rotated, rotator, structure = search(extraction.loadings, rotator, source.variables, preset)
+    axes: Any = unchanged(extraction.loadings[None]).solution
+    axes = batch.take(replace(rotator, criterion=None).arranged(axes, name_ranks(source.variables)), 0)
+    rotated = replace(
+        rotated,
+        unrotated=frozen(axes.loadings.copy()),
+        rotation_matrix=frozen(axes.matrix.T @ rotated.rotation_matrix),
+        converged=bool(extracted) and rotated.converged,
+        settings=Settings(
+            **asdict(rotated.settings),
+            factors=factors,
+            method=method,
+            extraction_starts=tries,
+            correlation=source.correlation,
+            missing=source.missing,
+        ),
+        notes=(*notes, *rotated.notes),
+    )
+    estimate = Factors(extraction.loadings.copy(), extraction.uniquenesses.copy())
+    fit = Fit(
+        **vars(rotated),
+        uniquenesses=frozen(estimate.uniquenesses),
+        heywood=heywood,
+        source=source,
+        refitter=Refitter(extractor, rotator, estimate, structure, rotated.loadings),
+    )
+    warn_once(fit.notes, converged=fit.converged)
+    return fit
+
+
+def _checked_factors(factors: Any, variables: int, method: str) -> int:
+    factors = whole_number("factors", factors, 1)
+    if method == "pca":
+        if factors > variables:
+            raise InputError(f"{variables} variables have at most {variables} components, not {factors}.")
+        return factors
+    most = max(k for k in range(variables) if (variables - k) ** 2 >= variables + k)
+    if factors > most:
+        raise InputError(
+            f"{variables} variables can identify at most {most} factor{'s' * (most != 1)}, not {factors}. "
+            "Use fewer factors, more variables, or the method 'pca'."
+        )
+    return factors
+
+
+def _extraction_starts(given: int | None, variables: int, solver: str) -> int:
+    if solver not in SEARCHED:
+        if given is not None:
+            raise InputError("extraction_starts does not apply: this method has only one solution.")
+        return 1
+    if given is None:
+        return int(np.clip(400 // variables, 4, 16))
+    return whole_number("extraction_starts", given, 1, 1000)
+
+
+def _check_rank(source: Source, method: str) -> list[str]:
+    """Refuse a singular matrix where the method needs its inverse, and warn where it only distorts."""
+    if method == "pca" or not (dependent := dependent_variables(np.asarray(source.moments.matrix))).any():
+        return []
+    if source.n <= len(source.variables):
+        cause = f"{source.n} rows are too few for {len(source.variables)} variables"
+        remedy = "Collect more rows or use fewer variables"
+    else:
+        cause = (
+            f"{listed(np.array(source.variables)[dependent])} are linearly dependent, as a copy or a total is"
+        )
+        remedy = "Leave one of them out"
+    if method == "ml":
+        raise InputError(
+            f"Maximum likelihood needs the matrix's inverse, and it is singular: {cause}. "
+            f"{remedy}, or use the method 'minres'."
+        )
+    return [f"The matrix is singular: {cause}. {remedy}."]
+
+
+def _extraction_notes(extraction: Any, heywood: list[str]) -> list[str]:
+    notes, outcome = [], extraction.outcome
+    if outcome.status == Status.NOT_CONVERGED:
+        notes.append(
+            f"The extraction did not converge in {outcome.iterations} iterations (gradient "
+            f"{outcome.gradient_norm:.1g}). Raise max_iterations, or try fewer factors."
+        )
+    if heywood:
+        notes.append(
+            f"Heywood case: no unique variance is left for {listed(heywood)}. "
+            "There may be too many factors, or too few variables on one of them."
+        )
+    return notes

@@ -1,0 +1,128 @@
+"""The result of an exploratory factor analysis."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from jaxfa import batch
+from jaxfa.analysis.results import frozen
+from jaxfa.analysis.solution import Rotated, RotationSettings
+from jaxfa.analysis.source import Source
+from jaxfa.core.axes import unexplained
+from jaxfa.display.cells import Style
+from jaxfa.display.report import Report
+from jaxfa.fitting.refitter import Refitter
+
+METHODS = {
+    "minres": "minimum residual",
+    "uls": "unweighted least squares",
+    "paf": "iterated principal axes",
+    "ml": "maximum likelihood",
+    "pca": "principal components",
+}
+
+
+@dataclass(frozen=True)
+class Settings(RotationSettings):
+    factors: int
+    method: str
+    extraction_starts: int
+    correlation: str
+    missing: str | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Rotated):
+    """A factor solution. Pass it to `bootstrap` or `jackknife` to learn how stable it is."""
+
+    settings: Settings
+    uniquenesses: np.ndarray
+    heywood: list[str]  # the variables whose uniqueness is at its bound
+    source: Source
+    refitter: Refitter
+
+    QUANTITIES: ClassVar[tuple[str, ...]] = (
+        *Rotated.QUANTITIES,
+        *("uniquenesses", "initial_communalities", "eigenvalues", "reduced_eigenvalues"),
+        *("matrix", "reproduced", "residuals"),
+    )
+
+    @property
+    def n(self) -> int:
+        """The number of rows analysed."""
+        return self.source.n
+
+    @property
+    def dropped(self) -> int:
+        """The number of rows left out for their gaps."""
+        return self.source.sample.dropped if self.source.sample else 0
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """The correlations or covariances that were factored."""
+        return frozen(self.source.moments.matrix)
+
+    @cached_property
+    def initial_communalities(self) -> np.ndarray:
+        """The variance of each variable that the others predict; for components, all of it."""
+        if self.settings.method == "pca":
+            return frozen(self.matrix.diagonal())
+        return frozen(
+            self.matrix.diagonal() - batch.apply_once(unexplained, (self.matrix,), self.settings.dtype)
+        )
+
+    @cached_property
+    def eigenvalues(self) -> np.ndarray:
+        """Of the matrix, largest first."""
+        return frozen(eigenvalues(self.matrix))
+
+    @cached_property
+    def reduced_eigenvalues(self) -> np.ndarray:
+        """Of the matrix with the final communalities on its diagonal, largest first."""
+        return frozen(eigenvalues(self.matrix + np.diag(self.communalities - self.matrix.diagonal())))
+
+    @cached_property
+    def reproduced(self) -> np.ndarray:
+        """`L Phi L'`, which has the communalities on its diagonal."""
+        return frozen(self.unrotated @ self.unrotated.T)
+
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        """The matrix less the reproduced one and the uniquenesses."""
+        return frozen(self.matrix - self.reproduced - np.diag(self.uniquenesses))
+
+    @cached_property
+    def variance_share(self) -> np.ndarray:
+        """Each factor's share of the total variance."""
+        return frozen(self.variance / np.trace(self.matrix))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"n": self.n, "dropped": self.dropped, **super().to_dict(), "heywood": self.heywood}
+
+    def report(self, style: Style) -> Report:
+        settings, shared = self.settings, super().report(style)
+        noun = "component" if settings.method == "pca" else "factor"
+        extraction = f"{METHODS[settings.method]}, {settings.factors} {noun}{'s' * (settings.factors > 1)}"
+        facts = {
+            "Data": self.source.description,
+            "Extraction": extraction + (", with the SPSS preset" if settings.preset else ""),
+            **shared.facts,
+        }
+        title = "Principal components analysis" if settings.method == "pca" else "Exploratory factor analysis"
+        return Report(title, facts, shared.tables, shared.notes)
+
+    def margin(self, style: Style) -> pd.DataFrame:
+        return style.numbers(
+            pd.DataFrame({"h2": self.communalities, "u2": self.uniquenesses}, self.variables)
+        )
+
+    def _variance_shares(self) -> dict[str, np.ndarray]:
+        return {"Of total": self.variance_share, "Cumulative": self.variance_share.cumsum()}
+
+
+def eigenvalues(matrices: Any) -> np.ndarray:
+    # NumPy, because JAX would compute the eigenvectors too.
+    return np.linalg.eigvalsh(matrices)[..., ::-1]

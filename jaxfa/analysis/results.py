@@ -1,0 +1,121 @@
+"""What all results share: labels, read-only arrays and printing."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxfa.display.cells import Style
+from jaxfa.display.report import Report
+from jaxfa.errors import choice
+
+# For each quantity, what its axes run over.
+AXES = {
+    "loadings": ("variable", "factor"),
+    "structure": ("variable", "factor"),
+    "unrotated": ("variable", "axis"),
+    "rotation_matrix": ("axis", "factor"),
+    "phi": ("factor", "factor"),
+    "variance": ("factor",),
+    "communalities": ("variable",),
+    "initial_communalities": ("variable",),
+    "uniquenesses": ("variable",),
+    "eigenvalues": ("number",),
+    "reduced_eigenvalues": ("number",),
+    "matrix": ("variable", "variable"),
+    "reproduced": ("variable", "variable"),
+    "residuals": ("variable", "variable"),
+}
+
+
+def frozen(values: Any) -> np.ndarray:
+    array = np.asarray(values)
+    array.setflags(write=False)
+    return array
+
+
+@dataclass(frozen=True)
+class Labels:
+    variables: tuple[str, ...]
+    factors: tuple[str, ...]
+
+    def axes(self, quantity: str) -> list[pd.Index]:
+        labels: dict[str, Sequence[Any]] = {
+            "variable": self.variables,
+            "factor": self.factors,
+            "axis": range(1, len(self.factors) + 1),
+            "number": range(1, len(self.variables) + 1),
+        }
+        return [pd.Index(list(labels[axis]), name=axis) for axis in AXES[quantity]]
+
+    def frame(self, quantity: str, values: np.ndarray) -> pd.DataFrame:
+        rows, *columns = self.axes(quantity)
+        return pd.DataFrame(values, rows, columns[0] if columns else [quantity], copy=True)
+
+    def cells(self, quantity: str) -> pd.Index:
+        """An index with an entry for each cell of a quantity, in the order of `ravel`."""
+        axes = self.axes(quantity)
+        if len(axes) == 1:
+            return axes[0]
+        names = [axes[0].name, "other" if axes[0].name == axes[1].name else axes[1].name]
+        return pd.MultiIndex.from_product(axes, names=names)
+
+
+class Printed:
+    """A result that prints as tables."""
+
+    def report(self, style: Style) -> Report:
+        raise NotImplementedError
+
+    def summary(self, *, sort: bool = False, blank: float = 0.0, digits: int = 2) -> str:
+        """The printed result. `sort` groups variables by factor, and `blank` hides smaller loadings."""
+        return str(self.report(Style(sort, blank, digits)))
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+class Estimates:
+    """One array for each resampled quantity, such as its standard errors. Each is computed on first use."""
+
+    QUANTITIES = ("loadings", "structure", "phi", "communalities", "uniquenesses", "variance", "eigenvalues")
+
+    loadings: np.ndarray
+    structure: np.ndarray
+    phi: np.ndarray
+    communalities: np.ndarray
+    uniquenesses: np.ndarray
+    variance: np.ndarray
+    eigenvalues: np.ndarray
+
+    def __init__(self, compute: Callable[[str], np.ndarray], labels: Labels) -> None:
+        vars(self).update(_compute=compute, _labels=labels)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self.QUANTITIES:
+            raise AttributeError(f"There is no {name!r} here. Choose from: {', '.join(self.QUANTITIES)}.")
+        return vars(self).setdefault(name, frozen(self._compute(name)))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("Results cannot be changed.")
+
+    def __dir__(self) -> list[str]:
+        return [*self.QUANTITIES, "to_dict", "to_frame"]
+
+    def to_frame(self, quantity: str = "loadings") -> pd.DataFrame:
+        """One quantity with its labels. Replicates get a row each."""
+        values = getattr(self, quantity := choice("quantity", quantity, self.QUANTITIES))
+        if values.ndim == len(AXES[quantity]):
+            return self._labels.frame(quantity, values)
+        replicates = pd.RangeIndex(len(values), name="replicate")
+        return pd.DataFrame(
+            values.reshape(len(values), -1), replicates, self._labels.cells(quantity), copy=True
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name).tolist() for name in self.QUANTITIES}
+
+    def __repr__(self) -> str:
+        return f"Estimates of {', '.join(self.QUANTITIES)}. The loadings:\n{self.to_frame().round(3)}"

@@ -1,0 +1,71 @@
+"""Spreading a long job over the cores, with progress and a clean stop."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import TypeVar
+
+import jax
+import numpy as np
+from tqdm import tqdm
+
+from jaxfa.batch.trees import length
+
+Result = TypeVar("Result")
+
+SECONDS_BEFORE_PROGRESS = 2
+
+_worker = threading.local()
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_chunks(
+    work: Callable[[np.ndarray], Result],
+    numbers: np.ndarray,
+    chunk_size: int,
+    *,
+    threads: int | None = None,
+    progress: bool | None = None,
+    label: str = "",
+) -> Result:
+    """`work(chunk)` for consecutive chunks of `numbers`, joined in order.
+
+    Compiled code releases the GIL, so threads suffice. Progress shows by default where a person can see it.
+    """
+    threads = threads or available_cores()
+    rounds = -(-len(numbers) // (chunk_size * threads))
+    chunks = np.array_split(numbers, min(rounds * threads, len(numbers)))
+    if progress is None:
+        progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    bar = tqdm(
+        total=len(numbers), desc=label, disable=not progress, delay=SECONDS_BEFORE_PROGRESS, leave=False
+    )
+    cancelled = threading.Event()
+    pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "cancelled", cancelled))
+    try:
+        joined, done = None, 0
+        for result in pool.map(work, chunks):
+            if joined is None:
+                joined = jax.tree.map(
+                    lambda leaf: np.empty_like(leaf, shape=(len(numbers), *leaf.shape[1:])), result
+                )
+            for whole, part in zip(jax.tree.leaves(joined), jax.tree.leaves(result), strict=True):
+                whole[done : done + len(part)] = part
+            done += length(result)
+            bar.update(length(result))
+        return joined  # type: ignore[return-value]
+    finally:
+        cancelled.set()
+        pool.shutdown(cancel_futures=True)
+        bar.close()
+
+
+def stop_if_cancelled() -> None:
+    """Let a worker leave its chunk once the caller has been interrupted."""
+    if hasattr(_worker, "cancelled") and _worker.cancelled.is_set():
+        raise CancelledError

@@ -1,0 +1,1 @@
+"""The `jaxfa` command: argument parsing over the public verbs."""

@@ -1,0 +1,80 @@
+"""The command's arguments. An option that is left out takes its default from the Python verb."""
+
+import argparse
+from typing import NoReturn
+
+from jaxfa import __version__
+from jaxfa.errors import InputError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(prog="jaxfa", description="Factor analysis, with fast bootstrap and jackknife intervals.")
+    top.add_argument("--version", action="version", version=f"jaxfa {__version__}")
+    fit = top.add_subparsers(dest="command", required=True).add_parser(
+        "fit",
+        help="extract and rotate factors",
+        usage="%(prog)s FILE --factors K [options]",
+        description="Extract and rotate factors, and optionally resample them.",
+        epilog="Example: jaxfa fit example:holzinger9 --factors 3 --bootstrap 2000",
+    )
+    fit.add_argument("file", metavar="FILE", help="a data file, or example:holzinger9 or example:holzinger24")
+    fit.add_argument("-k", "--factors", type=int, required=True, metavar="K", help="how many to extract")
+    for add in (_data, _model, _resampling, _output):
+        add(fit)
+    return top
+
+
+def _data(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("data").add_argument
+    patterns = {"nargs": "+", "action": "extend", "metavar": "NAME"}
+    add("--columns", **patterns, help="analyse only these: names, patterns like 'A*', or ranges like A1:A5")
+    add("--exclude", **patterns, help="leave these out")
+    add("--matrix", choices=("correlations", "covariances"), help="the file holds a matrix; give --n too")
+    add("--n", type=int, help="the number of rows that the matrix came from")
+    add("--correlation", metavar="NAME", help="pearson (default) or covariance")
+
+
+def _model(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("model").add_argument
+    add("--method", metavar="NAME", help="minres (default), paf, ml or pca")
+    add("--rotation", metavar="NAME", help="oblimin (default), varimax, promax, geomin, none, and others")
+    add("--gamma", type=float, help="for oblimin (default 0)")
+    add("--kappa", type=float, help="for --rotation crawford-ferguson (default 0)")
+    add("--epsilon", type=float, help="for --rotation geomin (default 0.01)")
+    add("--power", type=float, help="for --rotation promax (default 4)")
+    add("--target", metavar="FILE", help="rotate towards this matrix, whose empty cells are free")
+    add("--oblique", action="store_true", default=None, help="let the factors correlate")
+    add("--orthogonal", dest="oblique", action="store_false", help="keep them uncorrelated")
+    add("--normalize", action=argparse.BooleanOptionalAction, help="Kaiser normalisation")
+    add("--starts", type=int, metavar="N", help="random starts for the rotation")
+    add("--max-iterations", type=int, metavar="N", help="the limit for each solver (default 5000)")
+    add("--preset", metavar="spss", help="follow SPSS's conventions")
+    add("--seed", type=int, metavar="N", help="fixes the starts and the resamples (default 0)")
+
+
+def _resampling(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("resampling")
+    either = group.add_mutually_exclusive_group()
+    either.add_argument("--bootstrap", type=int, metavar="B", help="draw this many replicates")
+    either.add_argument("--jackknife", action="store_true", help="leave out each row in turn")
+    add = group.add_argument
+    add("--groups", type=int, metavar="G", help="with --jackknife, leave out each of G random groups instead")
+    add("--interval", choices=("percentile", "normal", "bca"), help="for the bootstrap (default percentile)")
+    add("--level", type=float, help="of the intervals (default 0.95)")
+    add("--align", choices=("permutation", "procrustes"), help="how replicates are matched to the estimate")
+    add("--start", choices=("auto", "warm", "cold"), help="where replicates start (default auto)")
+    add("--threads", type=int, metavar="N", help="default: one for each core")
+
+
+def _output(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("output").add_argument
+    add("--sort", action="store_true", default=None, help="group the variables by factor")
+    add("--blank", type=float, metavar="X", help="hide loadings smaller than this")
+    add("--digits", type=int, metavar="N", help="decimal places (default 2)")
+    add("--json", action="store_true", help="print one JSON object instead of tables")
+    add("--no-cache", dest="cache", action="store_false", help="neither read nor keep compiled code")

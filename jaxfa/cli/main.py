@@ -1,0 +1,33 @@
+"""The command's entry point. It imports JAX only once the arguments are known to be good."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from jaxfa.cli.arguments import parser
+from jaxfa.errors import FitWarning, InputError
+
+BAD_INPUT, INTERRUPTED, OUTPUT_CLOSED = 2, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        options = parser().parse_args(arguments)
+        from jaxfa.cli import cache, fit
+
+        if options.cache:
+            cache.enable()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FitWarning)  # they are printed with the result
+            print(fit.run(options), flush=True)
+    except InputError as error:
+        print("jaxfa: error:", *str(error).split(), file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("jaxfa: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+        return OUTPUT_CLOSED
+    return 0

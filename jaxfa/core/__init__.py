@@ -1,0 +1,33 @@
+"""The stages of a factor analysis as pure JAX functions of one problem.
+
+    weights -> correlate -> extract -> rotate -> arrange or align
+
+They compose with `jit` and `vmap`, compute in the precision of their input, and report failure through a
+`Status`, never an exception.
+"""
+
+from jaxfa.core.alignment import align, arrange
+from jaxfa.core.descent import Limits, Outcome
+from jaxfa.core.extraction import Extraction, extract
+from jaxfa.core.moments import Moments, correlate
+from jaxfa.core.resampling import bootstrap_counts
+from jaxfa.core.rotation import Rotation, Solution, random_starts, rotate, start_near
+from jaxfa.core.status import Status
+
+__all__ = [
+    "Extraction",
+    "Limits",
+    "Moments",
+    "Outcome",
+    "Rotation",
+    "Solution",
+    "Status",
+    "align",
+    "arrange",
+    "bootstrap_counts",
+    "correlate",
+    "extract",
+    "random_starts",
+    "rotate",
+    "start_near",
+]

@@ -1,0 +1,50 @@
+"""Loadings that come straight from an eigendecomposition."""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxfa.core.descent import Outcome
+from jaxfa.core.linalg import descending_eigh, epsilon, identity
+from jaxfa.core.moments import standardised
+from jaxfa.core.status import Status, flagged
+
+SPSS_TOLERANCE = 0.001
+
+
+def principal_axes(matrix: Array, count: int, least: float = 0.0) -> Array:
+    """The leading eigenvectors, scaled by their root eigenvalues, which count as at least `least`."""
+    values, vectors = descending_eigh(matrix)
+    return pointing_up(vectors[:, :count] * jnp.sqrt(jnp.maximum(values[:count], least)))
+
+
+def pointing_up(loadings: Array) -> Array:
+    """Fix the signs of eigenvectors, which would otherwise depend on the order of the variables."""
+    return jnp.where((loadings**3).sum(axis=0) < 0, -loadings, loadings)
+
+
+def unexplained(matrix: Array) -> Array:
+    """The variance of each variable that regression on the others leaves.
+
+    A trace of ridge gives the right limit, zero, for a variable that the others determine.
+    """
+    ridged = standardised(matrix) + epsilon(matrix) ** (2 / 3) * identity(matrix)
+    return matrix.diagonal() / jnp.linalg.inv(ridged).diagonal()
+
+
+def iterate_as_spss(matrix: Array, factors: int, max_iterations: Array) -> tuple[Array, Outcome]:
+    """Classical principal axes, stopped early and with absolute eigenvalues, as SPSS has them."""
+    variances = matrix.diagonal()
+
+    def refit(state: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
+        _, communalities, _, iterations = state
+        values, vectors = descending_eigh(matrix + jnp.diag(communalities - variances))
+        loadings = vectors[:, :factors] * jnp.sqrt(jnp.abs(values[:factors]))
+        updated = (loadings**2).sum(axis=1)
+        return loadings, updated, jnp.abs((updated - communalities) / variances).max(), iterations + 1
+
+    initial = (matrix[:, :factors], variances - unexplained(matrix), jnp.ones_like(variances[0]), 0)
+    loadings, _, change, iterations = lax.while_loop(
+        lambda state: (state[2] >= SPSS_TOLERANCE) & (state[3] < max_iterations), refit, initial
+    )
+    status = flagged(~(change < SPSS_TOLERANCE), Status.NOT_CONVERGED)
+    return pointing_up(loadings), Outcome(jnp.zeros_like(change), status, jnp.int32(iterations), change)

@@ -1,0 +1,47 @@
+"""The Crawford-Ferguson family (1970). Its orthogonal members are the orthomax rotations."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from jax import Array
+
+from jaxfa.criteria._oblimin import distinct_products
+from jaxfa.criteria.criterion import Criterion, parameter
+
+
+def crawford_ferguson(kappa: float = 0.0) -> Criterion:
+    """`(1 - kappa)` times the complexity of the rows plus `kappa` times that of the columns.
+
+    Complexity is the sum of the products of distinct squared loadings.
+    """
+    return Criterion("crawford-ferguson", _value, {"kappa": parameter("kappa", kappa, 0, 1)})
+
+
+def promax(power: float = 4.0) -> Criterion:
+    """Varimax, then an oblique fit to its loadings raised to `power` (Hendrickson and White, 1964)."""
+    return replace(MEMBERS["varimax"], name="promax", oblique=True, promax_power=parameter("power", power, 1))
+
+
+def _value(loadings: Array, phi: Array, kappa: Array | float) -> Array:
+    squares = loadings**2
+    return (1 - kappa) * distinct_products(squares, axis=1) + kappa * distinct_products(squares, axis=0)
+
+
+def _member_value(member: str, loadings: Array, phi: Array) -> Array:
+    return _value(loadings, phi, _KAPPAS[member](*loadings.shape))
+
+
+_KAPPAS: dict[str, Callable[[int, int], float]] = {
+    "quartimax": lambda p, k: 0.0,
+    "varimax": lambda p, k: 1 / p,
+    "equamax": lambda p, k: k / (2 * p),
+    "parsimax": lambda p, k: (k - 1) / max(p + k - 2, 1),
+    "facparsim": lambda p, k: 1.0,
+}
+_VALUES = {member: partial(_member_value, member) for member in _KAPPAS}
+
+MEMBERS = {
+    member: Criterion(member, _VALUES[member], oblique=False, either_geometry=False, normalize=True)
+    for member in ("varimax", "quartimax", "equamax", "parsimax")
+} | {f"cf-{member}": Criterion(f"cf-{member}", value) for member, value in _VALUES.items()}

@@ -1,0 +1,58 @@
+"""A user's own function as a criterion."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from jaxfa.criteria.criterion import Criterion
+
+
+def custom(function: Callable[..., Array], **parameters: Any) -> Criterion:
+    """Minimise `function(loadings, **parameters)`, or `function(loadings, phi, **parameters)`.
+
+    The function is written with `jax.numpy` and returns a scalar. Its gradient comes from autodiff.
+
+    >>> custom(lambda loadings, power: (loadings**2 + 0.01).sum() ** power, power=0.5)
+    custom(power=0.5)
+    """
+    required = [
+        argument
+        for argument in inspect.signature(function).parameters.values()
+        if argument.default is argument.empty
+        and argument.kind in (argument.POSITIONAL_ONLY, argument.POSITIONAL_OR_KEYWORD)
+        and argument.name not in parameters
+    ]
+    name = getattr(function, "__name__", "")
+    return Criterion(
+        name if name.isidentifier() else "custom",
+        UserFunction(function, takes_phi=len(required) > 1),
+        {key: np.asarray(value, dtype=float) for key, value in parameters.items()},
+        starts=128,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class UserFunction:
+    """Gives a user's function the signature of a criterion's.
+
+    Two with the same `fingerprint` compute the same thing, and so share their compiled code.
+    """
+
+    function: Callable[..., Array]
+    takes_phi: bool
+    fingerprint: str | None = None
+
+    def __call__(self, loadings: Array, phi: Array, **parameters: Array) -> Array:
+        return self.function(loadings, *[phi][: self.takes_phi], **parameters)
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint or id(self.function))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, UserFunction) and (self.fingerprint or id(self.function)) == (
+            other.fingerprint or id(other.function)
+        )

@@ -1,0 +1,72 @@
+"""What a rotation criterion is."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxfa.errors import InputError
+
+
+class Symmetry(NamedTuple):
+    """The changes to the columns that leave a criterion's value as it is.
+
+    Each field has one entry for each factor, or one for all of them.
+    """
+
+    groups: Any = 0  # columns with the same number may swap places
+    flippable: Any = True  # whether a column may change sign
+
+
+def _static(default: Any) -> Any:
+    return field(default=default, metadata={"static": True})
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False)
+class Criterion:
+    """A value for rotation to minimise: `function(loadings, phi, **parameters)`.
+
+    The parameters are leaves of a pytree, so changing them recompiles nothing.
+    """
+
+    name: str = field(metadata={"static": True})
+    function: Callable[..., Array] = field(metadata={"static": True})
+    parameters: dict[str, Any] = field(default_factory=dict)
+    symmetry: Symmetry = field(default_factory=Symmetry)
+    oblique: bool = _static(True)
+    either_geometry: bool = _static(True)  # whether `oblique` is only a default
+    normalize: bool = _static(False)
+    starts: int = _static(32)  # enough, as a rule, to find the lowest minimum
+    promax_power: Any = None  # if given, the rotation is orthogonal and promax follows it
+    variables: tuple[str, ...] | None = _static(None)  # the rows of any matrix among the parameters
+    factors: tuple[str, ...] | None = _static(None)
+
+    def __call__(self, loadings: Array, phi: Array | None = None) -> Array:
+        loadings = jnp.asarray(loadings)
+        if phi is None:
+            phi = jnp.eye(loadings.shape[1], dtype=loadings.dtype)
+        parameters = jax.tree.map(lambda leaf: jnp.asarray(leaf, loadings.dtype), self.parameters)
+        return jnp.asarray(self.function(loadings, phi, **parameters), loadings.dtype)
+
+    def __repr__(self) -> str:
+        shown = self.parameters if self.promax_power is None else {"power": self.promax_power}
+        scalars = [f"{name}={value}" for name, value in shown.items() if np.ndim(value) == 0]
+        return f"{self.name}({', '.join(scalars)})" if scalars else self.name
+
+
+def parameter(name: str, value: Any, least: float = -math.inf, most: float = math.inf) -> Any:
+    """A checked scalar. It is kept in NumPy, where float64 needs no JAX setting."""
+    if isinstance(value, jax.core.Tracer):
+        return value
+    number = np.asarray(value)
+    if number.shape or number.dtype.kind not in "iuf" or not np.isfinite(number):
+        raise InputError(f"{name} must be a finite number, not {value!r}.")
+    if not least <= number <= most:
+        raise InputError(f"{name} must be from {least:g} to {most:g}, not {value!r}.")
+    return number.astype(float)

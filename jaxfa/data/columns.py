@@ -1,0 +1,44 @@
+"""Choosing columns by name or pattern."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from jaxfa.errors import InputError, listed
+
+Patterns = str | Iterable[str] | None
+
+
+def select(names: Sequence[str], columns: Patterns = None, exclude: Patterns = None) -> list[str]:
+    """The names that match `columns` and not `exclude`. A pattern is a name, a glob or a range.
+
+    >>> select(["id", "A1", "A2", "B1", "B2"], ["A*", "B1:B2"], exclude="A2")
+    ['A1', 'B1', 'B2']
+    """
+    unwanted = set() if exclude is None else set(_matching(names, exclude))
+    chosen = [
+        name for name in (names if columns is None else _matching(names, columns)) if name not in unwanted
+    ]
+    if not chosen:
+        raise InputError("No columns are left to analyse. Choose more, or exclude fewer.")
+    return list(dict.fromkeys(chosen))
+
+
+def _matching(names: Sequence[str], patterns: str | Iterable[str]) -> list[str]:
+    if isinstance(patterns, str):
+        patterns = [patterns]
+    return [name for pattern in patterns for name in _matches(list(names), str(pattern))]
+
+
+def _matches(names: list[str], pattern: str) -> list[str]:
+    if pattern in names:
+        return [pattern]
+    first, _, last = pattern.partition(":")
+    if first in names and last in names:
+        low, high = sorted((names.index(first), names.index(last)))
+        return names[low : high + 1]
+    if found := [name for name in names if fnmatchcase(name, pattern)]:
+        return found
+    nearest = difflib.get_close_matches(pattern, names, n=1)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The columns are {listed(names)}."
+    raise InputError(f"No column matches {pattern!r}. {hint}")

@@ -1,0 +1,1 @@
+"""Labelled arrays as text for people to read."""

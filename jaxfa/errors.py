@@ -1,0 +1,66 @@
+"""What the public verbs raise and warn, and the checks of options that they share."""
+
+import difflib
+import math
+import warnings
+from collections.abc import Collection, Iterable, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+
+class InputError(ValueError):
+    """The data or an option cannot be used. The message names the cause and the remedy."""
+
+
+class FitWarning(UserWarning):
+    """A result was returned, but something about it needs attention."""
+
+
+class ConvergenceWarning(FitWarning):
+    """A solver stopped before it converged."""
+
+
+def warn_once(notes: Sequence[str], *, converged: bool = True) -> None:
+    """Issue all of a verb's notes as one warning, attributed to the verb's caller."""
+    if notes:
+        warnings.warn(" ".join(notes), FitWarning if converged else ConvergenceWarning, stacklevel=3)
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    """Names for a message, quoted so that spaces and control characters show."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def choice(option: str, value: Any, valid: Collection[str]) -> str:
+    if isinstance(value, str) and value.lower() in valid:
+        return value.lower()
+    nearest = difflib.get_close_matches(str(value).lower(), valid, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    raise InputError(f"Unknown {option} {value!r}.{hint} Choose from: {', '.join(valid)}.")
+
+
+def whole_number(option: str, value: Any, least: int, most: float = math.inf) -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most:
+        return int(value)
+    span = f"of at least {least:,}" if most == math.inf else f"from {least:,} to {most:,}"
+    raise InputError(f"{option} must be a whole number {span}, not {value!r}.")
+
+
+def number_between(option: str, value: Any, low: float, high: float) -> float:
+    if isinstance(value, Real) and low < float(value) < high:
+        return float(value)
+    raise InputError(f"{option} must be a number between {low:g} and {high:g}, not {value!r}.")
+
+
+def flag(option: str, value: Any, default: bool) -> bool:
+    if value is None:
+        return default
+    if value in (True, False):
+        return bool(value)
+    raise InputError(f"{option} must be True or False, not {value!r}.")
+
+
+def random_seed(value: Any) -> int:
+    return whole_number("seed", value, 0, 2**32 - 1)

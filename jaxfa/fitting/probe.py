@@ -1,0 +1,69 @@
+"""Learning what we need about a user's own criterion by running it."""
+
+import hashlib
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxfa import batch
+from jaxfa.core import random_starts
+from jaxfa.criteria import Criterion, Symmetry
+from jaxfa.criteria._custom import UserFunction
+from jaxfa.errors import InputError
+
+
+def probed(criterion: Criterion, unrotated: np.ndarray, layout: batch.Layout) -> Criterion:
+    """Check a user's function, and find which swaps and sign changes leave its value as it is."""
+    if not isinstance(criterion.function, UserFunction):
+        return criterion
+    factors = unrotated.shape[1]
+    fingerprint = _fingerprint(criterion, unrotated, layout)
+    criterion = replace(criterion, function=replace(criterion.function, fingerprint=fingerprint))
+
+    turn = random_starts(factors, 2, seed=2)[1]
+    skew = np.eye(factors) + 0.3 * turn
+    skew /= np.linalg.norm(skew, axis=0)
+    left, right = np.triu_indices(factors, 1)
+    orders = np.tile(np.arange(factors), (1 + factors + len(left), 1))
+    swaps = np.arange(len(left)) + 1 + factors
+    orders[swaps, left], orders[swaps, right] = right, left
+    signs = np.ones(orders.shape)
+    signs[1 : 1 + factors] -= 2 * np.eye(factors)
+    values = batch.apply(_moved_value, (orders, signs), (criterion, unrotated @ turn, skew.T @ skew), layout)
+    if not np.isfinite(values).all():
+        raise InputError(
+            f"The criterion {criterion.name} returned NaN or infinity. "
+            "Check it for logs, roots or divisions of values that can be zero or negative."
+        )
+    same = np.isclose(values, values[0], rtol=1000 * np.finfo(values.dtype).eps, atol=0)
+    groups = np.arange(factors)
+    np.minimum.at(groups, right[same[swaps]], left[same[swaps]])
+    return replace(criterion, symmetry=Symmetry(groups, same[1 : 1 + factors]))
+
+
+def _moved_value(order: Array, signs: Array, criterion: Criterion, loadings: Array, phi: Array) -> Array:
+    return criterion(loadings[:, order] * signs, phi[order][:, order] * signs * signs[:, None])
+
+
+def _fingerprint(criterion: Criterion, unrotated: np.ndarray, layout: batch.Layout) -> str:
+    """A digest of what the function computes now, including any variables that it reads from outside."""
+
+    def value(loadings: Array, phi: Array, parameters: dict[str, Any]) -> Array:
+        result = replace(criterion, parameters=parameters)(loadings, phi)
+        if result.shape:
+            raise InputError(f"A criterion must return one number, not shape {result.shape}. Sum it.")
+        return result
+
+    arguments = (unrotated, np.eye(unrotated.shape[1]), criterion.parameters)
+    try:
+        with layout.precision():
+            program = jax.jit(jax.value_and_grad(value, argnums=(0, 1))).lower(*arguments)
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+        raise InputError(
+            f"JAX cannot trace the criterion {criterion.name} ({type(error).__name__}). Use jax.numpy in "
+            "place of numpy or math, and jax.numpy.where in place of `if` or a boolean index."
+        ) from error
+    return hashlib.sha256(program.as_text().encode()).hexdigest()
