@@ -85,7 +85,7 @@ def descend(
             slope,
             jnp.minimum(jnp.where(first, 1, step), LONGEST_MOVE / distance),
             jnp.where(first, slope.value, _push(slope.value, state.recent_values)),
-            short_steps,
+            jnp.where(first, jnp.inf, short_steps),
             jnp.where(flat, 0, distance),
             state.iterations + 1,
         )

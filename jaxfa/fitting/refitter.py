@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxfa import batch
-from jaxfa.core import Moments, Status
+from jaxfa.core import Extraction, Moments, Rotation, Status
 from jaxfa.core.descent import clearly_lower
 from jaxfa.core.extraction import Factors
 from jaxfa.core.status import usable
@@ -36,18 +36,6 @@ class StartCheck(NamedTuple):
     start: str  # "warm" from the estimate, "cold" like the estimate, or "cold extraction"
     checked: int = 0  # replicates fitted both ways; none if the start was forced
     bettered: int = 0  # those of them that ended at a better optimum from cold starts
-
-
-class _Optima(NamedTuple):
-    extraction: np.ndarray
-    rotation: np.ndarray
-    valid: np.ndarray
-
-    def bettered_by(self, other: Self) -> np.ndarray:
-        level = ~clearly_lower(self.extraction, other.extraction)
-        lower = clearly_lower(other.extraction, self.extraction)
-        lower |= level & clearly_lower(other.rotation, self.rotation)
-        return self.valid & other.valid & lower
 
 
 @dataclass(frozen=True)
@@ -80,24 +68,23 @@ class Refitter:
         )
 
         def compare(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """Where cold starts do better in either stage, and where they do in the rotation."""
             moments = resamples.moments(numbers)
-            cold = few._optima(moments, COLD)
-            bettered = self._optima(moments, WARM).bettered_by(cold)
-            if factors <= MANY_FACTORS or not bettered.any():
-                return bettered, bettered
-            still = np.zeros_like(bettered)
-            halfway = few._optima(batch.take(moments, bettered), COLD_EXTRACTION)
-            still[bettered] = halfway.bettered_by(batch.take(cold, bettered))
-            return bettered, still
+            cold = few.extractor.cold(moments)
+            extraction = _bettered(self.extractor.warm(moments, self.estimate), cold)
+            rotation = _bettered(self.rotator.warm(cold.loadings, self.structure), few.rotator.cold(cold.loadings))
+            rotation &= usable(cold.outcome.status)
+            return extraction | rotation, rotation
 
         size = int(np.clip(3200 // variables, 50, 128))
         numbers = resamples.to_check(size * (1 + SECOND_LOOK))
         found = spread(compare, numbers[:size])
-        if any(0 < flags.mean() < 4 * TOLERATED_SHARE for flags in found) and len(numbers) > size:
+        starts = [WARM, COLD_EXTRACTION] if factors > MANY_FACTORS else [WARM]
+        shares = [flags.mean() for flags in found[: len(starts)]]
+        if any(0 < share < 4 * TOLERATED_SHARE for share in shares) and len(numbers) > size:
             found = batch.concatenate([found, spread(compare, numbers[size:])])
-        shares = {WARM: found[0].mean(), COLD_EXTRACTION: found[1].mean()}
-        start = next((start for start, share in shares.items() if share <= TOLERATED_SHARE), COLD)
-        return StartCheck(start, len(found[0]), int(found[0].sum()))
+        passed = (start for start, flags in zip(starts, found, strict=False) if flags.mean() <= TOLERATED_SHARE)
+        return StartCheck(next(passed, COLD), len(found[0]), int(found[0].sum()))
 
     def with_limits(self, **changes: Any) -> Self:
         limits = self.extractor.limits._replace(**changes)
@@ -107,23 +94,15 @@ class Refitter:
             rotator=replace(self.rotator, limits=limits),
         )
 
-    def _solve(self, moments: Moments, start: str) -> tuple[Any, Any]:
-        extraction = (
-            self.extractor.warm(moments, self.estimate) if start == WARM else self.extractor.cold(moments)
-        )
-        if start == COLD:
-            return extraction, self.rotator.cold(extraction.loadings)
-        return extraction, self.rotator.warm(extraction.loadings, self.structure)
-
-    def _optima(self, moments: Moments, start: str) -> _Optima:
-        extraction, rotation = self._solve(moments, start)
-        valid = usable(extraction.outcome.status) & usable(rotation.outcome.status)
-        return _Optima(extraction.outcome.value, rotation.outcome.value, valid)
-
     def _aligned(self, moments: Moments, start: str) -> Refits:
-        extraction, rotation = self._solve(moments, start)
-        rotation = self.rotator.finish(rotation)
-        solution: Any = self.rotator.aligned(rotation.solution, self.reference)
-        return Refits(
-            solution.loadings, solution.phi, np.maximum(extraction.outcome.status, rotation.outcome.status)
-        )
+        extractor, rotator = self.extractor, self.rotator
+        extraction = extractor.warm(moments, self.estimate) if start == WARM else extractor.cold(moments)
+        unrotated = extraction.loadings
+        rotation = rotator.finish(rotator.cold(unrotated) if start == COLD else rotator.warm(unrotated, self.structure))
+        solution: Any = rotator.aligned(rotation.solution, self.reference)
+        return Refits(solution.loadings, solution.phi, np.maximum(extraction.outcome.status, rotation.outcome.status))
+
+
+def _bettered(warm: Extraction | Rotation, cold: Extraction | Rotation) -> np.ndarray:
+    both_valid = usable(warm.outcome.status) & usable(cold.outcome.status)
+    return both_valid & clearly_lower(cold.outcome.value, warm.outcome.value)
