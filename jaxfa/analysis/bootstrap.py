@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from jaxfa.analysis.fit import Fit
 from jaxfa.analysis.jackknife import Jackknife, leave_out
@@ -51,11 +51,11 @@ def bootstrap(
     """
     check_fit(fit)
     replicates = whole_number("replicates", replicates, 2)
-    settings = checked_settings(
-        fit, replicates, random_seed(seed), align, start, chunk_size, threads, progress
-    )
+    settings = checked_settings(fit, replicates, random_seed(seed), align, start, chunk_size, threads, progress)
     resamples = Draws(fit.source.correlator, seed, fit.refitter.extractor.layout)
-    result = Bootstrap(fit, settings, resamples, *run(fit, fit.refitter, resamples, settings))
+    # A replicate's last digit is lost in the sampling error.
+    refitter = fit.refitter.with_limits(tolerance=min(10 * fit.settings.tolerance, max(fit.settings.tolerance, 1e-7)))
+    result = Bootstrap(fit, settings, resamples, *run(fit, refitter, resamples, settings))
     warn_once(result.notes)
     return result
 
@@ -110,9 +110,7 @@ class Bootstrap(Resampled):
 
     def _tables(self, style: Style) -> dict[str, pd.DataFrame]:
         table = pd.DataFrame(self._congruence_summary(), self.fit.factors).T
-        return {
-            "Congruence of the replicates with the estimate": Style(digits=style.digits + 1).numbers(table)
-        }
+        return {"Congruence of the replicates with the estimate": Style(digits=style.digits + 1).numbers(table)}
 
     def _extras(self) -> dict[str, Any]:
         return {
@@ -129,16 +127,14 @@ def _bca_probability(
     # Replicates at a Heywood bound tie with an estimate there, and count half on each side.
     tied = np.isclose(values, estimate, rtol=1e-9, atol=0)
     below = np.where(tied, 0.5, values < estimate).mean(axis=0)
-    bias = special.ndtri(np.clip(below, 0.5 / len(values), 1 - 0.5 / len(values)))
-    shifted = bias + special.ndtri(probability)
-    return special.ndtr(bias + shifted / np.maximum(1 - acceleration * shifted, 1e-9))
+    bias = scipy.special.ndtri(np.clip(below, 0.5 / len(values), 1 - 0.5 / len(values)))
+    shifted = bias + scipy.special.ndtri(probability)
+    return scipy.special.ndtr(bias + shifted / np.maximum(1 - acceleration * shifted, 1e-9))
 
 
 def _quantile_by_cell(values: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     """As `numpy.quantile` along the first axis, with a probability of its own for each cell."""
     position = probabilities[None] * (len(values) - 1)
     ordered = np.sort(values, axis=0)
-    low, high = (
-        np.take_along_axis(ordered, edge(position).astype(int), axis=0) for edge in (np.floor, np.ceil)
-    )
+    low, high = (np.take_along_axis(ordered, edge(position).astype(int), axis=0) for edge in (np.floor, np.ceil))
     return (low + position % 1 * (high - low))[0]

@@ -1,5 +1,6 @@
 """Exploratory factor analysis."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from jaxfa.analysis.fit import METHODS, Fit, Settings
 from jaxfa.analysis.results import frozen
 from jaxfa.analysis.rotate import name_ranks, search
 from jaxfa.analysis.source import Source, load
-from jaxfa.core import Limits, Status
+from jaxfa.core import Limits, Status, arrange
 from jaxfa.core.extraction import SEARCHED, Factors
 from jaxfa.criteria.names import CriterionLike
 from jaxfa.data.matrices import dependent_variables
@@ -49,7 +50,7 @@ def efa(
         oblique: Whether the factors may correlate. The default is the criterion's.
         normalize: Whether to apply Kaiser normalisation. The default is the criterion's.
         starts: Random starts for the rotation. The default is the criterion's, 32 or 128.
-        extraction_starts: Starts for the extraction. The default falls from 16 to 4 as variables grow.
+        extraction_starts: Starts for the extraction. The default falls from 16 to 3 as variables grow.
         seed: Fixes the starts.
         correlation: `"pearson"` or `"covariance"`.
         missing: `"listwise"`, the default.
@@ -87,14 +88,16 @@ def efa(
     extractor = Extractor(solver, factors, tries, rotator.seed, limits, layout)
     notes = [*source.notes, *_check_rank(source, method)]
 
-    extraction: Any = batch.take(extractor.cold(batch.repeat(source.moments, 1)), 0)
+    with ThreadPoolExecutor(1) as spare_core:
+        spare_core.submit(rotator.compile, (variables, factors))
+        extraction: Any = batch.take(extractor.cold(batch.repeat(source.moments, 1)), 0)
     extracted = extraction.outcome.status != Status.NOT_CONVERGED
     heywood = [name for name, at_bound in zip(source.variables, extraction.heywood, strict=True) if at_bound]
     notes += _extraction_notes(extraction, heywood)
 
-    rotated, rotator, structure = search(extraction.loadings, rotator, source.variables, preset)
-    axes: Any = unchanged(extraction.loadings[None]).solution
-    axes = batch.take(replace(rotator, criterion=None).arranged(axes, name_ranks(source.variables)), 0)
+    rotated, matrix = search(extraction.loadings, rotator, source.variables, preset)
+    axes: Any = batch.take(unchanged(extraction.loadings[None]).solution, 0)
+    axes = arrange(axes, ranks=name_ranks(source.variables))
     rotated = replace(
         rotated,
         unrotated=frozen(axes.loadings.copy()),
@@ -116,7 +119,7 @@ def efa(
         uniquenesses=frozen(estimate.uniquenesses),
         heywood=heywood,
         source=source,
-        refitter=Refitter(extractor, rotator, estimate, structure, rotated.loadings),
+        refitter=Refitter(extractor, rotator, estimate, matrix, rotated.loadings),
     )
     warn_once(fit.notes, converged=fit.converged)
     return fit
@@ -143,7 +146,7 @@ def _extraction_starts(given: int | None, variables: int, solver: str) -> int:
             raise InputError("extraction_starts does not apply: this method has only one solution.")
         return 1
     if given is None:
-        return int(np.clip(400 // variables, 4, 16))
+        return int(np.clip(400 // variables, 3, 16))
     return whole_number("extraction_starts", given, 1, 1000)
 
 
@@ -155,9 +158,7 @@ def _check_rank(source: Source, method: str) -> list[str]:
         cause = f"{source.n} rows are too few for {len(source.variables)} variables"
         remedy = "Collect more rows or use fewer variables"
     else:
-        cause = (
-            f"{listed(np.array(source.variables)[dependent])} are linearly dependent, as a copy or a total is"
-        )
+        cause = f"{listed(np.array(source.variables)[dependent])} are linearly dependent, as a copy or a total is"
         remedy = "Leave one of them out"
     if method == "ml":
         raise InputError(

@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from jaxfa import batch
 from jaxfa.analysis.results import frozen
 from jaxfa.analysis.solution import Rotated, RotationSettings
 from jaxfa.analysis.source import Source
@@ -70,9 +69,7 @@ class Fit(Rotated):
         """The variance of each variable that the others predict; for components, all of it."""
         if self.settings.method == "pca":
             return frozen(self.matrix.diagonal())
-        return frozen(
-            self.matrix.diagonal() - batch.apply_once(unexplained, (self.matrix,), self.settings.dtype)
-        )
+        return frozen(self.matrix.diagonal() - unexplained(self.matrix))
 
     @cached_property
     def eigenvalues(self) -> np.ndarray:
@@ -115,9 +112,7 @@ class Fit(Rotated):
         return Report(title, facts, shared.tables, shared.notes)
 
     def margin(self, style: Style) -> pd.DataFrame:
-        return style.numbers(
-            pd.DataFrame({"h2": self.communalities, "u2": self.uniquenesses}, self.variables)
-        )
+        return style.numbers(pd.DataFrame({"h2": self.communalities, "u2": self.uniquenesses}, self.variables))
 
     def _variance_shares(self) -> dict[str, np.ndarray]:
         return {"Of total": self.variance_share, "Cumulative": self.variance_share.cumsum()}

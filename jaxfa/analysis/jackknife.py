@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from jaxfa.analysis.fit import Fit
 from jaxfa.analysis.resampled import Resampled, check_fit, checked_settings, run
@@ -41,9 +41,7 @@ def jackknife(
     if groups is None and seed is not None:
         raise InputError("seed applies only with groups: leaving out single rows involves no chance.")
     if fit.settings.dtype != "float64":
-        raise InputError(
-            "The jackknife's differences are too small for float32. Fit in float64, or bootstrap."
-        )
+        raise InputError("The jackknife's differences are too small for float32. Fit in float64, or bootstrap.")
     count = fit.n if groups is None else whole_number("groups", groups, 2, fit.n)
     seed = None if groups is None else random_seed(seed or 0)
     result = leave_out(fit, checked_settings(fit, count, seed, align, start, chunk_size, threads, progress))
@@ -77,9 +75,7 @@ class Jackknife(Resampled):
         positions = np.argsort(-self.influence.to_numpy(), kind="stable")[: min(count, self.kept.sum())]
         change = (self.replicates.loadings[positions] - self.fit.loadings).reshape(len(positions), -1)
         cell = np.abs(change).argmax(axis=1)
-        frame = (
-            self.fit.labels.cells("loadings")[cell].to_frame(index=False).set_axis(self._omitted[positions])
-        )
+        frame = self.fit.labels.cells("loadings")[cell].to_frame(index=False).set_axis(self._omitted[positions])
         frame.insert(0, "influence", self.influence.to_numpy()[positions])
         return frame.assign(change=change[np.arange(len(cell)), cell])
 
@@ -97,9 +93,7 @@ class Jackknife(Resampled):
 
     @property
     def _omitted(self) -> pd.Index:
-        return (
-            pd.RangeIndex(len(self.status), name="group") if self._grouped else self.fit.source.sample.index
-        )
+        return pd.RangeIndex(len(self.status), name="group") if self._grouped else self.fit.source.sample.index
 
     def _standard_error(self, quantity: str) -> np.ndarray:
         return np.sqrt(len(self.status) - 1) * self._survivors(quantity).std(axis=0)
@@ -109,7 +103,7 @@ class Jackknife(Resampled):
 
     def _critical_value(self, probability: float) -> float:
         if self._grouped:  # few groups estimate the variance with few degrees of freedom
-            return float(special.stdtrit(len(self.status) - 1, probability))
+            return float(scipy.special.stdtrit(len(self.status) - 1, probability))
         return super()._critical_value(probability)
 
     def _design(self) -> str:
@@ -121,9 +115,7 @@ class Jackknife(Resampled):
         table = self.influential(5)
         numbers = ["influence", "change"]
         table[numbers] = Style(digits=style.digits + 1).numbers(table[numbers])
-        return {
-            f"Most influential {'groups' if self._grouped else 'rows'}, and the loading each moves most": table
-        }
+        return {f"Most influential {'groups' if self._grouped else 'rows'}, and the loading each moves most": table}
 
     def _extras(self) -> dict[str, Any]:
         table = self.influential()

@@ -12,6 +12,7 @@ from jaxfa.core.descent import default_tolerance
 from jaxfa.criteria import Criterion
 from jaxfa.criteria.names import CriterionLike, resolve
 from jaxfa.errors import InputError, choice, flag, listed, number_between, random_seed, whole_number
+from jaxfa.fitting.probe import probed
 from jaxfa.fitting.rotator import Rotator
 
 MOST_STARTS = 100_000
@@ -52,11 +53,9 @@ def make_rotator(
     if rotation is None or (isinstance(rotation, str) and rotation.lower() == "none"):
         for name, value in {"oblique": oblique, "normalize": normalize, "starts": starts}.items():
             if value is not None:
-                raise InputError(
-                    f"{name} does not apply without a rotation. Leave it out, or choose a rotation."
-                )
+                raise InputError(f"{name} does not apply without a rotation. Leave it out, or choose a rotation.")
         return Rotator(None, False, False, 1, seed, limits, layout)
-    criterion = _for_variables(resolve(rotation), variables, shape)
+    criterion = probed(_for_variables(resolve(rotation), variables, shape), shape, layout)
     oblique = flag("oblique", oblique, criterion.oblique)
     if oblique != criterion.oblique and not criterion.either_geometry:
         kind, other = ("oblique", "varimax") if criterion.oblique else ("orthogonal", f"cf-{criterion.name}")
@@ -66,18 +65,14 @@ def make_rotator(
     return Rotator(criterion, oblique, normalize, starts, seed, limits, layout)
 
 
-def _for_variables(
-    criterion: Criterion, variables: tuple[str, ...] | None, shape: tuple[int, int]
-) -> Criterion:
+def _for_variables(criterion: Criterion, variables: tuple[str, ...] | None, shape: tuple[int, int]) -> Criterion:
     """Check a target's shape, and put its rows in the order of the variables."""
     if criterion.name != "target":
         return criterion
     rows: Any = slice(None)
     if criterion.variables and variables:
         if absent := [name for name in variables if name not in criterion.variables]:
-            raise InputError(
-                f"The target has no row for {listed(absent)}. Label its rows as the variables are."
-            )
+            raise InputError(f"The target has no row for {listed(absent)}. Label its rows as the variables are.")
         rows = np.array([criterion.variables.index(name) for name in variables])
     parameters = {name: cells[rows] for name, cells in criterion.parameters.items()}
     if (found := parameters["cells"].shape) != shape:

@@ -2,17 +2,17 @@
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
+from statistics import NormalDist
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from jaxfa import batch, criteria
 from jaxfa.analysis.fit import Fit, eigenvalues
 from jaxfa.analysis.results import Estimates, Printed, frozen
 from jaxfa.analysis.solution import derive
-from jaxfa.core import Status
+from jaxfa.core import Status, start_near
 from jaxfa.core.status import usable
 from jaxfa.display.cells import Style, below_diagonal
 from jaxfa.display.report import Report
@@ -77,19 +77,14 @@ def check_fit(fit: Any) -> None:
     if fit.source.sample is None:
         raise InputError("A declared matrix has no rows to resample. Fit the raw data instead.")
     if not fit.converged:
-        raise InputError(
-            "The fit did not converge, so there is no estimate to resample. Raise max_iterations."
-        )
+        raise InputError("The fit did not converge, so there is no estimate to resample. Raise max_iterations.")
 
 
-def run(
-    fit: Fit, refitter: Refitter, resamples: Resamples, settings: ResamplingSettings
-) -> tuple[Refits, StartCheck]:
+def run(fit: Fit, refitter: Refitter, resamples: Resamples, settings: ResamplingSettings) -> tuple[Refits, StartCheck]:
     if settings.align == "procrustes":
-        to_estimate = replace(
-            refitter.rotator, criterion=criteria.target(fit.loadings), normalize=False, starts=8
-        )
-        refitter = replace(refitter, rotator=to_estimate, structure=fit.structure)
+        to_estimate = replace(refitter.rotator, criterion=criteria.target(fit.loadings), normalize=False, starts=8)
+        matrix = start_near(refitter.estimate.loadings, fit.structure)
+        refitter = replace(refitter, rotator=to_estimate, matrix=matrix)
     check = StartCheck(settings.start)
     if settings.start == "auto":
         check = refitter.check_start(resamples, partial(settings.spread, label="Checking starts"))
@@ -172,9 +167,7 @@ class Resampled(Printed):
         lengths = np.linalg.norm(loadings, axis=1) * np.linalg.norm(estimate, axis=0)
         return frozen((loadings * estimate).sum(axis=1) / np.maximum(lengths, np.finfo(lengths.dtype).tiny))
 
-    def to_frame(
-        self, quantity: str = "loadings", *, level: float = 0.95, method: str | None = None
-    ) -> pd.DataFrame:
+    def to_frame(self, quantity: str = "loadings", *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
         """A row for each cell of a quantity: its estimate, standard error, bias and interval."""
         quantity = choice("quantity", quantity, Estimates.QUANTITIES)
         lower, upper, *_ = self.interval(level, method=method)
@@ -195,11 +188,7 @@ class Resampled(Printed):
             return plain
         lower, upper, level, method = self.interval(level, method=method)
         interval = {"level": level, "method": method, "lower": lower.to_dict(), "upper": upper.to_dict()}
-        return (
-            plain
-            | {"se": self.se.to_dict(), "bias": self.bias.to_dict(), "interval": interval}
-            | self._extras()
-        )
+        return plain | {"se": self.se.to_dict(), "bias": self.bias.to_dict(), "interval": interval} | self._extras()
 
     def summary(
         self,
@@ -284,15 +273,11 @@ class Resampled(Printed):
         return getattr(self.fit, quantity) + self._critical_value(probability) * getattr(self.se, quantity)
 
     def _critical_value(self, probability: float) -> float:
-        return float(special.ndtri(probability))
+        return NormalDist().inv_cdf(probability)
 
     def _start_fact(self) -> str:
         start, checked, bettered = self.check
-        evidence = (
-            f"cold starts found a better optimum in {bettered} of {checked} checked"
-            if checked
-            else "as asked"
-        )
+        evidence = f"cold starts found a better optimum in {bettered} of {checked} checked" if checked else "as asked"
         return f"{STARTS[start]} ({evidence})"
 
     def _fact(self) -> str:

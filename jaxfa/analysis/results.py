@@ -110,9 +110,7 @@ class Estimates:
         if values.ndim == len(AXES[quantity]):
             return self._labels.frame(quantity, values)
         replicates = pd.RangeIndex(len(values), name="replicate")
-        return pd.DataFrame(
-            values.reshape(len(values), -1), replicates, self._labels.cells(quantity), copy=True
-        )
+        return pd.DataFrame(values.reshape(len(values), -1), replicates, self._labels.cells(quantity), copy=True)
 
     def to_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name).tolist() for name in self.QUANTITIES}

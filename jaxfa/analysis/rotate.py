@@ -1,6 +1,5 @@
 """Rotating a loading matrix."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +8,11 @@ from jaxfa import batch
 from jaxfa.analysis import options
 from jaxfa.analysis.results import Labels, frozen
 from jaxfa.analysis.solution import Minimum, Rotated, RotationSettings
-from jaxfa.core import Limits, Solution, Status
+from jaxfa.core import Limits, Solution, Status, arrange
 from jaxfa.core.descent import best, clearly_lower
 from jaxfa.criteria.names import CriterionLike
 from jaxfa.data.frames import as_numbers, as_pandas
 from jaxfa.errors import InputError, listed, warn_once
-from jaxfa.fitting.probe import probed
 from jaxfa.fitting.rotator import Rotator
 
 
@@ -70,18 +68,15 @@ def rotate(
 
 class Search(NamedTuple):
     result: Rotated
-    rotator: Rotator  # knowing the criterion's symmetry
-    structure: np.ndarray  # at the lowest minimum, before any promax
+    matrix: np.ndarray  # at the lowest minimum, before any promax
 
 
 def search(unrotated: np.ndarray, rotator: Rotator, variables: tuple[str, ...], preset: str | None) -> Search:
     """Run every start, and report the lowest minimum with the others beside it."""
-    if rotator.criterion:
-        rotator = replace(rotator, criterion=probed(rotator.criterion, unrotated, rotator.layout))
     criterion = rotator.criterion
     descents: Any = rotator.every_start(unrotated)
     attempts: Any = rotator.finish(descents)
-    solutions: Any = rotator.arranged(attempts.solution, name_ranks(variables))
+    solutions: Any = arrange(attempts.solution, rotator.symmetry, name_ranks(variables))
     winner = best(attempts.outcome)
     outcome = batch.take(attempts.outcome, winner)
     if outcome.status == Status.COLLAPSED or not np.isfinite(outcome.value):
@@ -97,9 +92,7 @@ def search(unrotated: np.ndarray, rotator: Rotator, variables: tuple[str, ...], 
         )
     minima = _distinct_minima(attempts, solutions, winner) if criterion else ()
     if len(minima) > 1 and minima[0].starts == 1:
-        notes.append(
-            f"Only 1 of {rotator.starts} starts reached the lowest minimum. Raise starts to be sure of it."
-        )
+        notes.append(f"Only 1 of {rotator.starts} starts reached the lowest minimum. Raise starts to be sure of it.")
     factors = tuple(f"F{number + 1}" for number in range(unrotated.shape[1]))
     settings = RotationSettings(
         repr(criterion) if criterion else None,
@@ -124,7 +117,7 @@ def search(unrotated: np.ndarray, rotator: Rotator, variables: tuple[str, ...], 
         settings,
         tuple(notes),
     )
-    return Search(result, rotator, unrotated @ descents.matrix[winner])
+    return Search(result, descents.matrix[winner].copy())
 
 
 def name_ranks(variables: tuple[str, ...]) -> np.ndarray:

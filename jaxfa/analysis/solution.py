@@ -114,9 +114,7 @@ class Rotated(Printed):
 
     def report(self, style: Style) -> Report:
         loadings = self.to_frame()
-        tables = {
-            self.caption: style.by_variable(style.numbers(loadings), loadings, loadings, self.margin(style))
-        }
+        tables = {self.caption: style.by_variable(style.numbers(loadings), loadings, loadings, self.margin(style))}
         if self.has_phi:
             tables["Factor correlations"] = below_diagonal(style.numbers(self.to_frame("phi")))
         tables["Variance explained"] = self._variance_table(style)

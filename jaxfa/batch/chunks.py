@@ -5,10 +5,12 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from functools import lru_cache
 from typing import TypeVar
 
 import jax
 import numpy as np
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from jaxfa.batch.trees import length
@@ -42,18 +44,15 @@ def in_chunks(
     chunks = np.array_split(numbers, min(rounds * threads, len(numbers)))
     if progress is None:
         progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
-    bar = tqdm(
-        total=len(numbers), desc=label, disable=not progress, delay=SECONDS_BEFORE_PROGRESS, leave=False
-    )
+    bar = tqdm(total=len(numbers), desc=label, disable=not progress, delay=SECONDS_BEFORE_PROGRESS, leave=False)
     cancelled = threading.Event()
     pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "cancelled", cancelled))
+    blas = _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")  # its threads would fight ours
     try:
         joined, done = None, 0
         for result in pool.map(work, chunks):
             if joined is None:
-                joined = jax.tree.map(
-                    lambda leaf: np.empty_like(leaf, shape=(len(numbers), *leaf.shape[1:])), result
-                )
+                joined = jax.tree.map(lambda leaf: np.empty_like(leaf, shape=(len(numbers), *leaf.shape[1:])), result)
             for whole, part in zip(jax.tree.leaves(joined), jax.tree.leaves(result), strict=True):
                 whole[done : done + len(part)] = part
             done += length(result)
@@ -62,7 +61,14 @@ def in_chunks(
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)
+        blas.restore_original_limits()
         bar.close()
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_imported: int) -> ThreadpoolController:
+    """The search for libraries takes milliseconds, so it is repeated only after an import."""
+    return ThreadpoolController()
 
 
 def stop_if_cancelled() -> None:

@@ -88,9 +88,7 @@ def _split(patterns: list[str] | None, names: pd.Index) -> list[str] | None:
     """Commas separate patterns too, except within the name of a column."""
     if patterns is None:
         return None
-    return [
-        part.strip() for text in patterns for part in ([text] if text in names else text.split(",")) if part
-    ]
+    return [part.strip() for text in patterns for part in ([text] if text in names else text.split(",")) if part]
 
 
 def _with_row_names(frame: pd.DataFrame) -> pd.DataFrame:

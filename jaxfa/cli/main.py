@@ -1,5 +1,6 @@
 """The command's entry point. It imports JAX only once the arguments are known to be good."""
 
+import gc
 import os
 import sys
 import warnings
@@ -14,8 +15,11 @@ BAD_INPUT, INTERRUPTED, OUTPUT_CLOSED = 2, 130, 141
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = parser().parse_args(arguments)
+        gc.disable()  # collecting while JAX is imported finds nothing, and costs a tenth of a second
         from jaxfa.cli import cache, fit
 
+        gc.freeze()
+        gc.enable()
         if options.cache:
             cache.enable()
         with warnings.catch_warnings():

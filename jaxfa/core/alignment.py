@@ -3,10 +3,9 @@
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array, lax
-from optax.assignment import hungarian_algorithm
+from jax import Array
 
-from jaxfa.core.linalg import full_precision
+from jaxfa.core.linalg import full_precision, namespace
 from jaxfa.core.rotation import Solution
 from jaxfa.criteria import Symmetry
 
@@ -14,7 +13,7 @@ TIE = 1e-5  # well above the solvers' error, and below any difference that matte
 
 
 def variance_explained(loadings: Any, phi: Any) -> Any:
-    """`diag(Phi L'L)` of NumPy or JAX arrays, which sums to the sum of the communalities."""
+    """`diag(Phi L'L)`, which sums to the sum of the communalities."""
     return (loadings * (loadings @ phi)).sum(axis=-2)
 
 
@@ -25,50 +24,61 @@ def arrange(solution: Solution, symmetry: Symmetry = Symmetry(), ranks: Array | 
     Ties go to the variables of lowest rank. Ranks that follow the names make the result independent of
     the order of the variables.
     """
-    loadings = solution.loadings
+    xp, loadings = namespace(solution.loadings), solution.loadings
     if ranks is None:
-        ranks = jnp.arange(len(loadings))
+        ranks = xp.arange(loadings.shape[-2])
     favour = (1 / (1 + ranks[:, None])).astype(loadings.dtype)
-    scaled = loadings / jnp.abs(loadings).max()
-    sizes = variance_explained(scaled, solution.phi) + TIE * (favour * scaled**2).sum(axis=0)
-    cubes = (scaled**3 * (1 + TIE * favour)).sum(axis=0)
+    scaled = loadings / abs(loadings).max(axis=(-2, -1), keepdims=True)
+    sizes = variance_explained(scaled, solution.phi) + TIE * (favour * scaled**2).sum(axis=-2)
+    cubes = (scaled * scaled**2 * (1 + TIE * favour)).sum(axis=-2)
 
-    index = jnp.arange(len(sizes))
-    together = _may_swap(symmetry, len(sizes))
-    earlier = index < index[:, None]
-    larger = (sizes > sizes[:, None]) | ((sizes == sizes[:, None]) & earlier)
+    index = xp.arange(loadings.shape[-1])
+    together, earlier = _may_swap(symmetry, index), index < index[:, None]
+    mine, theirs = sizes[..., :, None], sizes[..., None, :]
+    larger = (theirs > mine) | ((theirs == mine) & earlier)
     # Within each group, the n-th place goes to the n-th largest factor.
-    place, standing = (together & earlier).sum(axis=1), (together & larger).sum(axis=1)
-    return _move(solution, (together & (standing[:, None] == place)), symmetry.flippable & (cubes < 0))
+    place, standing = (together & earlier).sum(axis=-1), (together & larger).sum(axis=-1)
+    return _move(solution, together & (standing[..., None] == place), (cubes < 0) & symmetry.flippable)
 
 
 @full_precision
 def align(solution: Solution, reference: Array, symmetry: Symmetry = Symmetry()) -> Solution:
     """Apply the signed permutation that brings the loadings closest to `reference` in least squares."""
-    overlap = solution.loadings.T @ reference
-    index = jnp.arange(len(overlap))
-    flippable = jnp.broadcast_to(symmetry.flippable, index.shape)[:, None]
-    gain = jnp.where(flippable, jnp.abs(overlap), overlap) / jnp.abs(overlap).max()
-    gain = jnp.where(_may_swap(symmetry, len(index)), jnp.nan_to_num(gain), -2.0 * len(index))
+    from optax.assignment import hungarian_algorithm  # slow to import, and the verbs seldom get here
 
-    def solve_assignment(state: tuple[Array, Array]) -> tuple[Array, Array]:
-        rows, columns = hungarian_algorithm(-gain)
-        return jnp.zeros_like(state[0]).at[rows, columns].set(True), jnp.array(False)
-
-    # If every factor has its own favourite, that is optimal. Under `vmap` a `cond` would run the solver
-    # regardless, while a loop of at most one turn runs it only when some lane needs it.
-    favourites = index[:, None] == gain.argmax(axis=0)
-    clash = ~favourites.any(axis=1).all()
-    pairs, _ = lax.while_loop(lambda state: state[1], solve_assignment, (favourites, clash))
-    return _move(solution, pairs, (flippable & pairs & (overlap < 0)).any(axis=1))
+    gain, flips = _gains(solution, reference, symmetry)
+    rows, columns = hungarian_algorithm(-gain)
+    pairs = jnp.zeros_like(gain, bool).at[rows, columns].set(True)
+    return _move(solution, pairs, (pairs & flips).any(axis=-1))
 
 
-def _may_swap(symmetry: Symmetry, factors: int) -> Array:
-    groups = jnp.broadcast_to(symmetry.groups, (factors,))
+@full_precision
+def align_by_favourites(solution: Solution, reference: Array, symmetry: Symmetry) -> tuple[Solution, Array]:
+    """Give each factor of the reference its best match. Unless two want the same one, that is `align`.
+
+    Returns whether it was, too.
+    """
+    gain, flips = _gains(solution, reference, symmetry)
+    pairs = namespace(gain).arange(gain.shape[-1])[:, None] == gain.argmax(axis=-2, keepdims=True)
+    return _move(solution, pairs, (pairs & flips).any(axis=-1)), pairs.any(axis=-1).all(axis=-1)
+
+
+def _gains(solution: Solution, reference: Array, symmetry: Symmetry) -> tuple[Array, Array]:
+    """What each pairing of a factor with one of the reference's is worth, and whether it takes a flip."""
+    overlap = solution.loadings.mT @ reference
+    xp = namespace(overlap)
+    index = xp.arange(overlap.shape[-1])
+    flips = (overlap < 0) & xp.broadcast_to(symmetry.flippable, index.shape)[:, None]
+    gain = xp.nan_to_num(xp.where(flips, -overlap, overlap) / abs(overlap).max(axis=(-2, -1), keepdims=True))
+    return xp.where(_may_swap(symmetry, index), gain, -2 * len(index)), flips
+
+
+def _may_swap(symmetry: Symmetry, index: Array) -> Array:
+    groups = 0 * index + symmetry.groups
     return groups == groups[:, None]
 
 
 def _move(solution: Solution, pairs: Array, flip: Array) -> Solution:
     """Factor i, with its sign changed if `flip[i]`, becomes factor j where `pairs[i, j]`."""
-    move = jnp.where(flip[:, None], -1, 1).astype(solution.phi.dtype) * pairs
-    return Solution(solution.loadings @ move, move.T @ solution.phi @ move, solution.matrix @ move)
+    move = ((1 - 2 * flip[..., None]) * pairs).astype(solution.phi.dtype)
+    return Solution(solution.loadings @ move, move.mT @ solution.phi @ move, solution.matrix @ move)

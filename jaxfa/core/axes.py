@@ -1,25 +1,28 @@
 """Loadings that come straight from an eigendecomposition."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxfa.core.descent import Outcome
-from jaxfa.core.linalg import descending_eigh, epsilon, identity
+from jaxfa.core.linalg import descending_eigh, diagonal, epsilon, identity, namespace
 from jaxfa.core.moments import standardised
 from jaxfa.core.status import Status, flagged
 
 SPSS_TOLERANCE = 0.001
 
 
-def principal_axes(matrix: Array, count: int, least: float = 0.0) -> Array:
+def principal_axes(matrix: Array, count: int, least: Any = 0.0) -> Array:
     """The leading eigenvectors, scaled by their root eigenvalues, which count as at least `least`."""
     values, vectors = descending_eigh(matrix)
-    return pointing_up(vectors[:, :count] * jnp.sqrt(jnp.maximum(values[:count], least)))
+    return pointing_up(vectors[..., :count] * namespace(matrix).maximum(values[..., None, :count], least) ** 0.5)
 
 
 def pointing_up(loadings: Array) -> Array:
     """Fix the signs of eigenvectors, which would otherwise depend on the order of the variables."""
-    return jnp.where((loadings**3).sum(axis=0) < 0, -loadings, loadings)
+    cubes = (loadings * loadings**2).sum(axis=-2, keepdims=True)
+    return namespace(loadings).where(cubes < 0, -loadings, loadings)
 
 
 def unexplained(matrix: Array) -> Array:
@@ -28,7 +31,7 @@ def unexplained(matrix: Array) -> Array:
     A trace of ridge gives the right limit, zero, for a variable that the others determine.
     """
     ridged = standardised(matrix) + epsilon(matrix) ** (2 / 3) * identity(matrix)
-    return matrix.diagonal() / jnp.linalg.inv(ridged).diagonal()
+    return (diagonal(matrix) / diagonal(namespace(matrix).linalg.inv(ridged)))[..., 0]
 
 
 def iterate_as_spss(matrix: Array, factors: int, max_iterations: Array) -> tuple[Array, Outcome]:

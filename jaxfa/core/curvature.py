@@ -5,39 +5,29 @@ uniquenesses' block is `(I - P)**2` elementwise, where P projects onto the colum
 diagonal leaves a few thin products, and takes a case that is heading for its bound straight there.
 """
 
-from typing import NamedTuple, Self
-
 import jax.numpy as jnp
 from jax import Array
 
 from jaxfa.core.linalg import epsilon, identity, inverse, row_dots
 
 
-class Span(NamedTuple):
-    """The column space of some loadings."""
+def gauss_newton_step(
+    loadings: Array, gradient: Array, by_diagonal: Array | float, free: Array, *, whitened: bool
+) -> tuple[Array, Array]:
+    """Scaled gradients for the loadings, and for the column of the diagonal where it is `free`.
 
-    loadings: Array
-    inverse_gram: Array
-    dual: Array
-
-    @classmethod
-    def of(cls, loadings: Array) -> Self:
-        inverse_gram = inverse(loadings.T @ loadings + epsilon(loadings) ** 0.5 * identity(loadings))
-        return cls(loadings, inverse_gram, loadings @ inverse_gram)
-
-    def solve(self, gradient: Array) -> Array:
-        """The Gauss-Newton step for the loadings while the diagonal stays as it is."""
-        return self._halve_within(gradient @ self.inverse_gram)
-
-    def response(self, diagonal: Array) -> Array:
-        """`solve(diagonal * loadings)`: how the loadings absorb a change in the diagonal."""
-        return self._halve_within(diagonal * self.dual)
-
-    def diagonal_step(self, gradient: Array, least_freedom: float) -> Array:
-        """The step for the diagonal, given its gradient with the loadings eliminated."""
-        freedom = 1 - row_dots(self.loadings, self.dual)
-        return 2 * gradient / jnp.maximum(freedom, least_freedom) ** 2
-
-    def _halve_within(self, step: Array) -> Array:
-        # A move within the span changes A A' twice over, through A and through A'.
-        return step - self.dual @ (self.loadings.T @ step / 2)
+    `whitened` says that the variables have unit unique variance, and that the residuals are weighted by the
+    model's inverse, as in Fisher scoring.
+    """
+    inverse_gram = inverse(loadings.T @ loadings + epsilon(loadings) ** 0.5 * identity(loadings))
+    dual, within = loadings @ inverse_gram, loadings.T @ gradient
+    # A move within the span changes A A' twice over, through A and through A'. Hence the halves.
+    absorbed = row_dots(gradient - dual @ (within / 2), dual)
+    freedom = jnp.maximum(1 - row_dots(loadings, dual), 1e-3 if whitened else 0.03)
+    diagonal = jnp.where(free, 2 * (by_diagonal - absorbed) / freedom**2, 0)
+    response = diagonal * dual
+    step = gradient @ inverse_gram - response
+    turn = inverse_gram @ (loadings.T @ response - within @ inverse_gram)
+    if whitened:
+        step, turn = step + gradient, turn + within
+    return step + loadings @ (turn / 2), diagonal

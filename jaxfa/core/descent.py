@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxfa.core.linalg import epsilon
+from jaxfa.core.linalg import epsilon, namespace
 from jaxfa.core.status import Status, flagged, usable
 
 LONGEST_MOVE = 0.3  # in any one coordinate; they are all of order 1
@@ -107,9 +107,7 @@ def descend(
     final = lax.while_loop(unfinished, advance, initial)
     converged = (final.distance <= tolerance) & jnp.isfinite(final.slope.value)
     status = flagged(~converged, Status.NOT_CONVERGED)
-    return final.point, Outcome(
-        final.slope.value, status, final.iterations, jnp.abs(final.slope.gradient).max()
-    )
+    return final.point, Outcome(final.slope.value, status, final.iterations, jnp.abs(final.slope.gradient).max())
 
 
 def _next_step(state: _State, slope: Slope, moved: Array, predicted: Array) -> tuple[Array, Array]:
@@ -133,7 +131,7 @@ def clearly_lower(value: Any, other: Any) -> Any:
 
 def best(outcomes: Outcome) -> Any:
     """Along the last axis of NumPy or JAX outcomes, the first start to reach the lowest valid minimum."""
-    xp = outcomes.value.__array_namespace__()
+    xp = namespace(outcomes.value)
     valid = usable(outcomes.status)
     eligible = xp.where(valid.any(axis=-1, keepdims=True), valid, outcomes.status != Status.COLLAPSED.value)
     eligible &= xp.isfinite(outcomes.value)

@@ -10,12 +10,21 @@ from jax import Array
 
 from jaxfa.core import axes, likelihood, minres
 from jaxfa.core.descent import Limits, Outcome, best
-from jaxfa.core.linalg import descending_eigh, epsilon, full_precision, is_singular
-from jaxfa.core.moments import Moments
+from jaxfa.core.linalg import (
+    descending_eigh,
+    diagonal,
+    epsilon,
+    full_precision,
+    identity,
+    is_singular,
+    namespace,
+)
+from jaxfa.core.moments import Moments, standardised
 from jaxfa.core.status import Status, flagged, usable
 
 LEAST_UNIQUENESS = 0.005  # as a share of the variance
 SEARCHED = ("minres", "ml")  # the methods that need a start, and can have local minima
+NEEDS_INVERSE = ("ml",)  # these are also the ones that rescale with the variables
 METHODS = (*SEARCHED, "pca", "spss-paf")
 
 # Local minima differ in their weakest factors, so the starts vary those among the next few axes.
@@ -30,7 +39,7 @@ class Factors(NamedTuple):
 
 
 class Extraction(NamedTuple):
-    loadings: Array  # on their principal axes
+    loadings: Array
     uniquenesses: Array
     heywood: Array  # whether each variable is at its bound
     outcome: Outcome
@@ -56,36 +65,45 @@ def extract(
         raise ValueError(f"Unknown method {method!r}. Choose from: {', '.join(METHODS)}.")
     if not isinstance(moments, Moments):
         moments = Moments(moments, jnp.array(jnp.nan), jnp.int32(Status.OK))
-    if method not in SEARCHED:
-        return extract_directly(moments, limits, factors=factors, method=method)
-    origin = first_axes(moments, factors=factors, method=method)
+    if method == "pca":
+        return components(moments, factors=factors)
+    if method == "spss-paf":
+        return extract_as_spss(moments, limits, factors=factors)
+    if method in NEEDS_INVERSE:
+        moments = moments._replace(status=invertibility(moments))
+    origin = first_axes(moments.matrix, factors=factors, method=method)
     attempts = jax.vmap(lambda start: extract_from(moments, start, limits, method=method))(
         varied_starts(origin, factors, starts, seed)
     )
     winner = best(attempts.outcome)
-    return jax.tree.map(lambda leaf: leaf[winner], attempts)
+    return on_principal_axes(jax.tree.map(lambda leaf: leaf[winner], attempts), method=method)
+
+
+def invertibility(moments: Moments) -> Array:
+    """The status of the moments, for a method that needs their inverse."""
+    return jnp.maximum(moments.status, flagged(is_singular(standardised(moments.matrix)), Status.SINGULAR))
 
 
 @full_precision
-def first_axes(moments: Moments, *, factors: int, method: str) -> Factors:
+def first_axes(matrix: Array, *, factors: int, method: str) -> Factors:
     """The usual first guess, from squared multiple correlations, with spare axes beside it."""
-    units = _units(moments.matrix, method)
-    matrix = moments.matrix / units / units.T
-    uniquenesses = axes.unexplained(matrix)
-    scales = jnp.ones_like(units)
-    if method == "ml":  # Joreskog's (1967) start
-        uniquenesses = jnp.maximum(uniquenesses * (1 - factors / len(matrix) / 2), LEAST_UNIQUENESS)
-        scales = jnp.sqrt(uniquenesses)[:, None]
-    reduced = (matrix - jnp.diag(uniquenesses)) / scales / scales.T
+    xp, units = namespace(matrix), _units(matrix, method)
+    matrix = matrix / units / units.mT
+    uniquenesses = axes.unexplained(matrix)[..., None]
+    scales = xp.ones_like(units)
+    if method in NEEDS_INVERSE:  # Joreskog's (1967) start
+        uniquenesses = xp.maximum(uniquenesses * (1 - factors / matrix.shape[-1] / 2), LEAST_UNIQUENESS)
+        scales = uniquenesses**0.5
+    reduced = (matrix - uniquenesses * identity(matrix)) / scales / scales.mT
     # A zero column would be a saddle point, so each axis has some length.
-    least = 0.01 * matrix.diagonal().min()
+    least = 0.01 * diagonal(matrix).min(axis=-2, keepdims=True)
     loadings = axes.principal_axes(reduced, factors + SPARE_AXES, least) * scales
-    return Factors(loadings * units, uniquenesses * units[:, 0] ** 2)
+    return Factors(loadings * units, (uniquenesses * units**2)[..., 0])
 
 
 @full_precision
 def varied_starts(origin: Factors, factors: int, count: int, seed: int) -> Factors:
-    """Starts on a new axis before the variables', from NumPy or JAX `first_axes`. The first is the usual."""
+    """Starts on a new axis before the variables', made from `first_axes`. The first is the usual."""
     size = origin.loadings.shape[-1]
     mixtures = np.tile(np.eye(size, factors, dtype=origin.loadings.dtype), (count, 1, 1))
     varied = min(WEAKEST_VARIED, factors)
@@ -108,48 +126,48 @@ def extract_from(moments: Moments, start: Factors, limits: Limits, *, method: st
     matrix = moments.matrix / units / units.T
     loadings = start.loadings / units
     uniquenesses = start.uniquenesses / units[:, 0] ** 2
-    status = moments.status
+    limits = limits._replace(max_iterations=jnp.where(usable(moments.status), limits.max_iterations, 0))
     if method == "ml":
-        status = jnp.maximum(status, flagged(is_singular(matrix), Status.SINGULAR))
-    limits = limits._replace(max_iterations=jnp.where(usable(status), limits.max_iterations, 0))
-    if method == "ml":
-        loadings, uniquenesses, outcome = likelihood.minimise(
-            matrix, loadings, uniquenesses, LEAST_UNIQUENESS, limits
-        )
-        gram = loadings.T @ (loadings / uniquenesses[:, None])
+        loadings, uniquenesses, outcome = likelihood.minimise(matrix, loadings, uniquenesses, LEAST_UNIQUENESS, limits)
     else:
         loadings, outcome = minres.minimise(matrix, loadings, LEAST_UNIQUENESS, limits)
-        uniquenesses = matrix.diagonal() - (loadings**2).sum(axis=1)
-        gram = loadings.T @ loadings
-    loadings = axes.pointing_up(loadings @ descending_eigh(gram)[1])
-    return _conclude(moments, Factors(loadings * units, uniquenesses * units[:, 0] ** 2), outcome, status)
+        uniquenesses = diagonal(matrix)[:, 0] - (loadings**2).sum(axis=1)
+    return _conclude(moments, Factors(loadings * units, uniquenesses * units[:, 0] ** 2), outcome)
 
 
 @full_precision
-def extract_directly(moments: Moments, limits: Limits, *, factors: int, method: str) -> Extraction:
-    """The methods that have one answer and take no start."""
-    matrix = moments.matrix
-    if method == "pca":
-        loadings = axes.principal_axes(matrix, factors)
-        status = jnp.maximum(moments.status, flagged(~jnp.isfinite(loadings).all(), Status.NOT_CONVERGED))
-        zero = jnp.zeros_like(matrix[0, 0])
-        left = jnp.maximum(matrix.diagonal() - (loadings**2).sum(axis=1), 0)
-        return Extraction(
-            loadings, left, jnp.zeros(len(matrix), bool), Outcome(zero, status, jnp.int32(0), zero)
-        )
-    loadings, outcome = axes.iterate_as_spss(matrix, factors, limits.max_iterations)
-    left = matrix.diagonal() - (loadings**2).sum(axis=1)
-    return _conclude(moments, Factors(loadings, left), outcome, moments.status)
+def on_principal_axes(extraction: Extraction, *, method: str) -> Extraction:
+    """Turn the loadings to the method's customary orientation. A solver leaves them near its start."""
+    loadings = extraction.loadings
+    weighted = loadings / extraction.uniquenesses[..., None] if method in NEEDS_INVERSE else loadings
+    gram = namespace(loadings).nan_to_num(loadings.mT @ weighted)
+    return extraction._replace(loadings=axes.pointing_up(loadings @ descending_eigh(gram)[1]))
+
+
+def components(moments: Moments, *, factors: int) -> Extraction:
+    xp, loadings = namespace(moments.matrix), axes.principal_axes(moments.matrix, factors)
+    left = xp.maximum(diagonal(moments.matrix)[..., 0] - (loadings**2).sum(axis=-1), 0)
+    status = xp.maximum(moments.status, flagged(xp.isnan(left).any(axis=-1), Status.NOT_CONVERGED))
+    zero = xp.zeros_like(left[..., 0])
+    return Extraction(loadings, left, xp.zeros_like(left, bool), Outcome(zero, status, 0 * status, zero))
+
+
+@full_precision
+def extract_as_spss(moments: Moments, limits: Limits, *, factors: int) -> Extraction:
+    loadings, outcome = axes.iterate_as_spss(moments.matrix, factors, limits.max_iterations)
+    return _conclude(moments, Factors(loadings, diagonal(moments.matrix)[:, 0] - (loadings**2).sum(axis=1)), outcome)
 
 
 def _units(matrix: Array, method: str) -> Array:
     """A column of scales that bring the matrix to order 1 and leave the method's answer as it is."""
-    variances = matrix.diagonal()[:, None]
-    return jnp.sqrt(variances if method == "ml" else jnp.full_like(variances, variances.mean()))
+    variances = diagonal(matrix)
+    if method not in NEEDS_INVERSE:
+        variances = namespace(matrix).ones_like(variances) * variances.mean(axis=-2, keepdims=True)
+    return variances**0.5
 
 
-def _conclude(moments: Moments, factors: Factors, outcome: Outcome, status: Array) -> Extraction:
-    shares = factors.uniquenesses / moments.matrix.diagonal()
+def _conclude(moments: Moments, factors: Factors, outcome: Outcome) -> Extraction:
+    shares = factors.uniquenesses / diagonal(moments.matrix)[:, 0]
     heywood = shares < LEAST_UNIQUENESS + 200 * epsilon(shares)
-    status = jnp.stack([status, outcome.status, flagged(heywood.any(), Status.HEYWOOD)]).max()
+    status = jnp.maximum(jnp.maximum(moments.status, outcome.status), flagged(heywood.any(), Status.HEYWOOD))
     return Extraction(*factors, heywood, outcome._replace(status=status))

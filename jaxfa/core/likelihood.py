@@ -1,20 +1,26 @@
 """Normal-theory maximum likelihood, over the loadings and the bounded uniquenesses together."""
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxfa.core.curvature import Span
+from jaxfa.core.curvature import gauss_newton_step
 from jaxfa.core.descent import Limits, Outcome, Slope, descend
-from jaxfa.core.linalg import identity, inverse_and_logdet, quadratic_form, row_dots
+from jaxfa.core.linalg import identity, inverse_and_logdet, row_dots
 
 
-def discrepancy(loadings: Array, uniquenesses: Array, correlations: Array) -> Array:
-    """Half of `ln|S| + trace(R S^-1) - p`, by Woodbury's identity. The uniquenesses are a column."""
-    weighted = loadings / uniquenesses
-    inverse, logdet = inverse_and_logdet(identity(loadings) + loadings.T @ weighted)
-    common = logdet - (inverse * quadratic_form(correlations, weighted)).sum()
-    return (common + (jnp.log(uniquenesses) + 1 / uniquenesses - 1).sum()) / 2
+def discrepancy(whitened: Array, deviations: Array, correlations: Array) -> tuple[Array, Array, Array]:
+    """Half of `ln|S| + trace(R S^-1) - p`, by Woodbury's identity; and its gradients.
+
+    `whitened` is the loadings over a column of unique `deviations`. The gradients are for the loadings and
+    the uniquenesses in those same units.
+    """
+    inverse, logdet = inverse_and_logdet(identity(whitened) + whitened.T @ whitened)
+    weights = whitened @ inverse
+    predicted = correlations @ (weights / deviations) / deviations
+    by_loadings = weights - predicted + weights @ (whitened.T @ predicted)
+    excess = 1 / deviations**2 - 1 - row_dots(predicted, whitened)
+    value = logdet + (2 * jnp.log(deviations) + excess).sum()
+    return value / 2, by_loadings, -(excess + row_dots(by_loadings, whitened)) / 2
 
 
 def minimise(
@@ -25,22 +31,14 @@ def minimise(
 
     def slope_at(point: Array) -> Slope:
         loadings, uniquenesses = point[:, :-1], point[:, -1:]
-        value, (by_loadings, by_uniquenesses) = jax.value_and_grad(discrepancy, argnums=(0, 1))(
-            loadings, uniquenesses, correlations
-        )
-        held = (uniquenesses <= bound) & (by_uniquenesses > 0)
-        by_uniquenesses = jnp.where(held, 0, by_uniquenesses)
-
-        # Fisher scoring is least squares once each variable is divided by its unique deviation.
         deviations = jnp.sqrt(uniquenesses)
-        span, gradient = Span.of(loadings / deviations), by_loadings * deviations
-        step = span.solve(gradient)
-        reduced = uniquenesses * by_uniquenesses - row_dots(span.loadings, step)
-        diagonal = jnp.where(held, 0, span.diagonal_step(reduced, least_freedom=1e-3))
-        step += gradient + span.loadings @ (span.loadings.T @ gradient / 2) - span.response(diagonal)
+        whitened = loadings / deviations
+        value, by_loadings, by_uniquenesses = discrepancy(whitened, deviations, correlations)
+        free = (uniquenesses > bound) | (by_uniquenesses < 0)
+        step, diagonal = gauss_newton_step(whitened, by_loadings, by_uniquenesses, free, whitened=True)
         return Slope(
             value,
-            jnp.hstack([by_loadings, by_uniquenesses]),
+            jnp.hstack([by_loadings / deviations, jnp.where(free, by_uniquenesses, 0) / uniquenesses]),
             jnp.hstack([step * deviations, diagonal * uniquenesses]),
         )
 

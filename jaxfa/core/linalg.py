@@ -4,13 +4,13 @@ A LAPACK call on a k x k matrix costs far more than its arithmetic, so these use
 """
 
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
-from jax.custom_derivatives import SymbolicZero
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -31,8 +31,24 @@ def epsilon(like: Array) -> float:
     return float(jnp.finfo(like.dtype).eps)
 
 
+def namespace(array: Any) -> Any:
+    """`jax.numpy` for a JAX array, and NumPy for one of its own.
+
+    A function with no loop is written against this, and takes a stack of problems as readily as one.
+    Given NumPy arrays it waits for no compiler, which is most of the time of a first fit.
+    """
+    return array.__array_namespace__()
+
+
 def identity(like: Array) -> Array:
-    return jnp.eye(like.shape[-1], dtype=like.dtype)
+    return namespace(like).eye(like.shape[-1], dtype=like.dtype)
+
+
+def diagonal(matrix: Array) -> Array:
+    """The diagonal, as a column."""
+    if isinstance(matrix, np.ndarray):
+        return matrix.diagonal(axis1=-2, axis2=-1)[..., None]
+    return row_dots(matrix, identity(matrix))
 
 
 def row_dots(left: Array, right: Array) -> Array:
@@ -48,11 +64,13 @@ def inverse_and_logdet(matrix: Array) -> tuple[Array, Array]:
     def eliminate(j: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
         work, pivots = state
         here = index == j
-        row = jnp.where(here, 1, work[j]) / work[j, j]
-        rest = jnp.where(here, 0, work) - work[:, j, None] * row
-        return jnp.where(here[:, None], row, rest), jnp.where(here, work[j, j], pivots)
+        row, column = (lax.dynamic_index_in_dim(work, j, axis) for axis in (0, 1))
+        pivot = lax.dynamic_index_in_dim(row, j, 1)
+        row = jnp.where(here, 1, row) / pivot
+        work = jnp.where(here[:, None], row, jnp.where(here, 0, work) - column * row)
+        return work, jnp.where(here, pivot[0], pivots)
 
-    result, pivots = lax.fori_loop(0, len(matrix), eliminate, (matrix, jnp.ones_like(matrix[0])))
+    result, pivots = _repeat(len(matrix), eliminate, (matrix, jnp.ones_like(matrix[0])))
     return result, jnp.log(pivots).sum()
 
 
@@ -80,45 +98,29 @@ def _inverse_transpose_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tup
     return result, -result @ tangents[0].T @ result
 
 
-@jax.custom_jvp
-def quadratic_form(matrix: Array, columns: Array) -> Array:
-    """`columns.T @ matrix @ columns` for a symmetric matrix.
-
-    Autodiff does not know of the symmetry, and would form the costly `matrix @ columns` twice.
-    """
-    return columns.T @ (matrix @ columns)
-
-
-@partial(quadratic_form.defjvp, symbolic_zeros=True)
-@full_precision
-def _quadratic_form_jvp(primals: tuple[Array, Array], tangents: tuple[Any, Any]) -> tuple[Array, Array]:
-    matrix, columns = primals
-    product = matrix @ columns
-    change = jnp.zeros_like(columns, shape=(columns.shape[1],) * 2)
-    if not isinstance(tangents[0], SymbolicZero):
-        change += columns.T @ tangents[0] @ columns
-    if not isinstance(tangents[1], SymbolicZero):
-        half = product.T @ tangents[1]
-        change += half + half.T
-    return columns.T @ product, change
-
-
 def orthonormalise(matrix: Array) -> Array:
     """Modified Gram-Schmidt on the columns."""
     index = jnp.arange(matrix.shape[1])
 
     def project_out(j: int, work: Array) -> Array:
-        column = work[:, j, None]
+        column = lax.dynamic_index_in_dim(work, j, 1)
         unit = column * lax.rsqrt((column**2).sum())
         overlap = jnp.where(index > j, (unit * work).sum(axis=0), 0)
         return jnp.where(index == j, unit, work - unit * overlap)
 
-    return lax.fori_loop(0, matrix.shape[1], project_out, matrix)
+    return _repeat(matrix.shape[1], project_out, matrix)
+
+
+def _repeat(count: int, step: Callable[[Any, Result], Result], initial: Result) -> Result:
+    """`fori_loop` as a plain while loop, which `batch.lanes` can look into."""
+    return lax.while_loop(
+        lambda state: state[0] < count, lambda state: (state[0] + 1, step(*state)), (np.uint32(0), initial)
+    )[1]
 
 
 def descending_eigh(matrix: Array) -> tuple[Array, Array]:
-    values, vectors = jnp.linalg.eigh(matrix)
-    return values[::-1], vectors[:, ::-1]
+    values, vectors = namespace(matrix).linalg.eigh(matrix)
+    return values[..., ::-1], vectors[..., ::-1]
 
 
 def is_singular(correlations: Array) -> Array:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxfa.core.linalg import epsilon, full_precision, identity
+from jaxfa.core.linalg import diagonal, epsilon, full_precision, identity, namespace
 from jaxfa.core.status import Status, flagged
 
 
@@ -36,9 +36,9 @@ def cross_products(features: Array, weights: Array, *, batched: bool = False) ->
 
 
 def standardised(covariances: Any) -> Any:
-    """Correlations from covariances, in NumPy or JAX."""
-    deviations = covariances.diagonal() ** 0.5
-    return covariances / deviations / deviations[:, None]
+    """Correlations from covariances."""
+    deviations = diagonal(covariances) ** 0.5
+    return covariances / deviations / deviations.mT
 
 
 @jax.tree_util.register_dataclass
@@ -53,7 +53,7 @@ class Pearson:
     @classmethod
     def prepare(cls, data: Any, *, covariance: bool = False) -> Self:
         """Standardise NumPy or JAX data once, so that the sums of products lose no digits."""
-        xp = data.__array_namespace__()
+        xp = namespace(data)
         centred = data - data.mean(axis=0)
         reach = abs(centred).max(axis=0)
         reach = xp.where(reach > 0, reach, 1)
@@ -62,15 +62,15 @@ class Pearson:
         return cls(xp.concat([xp.ones_like(data[:, :1].T), (centred / scales).T]), scales, covariance)
 
     def from_sums(self, sums: Array) -> Moments:
-        n = sums[0, 0]
+        xp, n = namespace(sums), sums[0, 0]
         means, squares = sums[0, 1:] / n, sums[1:, 1:] / n
-        covariances = squares - jnp.outer(means, means)
-        floor = 1000 * epsilon(sums) * jnp.maximum(squares.diagonal(), 1)
+        covariances = squares - xp.outer(means, means)
+        floor = 1000 * epsilon(sums) * xp.maximum(squares.diagonal(), 1)
         constant = ~(covariances.diagonal() > floor).all()
         # Later stages get a harmless matrix in place of NaN, and the status tells what happened.
-        covariances = jnp.where(constant, identity(covariances), covariances)
+        covariances = xp.where(constant, identity(covariances), covariances)
         if self.covariance:
-            matrix = covariances * jnp.outer(self.scales, self.scales) * n / (n - 1)
+            matrix = covariances * xp.outer(self.scales, self.scales) * n / (n - 1)
         else:
             matrix = standardised(covariances)
         return Moments(matrix, n, flagged(constant, Status.CONSTANT))

@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxfa.core.descent import Limits, Outcome, Slope, best, descend
 from jaxfa.core.geometry import Oblique, geometry
-from jaxfa.core.linalg import epsilon, full_precision, identity, inverse, row_dots
+from jaxfa.core.linalg import epsilon, full_precision, identity, inverse, namespace, row_dots
 from jaxfa.core.status import Status, flagged
 from jaxfa.criteria import Criterion
 from jaxfa.criteria.names import CriterionLike, resolve
@@ -66,9 +66,9 @@ def rotate(
 def _best_rotation(
     loadings: Array, starts: Array, criterion: Criterion, normalize: bool, limits: Limits, *, oblique: bool
 ) -> Rotation:
-    attempts = jax.vmap(
-        lambda start: rotate_from(loadings, start, criterion, normalize, limits, oblique=oblique)
-    )(starts)
+    attempts = jax.vmap(lambda start: rotate_from(loadings, start, criterion, normalize, limits, oblique=oblique))(
+        starts
+    )
     winner = best(attempts.outcome)
     rotation = jax.tree.map(lambda leaf: leaf[winner], attempts)
     return rotation if criterion.promax_power is None else promax(rotation, criterion.promax_power)
@@ -110,18 +110,16 @@ def rotate_from(
 
     matrix, outcome = descend(slope_at, space.retraction, start.astype(unrotated.dtype), limits)
     transform = space.transform(matrix)
-    outcome = outcome._replace(
-        status=jnp.where(_collapsed(transform), Status.COLLAPSED.value, outcome.status)
-    )
+    outcome = outcome._replace(status=jnp.where(_collapsed(transform), Status.COLLAPSED.value, outcome.status))
     return Rotation(unrotated @ transform, space.phi(matrix), matrix, outcome.value * steepness, outcome)
 
 
 @full_precision
 def start_near(unrotated: Array, structure: Array) -> Array:
     """The matrix, not yet a rotation, that takes the loadings closest to a given structure."""
-    gram = unrotated.T @ unrotated
-    ridge = epsilon(gram) ** 0.5 * jnp.trace(gram) * identity(gram)
-    return inverse(gram + ridge) @ (unrotated.T @ structure + ridge)
+    gram = unrotated.mT @ unrotated
+    ridge = epsilon(gram) ** 0.5 * gram.max(axis=(-2, -1), keepdims=True) * identity(gram)
+    return namespace(gram).linalg.solve(gram + ridge, unrotated.mT @ structure + ridge)
 
 
 @full_precision
@@ -129,8 +127,8 @@ def promax(varimax: Rotation, power: Array) -> Rotation:
     """Regress a sharpened copy of an orthogonal solution on that solution, as SPSS does."""
     directions = varimax.loadings / _row_lengths(varimax.loadings)
     sharpened = jnp.sign(directions) * jnp.abs(directions) ** jnp.asarray(power, directions.dtype)
-    coefficients = jnp.linalg.solve(varimax.loadings.T @ varimax.loadings, varimax.loadings.T @ sharpened)
-    matrix = Oblique.retraction(jnp.linalg.inv(coefficients).T)
+    coefficients = inverse(varimax.loadings.T @ varimax.loadings) @ (varimax.loadings.T @ sharpened)
+    matrix = Oblique.retraction(Oblique.transform(Oblique.retraction(coefficients)))
     transform = Oblique.transform(matrix)
     status = jnp.maximum(varimax.outcome.status, flagged(_collapsed(transform), Status.COLLAPSED))
     return Rotation(

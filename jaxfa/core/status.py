@@ -3,7 +3,6 @@
 from enum import IntEnum
 from typing import Any
 
-import jax.numpy as jnp
 from jax import Array
 
 
@@ -24,4 +23,4 @@ def usable(status: Any) -> Any:
 
 
 def flagged(condition: Array, status: Status) -> Array:
-    return jnp.where(condition, status.value, Status.OK.value).astype(jnp.int32)
+    return condition.astype("int32") * status.value

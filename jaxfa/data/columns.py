@@ -16,9 +16,7 @@ def select(names: Sequence[str], columns: Patterns = None, exclude: Patterns = N
     ['A1', 'B1', 'B2']
     """
     unwanted = set() if exclude is None else set(_matching(names, exclude))
-    chosen = [
-        name for name in (names if columns is None else _matching(names, columns)) if name not in unwanted
-    ]
+    chosen = [name for name in (names if columns is None else _matching(names, columns)) if name not in unwanted]
     if not chosen:
         raise InputError("No columns are left to analyse. Choose more, or exclude fewer.")
     return list(dict.fromkeys(chosen))

@@ -24,9 +24,7 @@ def as_pandas(data: Any) -> pd.DataFrame:
         frame = _from_array(data)
     names = pd.Index([str(name) for name in frame.columns])
     if names.has_duplicates:
-        raise InputError(
-            f"More than one column is named {listed(names[names.duplicated()].unique())}. Rename them."
-        )
+        raise InputError(f"More than one column is named {listed(names[names.duplicated()].unique())}. Rename them.")
     return frame.set_axis(names, axis="columns")
 
 
@@ -82,7 +80,5 @@ def _numbers(column: pd.Series) -> np.ndarray | None:
 def _not_numbers(frame: pd.DataFrame, names: list[Any]) -> str:
     column = frame[names[0]].dropna().astype(str)
     offenders = column[pd.to_numeric(column, errors="coerce").isna()]
-    example = (
-        f": {names[0]!r} has {offenders.iloc[0][:40]!r} in row {offenders.index[0]}" if len(offenders) else ""
-    )
+    example = f": {names[0]!r} has {offenders.iloc[0][:40]!r} in row {offenders.index[0]}" if len(offenders) else ""
     return f"There are values that are not numbers in {listed(names)}{example}. Recode them, or leave the column out."

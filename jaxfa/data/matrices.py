@@ -35,9 +35,7 @@ class Covariances:
             names,
             "The matrix is not symmetric: it has two values for {}. Correct one, or leave a triangle empty.",
         )
-        _refuse_cell(
-            np.abs(correlations) > 1 + ROUNDING, names, "The correlation of {} is beyond 1. Correct it."
-        )
+        _refuse_cell(np.abs(correlations) > 1 + ROUNDING, names, "The correlation of {} is beyond 1. Correct it.")
         eigenvalues, vectors = np.linalg.eigh(correlations)
         if eigenvalues[0] < -ROUNDING:
             blamed = frame.columns[np.argsort(-np.abs(vectors[:, 0]), kind="stable")[:3]]
@@ -58,9 +56,7 @@ class Covariances:
     @staticmethod
     def _check_diagonal(diagonal: np.ndarray, names: pd.Index) -> None:
         if (wrong := diagonal <= 0).any():
-            raise InputError(
-                f"The variance of {listed(names[wrong])} is not positive. Correct it or leave it out."
-            )
+            raise InputError(f"The variance of {listed(names[wrong])} is not positive. Correct it or leave it out.")
 
 
 class Correlations(Covariances):

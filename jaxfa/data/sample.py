@@ -39,9 +39,7 @@ def complete_rows(data: Any) -> Sample:
     constant = np.ptp(values, axis=0) <= 4 * np.finfo(float).eps * np.abs(values).max(axis=0)
     if constant.any():
         when = " once rows with gaps are dropped" if (frame.loc[:, constant].nunique() > 1).any() else ""
-        raise InputError(
-            f"There is no variation in {listed(frame.columns[constant])}{when}. Leave the column out."
-        )
+        raise InputError(f"There is no variation in {listed(frame.columns[constant])}{when}. Leave the column out.")
     notes = []
     if looks_like_matrix(values):
         notes.append(

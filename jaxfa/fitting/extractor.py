@@ -1,18 +1,15 @@
 """Extraction for a stack of matrices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from jaxfa import batch
-from jaxfa.core import Extraction, Limits, Moments
-from jaxfa.core.extraction import (
-    SEARCHED,
-    Factors,
-    extract_directly,
-    extract_from,
-    first_axes,
-    varied_starts,
-)
+from jaxfa.core import Extraction, Limits, Moments, extraction
+from jaxfa.core.extraction import NEEDS_INVERSE, SEARCHED, Factors
 from jaxfa.fitting.search import lowest_minima
+
+# With many variables the minima lie far apart in value, so a rough run of each start picks the winner.
+MANY_VARIABLES = 50
+ROUGH_TOLERANCE = 2e-3
 
 
 @dataclass(frozen=True)
@@ -26,17 +23,38 @@ class Extractor:
 
     def cold(self, moments: Moments) -> Extraction:
         """From starts that owe nothing to any earlier fit."""
-        static = {"factors": self.factors, "method": self.method}
-        if self.method not in SEARCHED:
-            return batch.apply(extract_directly, (moments,), (self.limits,), self.layout, **static)
-        origins = batch.apply(first_axes, (moments,), (), self.layout, **static)
-        starts = varied_starts(origins, self.factors, self.starts, self.seed)
-        return lowest_minima(self._descend, moments, starts, self.layout.capacity)
+        if self.method == "pca":
+            return batch.apply_to_stack(extraction.components, (moments,), (), self.layout, factors=self.factors)
+        if self.method == "spss-paf":
+            layout = self.layout.for_lapack()
+            return batch.apply(extraction.extract_as_spss, (moments,), (self.limits,), layout, factors=self.factors)
+        moments = self._screened(moments)
+        origins = batch.apply_to_stack(
+            extraction.first_axes,
+            (moments.matrix,),
+            (),
+            self.layout,
+            factors=self.factors,
+            method=self.method,
+        )
+        starts = extraction.varied_starts(origins, self.factors, self.starts, self.seed)
+        if moments.matrix.shape[-1] > MANY_VARIABLES:
+            rough = replace(self, limits=self.limits._replace(tolerance=ROUGH_TOLERANCE))
+            leaders = lowest_minima(rough._descend, moments, starts, self.layout.capacity)
+            lowest = self._descend(moments, Factors(leaders.loadings, leaders.uniquenesses))
+        else:
+            lowest = lowest_minima(self._descend, moments, starts, self.layout.capacity)
+        return batch.apply_to_stack(extraction.on_principal_axes, (lowest,), (), self.layout, method=self.method)
 
     def warm(self, moments: Moments, estimate: Factors) -> Extraction:
         if self.method not in SEARCHED:
             return self.cold(moments)
-        return self._descend(moments, batch.repeat(estimate, len(moments.matrix)))
+        return self._descend(self._screened(moments), batch.repeat(estimate, len(moments.matrix)))
+
+    def _screened(self, moments: Moments) -> Moments:
+        if self.method not in NEEDS_INVERSE:
+            return moments
+        return moments._replace(status=batch.apply(extraction.invertibility, (moments,), (), self.layout.for_lapack()))
 
     def _descend(self, moments: Moments, starts: Factors) -> Extraction:
-        return batch.apply(extract_from, (moments, starts), (self.limits,), self.layout, method=self.method)
+        return batch.apply(extraction.extract_from, (moments, starts), (self.limits,), self.layout, method=self.method)

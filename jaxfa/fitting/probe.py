@@ -9,22 +9,21 @@ import numpy as np
 from jax import Array
 
 from jaxfa import batch
-from jaxfa.core import random_starts
 from jaxfa.criteria import Criterion, Symmetry
 from jaxfa.criteria._custom import UserFunction
 from jaxfa.errors import InputError
 
 
-def probed(criterion: Criterion, unrotated: np.ndarray, layout: batch.Layout) -> Criterion:
+def probed(criterion: Criterion, shape: tuple[int, int], layout: batch.Layout) -> Criterion:
     """Check a user's function, and find which swaps and sign changes leave its value as it is."""
     if not isinstance(criterion.function, UserFunction):
         return criterion
-    factors = unrotated.shape[1]
-    fingerprint = _fingerprint(criterion, unrotated, layout)
+    random, factors = np.random.default_rng(0), shape[1]
+    loadings = random.uniform(-1, 1, shape) / factors**0.5
+    fingerprint = _fingerprint(criterion, loadings, layout)
     criterion = replace(criterion, function=replace(criterion.function, fingerprint=fingerprint))
 
-    turn = random_starts(factors, 2, seed=2)[1]
-    skew = np.eye(factors) + 0.3 * turn
+    skew = np.eye(factors) + random.uniform(-0.3, 0.3, (factors, factors)) / factors**0.5
     skew /= np.linalg.norm(skew, axis=0)
     left, right = np.triu_indices(factors, 1)
     orders = np.tile(np.arange(factors), (1 + factors + len(left), 1))
@@ -32,7 +31,7 @@ def probed(criterion: Criterion, unrotated: np.ndarray, layout: batch.Layout) ->
     orders[swaps, left], orders[swaps, right] = right, left
     signs = np.ones(orders.shape)
     signs[1 : 1 + factors] -= 2 * np.eye(factors)
-    values = batch.apply(_moved_value, (orders, signs), (criterion, unrotated @ turn, skew.T @ skew), layout)
+    values = batch.apply(_moved_value, (orders, signs), (criterion, loadings, skew.T @ skew), layout)
     if not np.isfinite(values).all():
         raise InputError(
             f"The criterion {criterion.name} returned NaN or infinity. "
@@ -48,7 +47,7 @@ def _moved_value(order: Array, signs: Array, criterion: Criterion, loadings: Arr
     return criterion(loadings[:, order] * signs, phi[order][:, order] * signs * signs[:, None])
 
 
-def _fingerprint(criterion: Criterion, unrotated: np.ndarray, layout: batch.Layout) -> str:
+def _fingerprint(criterion: Criterion, loadings: np.ndarray, layout: batch.Layout) -> str:
     """A digest of what the function computes now, including any variables that it reads from outside."""
 
     def value(loadings: Array, phi: Array, parameters: dict[str, Any]) -> Array:
@@ -57,7 +56,7 @@ def _fingerprint(criterion: Criterion, unrotated: np.ndarray, layout: batch.Layo
             raise InputError(f"A criterion must return one number, not shape {result.shape}. Sum it.")
         return result
 
-    arguments = (unrotated, np.eye(unrotated.shape[1]), criterion.parameters)
+    arguments = (loadings, np.eye(loadings.shape[1]), criterion.parameters)
     try:
         with layout.precision():
             program = jax.jit(jax.value_and_grad(value, argnums=(0, 1))).lower(*arguments)

@@ -4,13 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
-import jax
 import numpy as np
 
 from jaxfa import batch
 from jaxfa.core import Extraction, Moments, Rotation, Status
 from jaxfa.core.descent import clearly_lower
-from jaxfa.core.extraction import Factors
+from jaxfa.core.extraction import SEARCHED, Factors
 from jaxfa.core.status import usable
 from jaxfa.fitting.extractor import Extractor
 from jaxfa.fitting.resamples import Resamples
@@ -19,14 +18,15 @@ from jaxfa.fitting.rotator import Rotator
 WARM, COLD_EXTRACTION, COLD = "warm", "cold extraction", "cold"
 
 TOLERATED_SHARE = 0.02  # of checked replicates that a cold start may better
+ROUGH_TOLERANCE = 5e-4
 SECOND_LOOK = 3  # times the first sample, when that leaves the share in doubt
 MANY_FACTORS = 10  # beyond this, rotating from every start is worth avoiding
 PATIENCE = 10  # times the iteration limit, for a replicate that has failed once
 
 
 class Refits(NamedTuple):
-    loadings: np.ndarray
-    phi: np.ndarray
+    loadings: Any
+    phi: Any
     status: np.ndarray
 
 
@@ -43,37 +43,36 @@ class Refitter:
     extractor: Extractor
     rotator: Rotator
     estimate: Factors  # where a warm extraction starts
-    structure: np.ndarray  # where a warm rotation starts
+    matrix: np.ndarray  # where a warm rotation starts
     reference: np.ndarray  # what replicates are aligned to
 
     def refit(self, moments: Moments, start: str) -> Refits:
         """Aligned replicates. One that a solver fails on is tried again cold, and then becomes NaN."""
-        refits = jax.tree.map(np.array, self._aligned(moments, start))
-        failed = np.isin(refits.status, [Status.NOT_CONVERGED, Status.COLLAPSED])
+        refits = self._aligned(moments, start)
+        failed = (refits.status == Status.NOT_CONVERGED) | (refits.status == Status.COLLAPSED)
         if failed.any():
             patient = self.with_limits(max_iterations=PATIENCE * self.extractor.limits.max_iterations)
-            for whole, part in zip(refits, patient._aligned(batch.take(moments, failed), COLD), strict=True):
-                whole[failed] = part
-        refits.loadings[~usable(refits.status)] = refits.phi[~usable(refits.status)] = np.nan
+            refits = batch.put(refits, failed, patient._aligned(batch.take(moments, failed), COLD))
+        if (dropped := ~usable(refits.status)).any():
+            refits = batch.put(refits, dropped, Refits(np.nan, np.nan, refits.status[dropped]))
         return refits
 
     def check_start(self, resamples: Resamples, spread: Callable[..., Any]) -> StartCheck:
         """Fit a sample both ways. `spread(work, numbers)` runs it on all cores."""
         variables, factors = self.reference.shape
-        # A better optimum has a wide basin as a rule, so a share of the starts will find it.
-        few = replace(
-            self,
-            extractor=replace(self.extractor, starts=min(self.extractor.starts, 4)),
-            rotator=replace(self.rotator, starts=-(-self.rotator.starts // 8)),
-        )
+        # A better optimum has a wide basin as a rule, so a rough run of a share of the starts will show it.
+        rough = self.with_limits(tolerance=max(ROUGH_TOLERANCE, self.extractor.limits.tolerance))
+        extractor = replace(rough.extractor, starts=min(self.extractor.starts, 4))
+        rotator = replace(rough.rotator, starts=-(-self.rotator.starts // 8))
 
         def compare(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """Where cold starts do better in either stage, and where they do in the rotation."""
             moments = resamples.moments(numbers)
-            cold = few.extractor.cold(moments)
-            extraction = _bettered(self.extractor.warm(moments, self.estimate), cold)
-            rotation = _bettered(self.rotator.warm(cold.loadings, self.structure), few.rotator.cold(cold.loadings))
-            rotation &= usable(cold.outcome.status)
+            warm, cold = self.extractor.warm(moments, self.estimate), extractor.cold(moments)
+            extraction = _bettered(warm, cold)
+            unrotated = np.where(extraction[:, None, None], cold.loadings, warm.loadings)
+            rotation = _bettered(self.rotator.near(unrotated, self._structure), rotator.cold(unrotated))
+            rotation &= usable(warm.outcome.status)
             return extraction | rotation, rotation
 
         size = int(np.clip(3200 // variables, 50, 128))
@@ -94,11 +93,20 @@ class Refitter:
             rotator=replace(self.rotator, limits=limits),
         )
 
+    @property
+    def _structure(self) -> np.ndarray:
+        return np.asarray(self.estimate.loadings @ self.matrix)
+
     def _aligned(self, moments: Moments, start: str) -> Refits:
         extractor, rotator = self.extractor, self.rotator
         extraction = extractor.warm(moments, self.estimate) if start == WARM else extractor.cold(moments)
-        unrotated = extraction.loadings
-        rotation = rotator.finish(rotator.cold(unrotated) if start == COLD else rotator.warm(unrotated, self.structure))
+        if start == COLD:
+            rotation = rotator.cold(extraction.loadings)
+        elif start == WARM and extractor.method in SEARCHED:
+            rotation = rotator.warm(extraction.loadings, self.matrix)
+        else:
+            rotation = rotator.near(extraction.loadings, self._structure)
+        rotation = rotator.finish(rotation)
         solution: Any = rotator.aligned(rotation.solution, self.reference)
         return Refits(solution.loadings, solution.phi, np.maximum(extraction.outcome.status, rotation.outcome.status))
 

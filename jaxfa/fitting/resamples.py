@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -26,7 +27,10 @@ class Resamples(Protocol):
 
 
 def full_sample(correlator: Pearson, dtype: str) -> Moments:
-    return batch.apply_once(Pearson.__call__, (correlator, np.ones(correlator.features.shape[1])), dtype)
+    return jax.tree.map(
+        lambda leaf: np.asarray(leaf, dtype if leaf.dtype.kind == "f" else None),
+        correlator(np.ones(correlator.features.shape[1])),
+    )
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Draws:
     layout: batch.Layout
 
     def moments(self, numbers: np.ndarray) -> Moments:
-        layout = self.layout.with_lanes(min(max(self.layout.lanes, 64), WEIGHTS_AT_ONCE / self._n))
+        layout = self.layout.for_products(min(max(self.layout.lanes, 128), WEIGHTS_AT_ONCE / self._n))
         shared = (np.uint32(self.seed), self.correlator)
         return batch.apply(_drawn_moments, (numbers.astype(np.uint32),), shared, layout)
 
@@ -69,7 +73,7 @@ class Omissions:
 
     def moments(self, numbers: np.ndarray) -> Moments:
         gathered = self.members.shape[1] * len(self.correlator.features)
-        layout = self.layout.with_lanes(min(self.layout.lanes, WEIGHTS_AT_ONCE / gathered))
+        layout = self.layout.for_products(min(self.layout.lanes, WEIGHTS_AT_ONCE / gathered))
         return batch.apply(_moments_without, (self.members[numbers],), (self._total, self.correlator), layout)
 
     def to_check(self, count: int) -> np.ndarray:
@@ -81,10 +85,8 @@ class Omissions:
     @cached_property
     def _total(self) -> Any:
         features = self.correlator.features
-        return batch.apply_once(cross_products, (features, np.ones(features.shape[1])), self.layout.dtype)
+        return cross_products(features, np.ones(features.shape[1]))
 
 
 def _moments_without(rows: Array, total: Array, correlator: Pearson) -> Moments:
-    return correlator.from_sums(
-        total - cross_products(correlator.features[:, rows], jnp.where(rows < 0, 0, 1))
-    )
+    return correlator.from_sums(total - cross_products(correlator.features[:, rows], jnp.where(rows < 0, 0, 1)))

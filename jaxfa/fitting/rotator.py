@@ -1,12 +1,13 @@
 """Rotation for a stack of loading matrices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from jaxfa import batch
-from jaxfa.core import Limits, Outcome, Rotation, Solution, align, arrange, random_starts, start_near
+from jaxfa.core import Limits, Outcome, Rotation, Solution, random_starts, start_near
+from jaxfa.core.alignment import align, align_by_favourites
 from jaxfa.core.rotation import promax, rotate_from
 from jaxfa.criteria import Criterion, Symmetry
 from jaxfa.fitting.search import lowest_minima
@@ -28,6 +29,11 @@ class Rotator:
     def symmetry(self) -> Symmetry:
         return self.criterion.symmetry if self.criterion else Symmetry()
 
+    def compile(self, shape: tuple[int, int]) -> None:
+        """Have the solver ready, so that this can overlap with other work."""
+        idle = replace(self, limits=self.limits._replace(max_iterations=0))
+        idle.warm(np.eye(*shape, dtype=self.layout.dtype)[None], np.eye(shape[1], dtype=self.layout.dtype))
+
     def every_start(self, unrotated: Any) -> Rotation:
         """Where each start leads, for one matrix."""
         starts = self._starts(unrotated)
@@ -37,9 +43,13 @@ class Rotator:
         starts = batch.repeat(self._starts(unrotated), len(unrotated))
         return lowest_minima(self._descend, unrotated, starts, self.layout.capacity)
 
-    def warm(self, unrotated: Any, structure: Any) -> Rotation:
-        """From as near to a known structure as each matrix can get."""
-        return self._descend(unrotated, batch.apply(start_near, (unrotated,), (structure,), self.layout))
+    def warm(self, unrotated: Any, matrix: Any) -> Rotation:
+        """From one known rotation matrix, for loadings that are oriented as its own were."""
+        return self._descend(unrotated, batch.repeat(matrix, len(unrotated)))
+
+    def near(self, unrotated: Any, structure: Any) -> Rotation:
+        """From as near to a known structure as each matrix can get, however it is oriented."""
+        return self._descend(unrotated, batch.apply_to_stack(start_near, (unrotated,), (structure,), self.layout))
 
     def finish(self, rotations: Rotation) -> Rotation:
         """Apply what follows the search for a minimum."""
@@ -47,15 +57,13 @@ class Rotator:
             return rotations
         return batch.apply(promax, (rotations,), (self.criterion.promax_power,), self.layout)
 
-    def arranged(self, solutions: Solution, ranks: np.ndarray) -> Solution:
-        return batch.apply(arrange, (solutions,), (self._full_symmetry(solutions), ranks), self.layout)
-
     def aligned(self, solutions: Solution, reference: np.ndarray) -> Solution:
-        return batch.apply(align, (solutions,), (reference, self._full_symmetry(solutions)), self.layout)
-
-    def _full_symmetry(self, solutions: Solution) -> Symmetry:
-        # One shape for every criterion, so that they share a program.
-        return Symmetry(*(np.broadcast_to(part, solutions.phi.shape[-1]) for part in self.symmetry))
+        shared = (reference, self.symmetry)
+        aligned, valid = batch.apply_to_stack(align_by_favourites, (solutions,), shared, self.layout)
+        if valid.all():
+            return aligned
+        redone = batch.apply(align, (batch.take(solutions, ~valid),), shared, self.layout)
+        return batch.put(aligned, ~valid, redone)
 
     def _starts(self, unrotated: Any) -> np.ndarray:
         return random_starts(unrotated.shape[-1], self.starts, self.seed).astype(self.layout.dtype)

@@ -7,7 +7,6 @@ import jax
 import numpy as np
 
 from jaxfa import batch
-from jaxfa.batch.trees import length
 from jaxfa.core.descent import best
 
 Result = TypeVar("Result", bound=Any)
@@ -18,8 +17,8 @@ def lowest_minima(solve: Callable[[Any, Any], Result], problems: Any, starts: An
     tries = jax.tree.leaves(starts)[0].shape[1]
     size = max(capacity // tries, 1)
     winners = []
-    for first in range(0, length(problems), size):
-        block = np.arange(first, min(first + size, length(problems)))
+    for first in range(0, batch.length(problems), size):
+        block = np.arange(first, min(first + size, batch.length(problems)))
         problem, start = block.repeat(tries), np.tile(np.arange(tries), len(block))
         attempts = solve(batch.take(problems, problem), batch.take(starts, (problem, start)))
         outcomes = jax.tree.map(lambda leaf: leaf.reshape(-1, tries), attempts.outcome)

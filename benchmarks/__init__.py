@@ -1,0 +1,1 @@
+"""Timings of jaxfa beside its peers. Run `python -m benchmarks --help` from the checkout."""

@@ -1,0 +1,40 @@
+"""Time jaxfa beside R in one run, both on all cores, and print Markdown tables."""
+
+import argparse
+import platform
+import shutil
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import jax
+
+from benchmarks import resampling, startup
+from benchmarks.bench import Bench
+from jaxfa.batch.chunks import available_cores
+
+SUITES = {"bootstrap": resampling.bootstrap, "startup": startup.startup, "scaling": resampling.scaling}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)} (default: all)")
+    parser.add_argument("--data", type=Path, help="a folder with bfi.csv and spi.csv (default: simulate them)")
+    parser.add_argument("--rscript", default=shutil.which("Rscript"), help="without it, only jaxfa is timed")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"unknown suites: {', '.join(unknown)}")
+    warnings.simplefilter("ignore")
+    print(f"Python {platform.python_version()}, JAX {jax.__version__} on {jax.default_backend()}, ", end="")
+    print(f"{available_cores()} cores, {'real' if options.data else 'simulated'} data")
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(options.data, options.rscript, Path(scratch))
+        for name in options.suites or SUITES:
+            SUITES[name](bench)
+    print(f"\nTargets missed: {', '.join(bench.missed) or 'none'}" if options.rscript else "\nR was not timed.")
+    return bool(bench.missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,95 @@
+"""What the suites share: data, clocks, the R peers and the tables."""
+
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from jaxfa.batch.chunks import available_cores
+
+SHAPES = {"holzinger9": (301, 9, 3), "bfi": (2436, 25, 5), "spi": (4000, 135, 27)}
+
+
+def simulate(rows: int, variables: int, factors: int, *, strength: float = 0.65, seed: int = 0) -> pd.DataFrame:
+    """Six-point items with small cross-loadings, on factors that correlate 0.25."""
+    random = np.random.default_rng(seed)
+    pattern = random.normal(0, 0.15 / factors**0.5, (variables, factors))
+    pattern[np.arange(variables), np.arange(variables) % factors] = strength + random.uniform(-0.12, 0.12, variables)
+    common = pattern @ (0.25 + 0.75 * np.eye(factors)) @ pattern.T
+    np.fill_diagonal(common, np.maximum(1, common.diagonal() + 0.2))
+    scores = random.multivariate_normal(np.zeros(variables), common, rows, method="cholesky")
+    return pd.DataFrame(np.digitize(scores, [-1.5, -0.9, -0.3, 0.3, 1.0]) + 1).add_prefix("item")
+
+
+def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The median time of some calls, after one that compiles."""
+    work()
+    return statistics.median(once(work) for _ in range(repeats))
+
+
+def once(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def duration(value: float | None) -> str:
+    if value is None:
+        return ""
+    scale, unit = (1, "s") if value >= 1 else (1e3, "ms") if value >= 1e-3 else (1e6, "µs")
+    return f"{value * scale:.3g} {unit}"
+
+
+def header(title: str, *columns: str) -> None:
+    print(f"\n{title}\n")
+    row(*columns)
+    print("|" + "---|" * len(columns))
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+@dataclass
+class Bench:
+    data: Path | None
+    rscript: str | None
+    scratch: Path
+    missed: list[str] = field(default_factory=list)
+
+    def file(self, name: str) -> Path:
+        if self.data:
+            return self.data / f"{name}.csv"
+        return self.saved(name, simulate(*SHAPES[name]))
+
+    def saved(self, name: str, frame: pd.DataFrame) -> Path:
+        frame.to_csv(self.scratch / f"{name}.csv", index=False)
+        return self.scratch / f"{name}.csv"
+
+    def peer(self, job: str, file: Path, factors: int, count: int) -> float | None:
+        """Wall-clock seconds for each of `count` runs of a job in peers.R, shared among the cores."""
+        if not self.rscript:
+            return None
+        arguments = [Path(__file__).with_name("peers.R"), job, file, factors, count, available_cores()]
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+        done = subprocess.run(
+            [self.rscript, *map(str, arguments)],
+            env=environment,
+            stdout=subprocess.PIPE,
+            text=True,
+            check=True,
+        )
+        return float(done.stdout.split()[-1]) / count
+
+    def ratio(self, name: str, peer: float | None, ours: float, target: float | None = None) -> str:
+        if peer is None:
+            return ""
+        if target and peer / ours < target:
+            self.missed.append(name)
+        return f"{peer / ours:,.{int(peer / ours < 10)}f}x" + (f" (target {target:g}x)" if target else "")
