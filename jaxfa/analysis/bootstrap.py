@@ -11,7 +11,7 @@ import scipy
 from jaxfa.analysis.fit import Fit
 from jaxfa.analysis.jackknife import Jackknife, leave_out
 from jaxfa.analysis.resampled import Resampled, check_fit, checked_settings, run
-from jaxfa.analysis.results import frozen
+from jaxfa.analysis.results import Estimates, frozen
 from jaxfa.display.cells import Style, percentages
 from jaxfa.errors import number_between, random_seed, warn_once, whole_number
 from jaxfa.fitting.resamples import Draws
@@ -83,13 +83,21 @@ class Bootstrap(Resampled):
     def _limit(self, method: str, probability: float, quantity: str) -> np.ndarray:
         if method == "normal":
             return super()._limit(method, probability, quantity)
-        values = self._survivors(quantity)
-        if method == "percentile":
-            return np.quantile(values, probability, axis=0)
-        adjusted = _bca_probability(
-            probability, values, getattr(self.fit, quantity), self._jackknife.acceleration(quantity)
-        )
-        return _quantile_by_cell(values, adjusted)
+        ordered = getattr(self._ordered, quantity)
+        probabilities = np.full(ordered.shape[:-1], probability)
+        if method == "bca":
+            estimate, acceleration = getattr(self.fit, quantity), self._jackknife.acceleration(quantity)
+            probabilities = _bca_probability(probability, self._survivors(quantity), estimate, acceleration)
+        return _quantile_by_cell(ordered, probabilities)
+
+    @cached_property
+    def _ordered(self) -> Estimates:
+        return Estimates(self._sorted_by_cell, self.fit.labels)
+
+    def _sorted_by_cell(self, quantity: str) -> np.ndarray:
+        ordered = np.moveaxis(self._survivors(quantity), 0, -1).copy()
+        ordered.sort()
+        return ordered
 
     @cached_property
     def _jackknife(self) -> Jackknife:
@@ -132,9 +140,8 @@ def _bca_probability(
     return scipy.special.ndtr(bias + shifted / np.maximum(1 - acceleration * shifted, 1e-9))
 
 
-def _quantile_by_cell(values: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """As `numpy.quantile` along the first axis, with a probability of its own for each cell."""
-    position = probabilities[None] * (len(values) - 1)
-    ordered = np.sort(values, axis=0)
-    low, high = (np.take_along_axis(ordered, edge(position).astype(int), axis=0) for edge in (np.floor, np.ceil))
-    return (low + position % 1 * (high - low))[0]
+def _quantile_by_cell(ordered: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """As `numpy.quantile` along a sorted last axis, with a probability of its own for each cell."""
+    position = probabilities[..., None] * (ordered.shape[-1] - 1)
+    low, high = (np.take_along_axis(ordered, edge(position).astype(int), axis=-1) for edge in (np.floor, np.ceil))
+    return (low + position % 1 * (high - low))[..., 0]

@@ -50,7 +50,7 @@ def efa(
         oblique: Whether the factors may correlate. The default is the criterion's.
         normalize: Whether to apply Kaiser normalisation. The default is the criterion's.
         starts: Random starts for the rotation. The default is the criterion's, 32 or 128.
-        extraction_starts: Starts for the extraction. The default falls from 16 to 3 as variables grow.
+        extraction_starts: Starts for the extraction. The default falls from 16 to 8 as variables grow.
         seed: Fixes the starts.
         correlation: `"pearson"` or `"covariance"`.
         missing: `"listwise"`, the default.
@@ -90,7 +90,7 @@ def efa(
 
     with ThreadPoolExecutor(1) as spare_core:
         spare_core.submit(rotator.compile, (variables, factors))
-        extraction: Any = batch.take(extractor.cold(batch.repeat(source.moments, 1)), 0)
+        extraction: Any = batch.take(extractor.cold(batch.repeat(source.moments, 1), tries), 0)
     extracted = extraction.outcome.status != Status.NOT_CONVERGED
     heywood = [name for name, at_bound in zip(source.variables, extraction.heywood, strict=True) if at_bound]
     notes += _extraction_notes(extraction, heywood)
@@ -146,7 +146,7 @@ def _extraction_starts(given: int | None, variables: int, solver: str) -> int:
             raise InputError("extraction_starts does not apply: this method has only one solution.")
         return 1
     if given is None:
-        return int(np.clip(400 // variables, 3, 16))
+        return int(np.clip(800 // variables, 8, 16))
     return whole_number("extraction_starts", given, 1, 1000)
 
 

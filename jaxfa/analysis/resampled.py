@@ -17,8 +17,9 @@ from jaxfa.core.status import usable
 from jaxfa.display.cells import Style, below_diagonal
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, flag, number_between, whole_number
-from jaxfa.fitting.refitter import COLD, COLD_EXTRACTION, WARM, Refits, Refitter, StartCheck
+from jaxfa.fitting.refitter import Effort, Refits, Refitter
 from jaxfa.fitting.resamples import Resamples
+from jaxfa.fitting.start_check import StartCheck, check_start
 
 REASONS = {
     Status.COLLAPSED: "had factors that collapsed into one",
@@ -27,9 +28,9 @@ REASONS = {
     Status.CONSTANT: "had a constant variable",
 }
 STARTS = {
-    WARM: "each replicate started from the estimate",
-    COLD_EXTRACTION: "each replicate was extracted from cold starts, as the estimate was",
-    COLD: "each replicate was fitted from cold starts, as the estimate was",
+    "warm": "each replicate started from the estimate",
+    "cold extraction": "each replicate was extracted from cold starts, and rotated from the estimate",
+    "cold": "each replicate was fitted from cold starts, as the estimate was",
 }
 
 
@@ -64,7 +65,7 @@ def checked_settings(
         replicates,
         seed,
         choice("align", align, ("permutation", "procrustes")),
-        choice("start", start, ("auto", WARM, COLD)),
+        choice("start", start, ("auto", "warm", "cold")),
         capacity if chunk_size is None else whole_number("chunk_size", chunk_size, 1),
         None if threads is None else whole_number("threads", threads, 1, 1024),
         None if progress is None else flag("progress", progress, True),
@@ -85,11 +86,11 @@ def run(fit: Fit, refitter: Refitter, resamples: Resamples, settings: Resampling
         to_estimate = replace(refitter.rotator, criterion=criteria.target(fit.loadings), normalize=False, starts=8)
         matrix = start_near(refitter.estimate.loadings, fit.structure)
         refitter = replace(refitter, rotator=to_estimate, matrix=matrix)
-    check = StartCheck(settings.start)
+    check = StartCheck(refitter.full_effort if settings.start == "cold" else Effort())
     if settings.start == "auto":
-        check = refitter.check_start(resamples, partial(settings.spread, label="Checking starts"))
+        check = check_start(refitter, resamples, partial(settings.spread, label="Checking starts"))
     refits = settings.spread(
-        lambda numbers: refitter.refit(resamples.moments(numbers), check.start),
+        lambda numbers: refitter.refit(resamples.moments(numbers), check.effort),
         np.arange(settings.replicates),
         "Replicates",
     )
@@ -180,7 +181,7 @@ class Resampled(Printed):
         plain = {
             "replicates": len(self.status),
             "counts": self.counts,
-            "check": self.check._asdict(),
+            "check": {"start": self.check.start, "checked": self.check.checked, "bettered": self.check.bettered},
             "settings": asdict(self.settings),
             "notes": list(self.notes),
         }
@@ -276,9 +277,9 @@ class Resampled(Printed):
         return NormalDist().inv_cdf(probability)
 
     def _start_fact(self) -> str:
-        start, checked, bettered = self.check
+        _, checked, bettered = self.check
         evidence = f"cold starts found a better optimum in {bettered} of {checked} checked" if checked else "as asked"
-        return f"{STARTS[start]} ({evidence})"
+        return f"{STARTS[self.check.start]} ({evidence})"
 
     def _fact(self) -> str:
         alignment = "signed permutation" if self.settings.align == "permutation" else "Procrustes rotation"

@@ -18,9 +18,11 @@ import numpy as np
 from jax import Array, lax
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
 
-ELEMENTWISE = frozenset(
-    ["abs", "add", "add_any", "and", "convert_element_type", "div", "eq", "erf", "exp", "ge", "gt", "integer_pow", "is_finite", "le", "log", "log1p", "lt", "max", "min", "mul", "ne", "neg", "not", "or", "pow", "rsqrt", "select_n", "sign", "sqrt", "square", "stop_gradient", "sub"]
-)
+ELEMENTWISE = {
+    *("add", "add_any", "sub", "mul", "div", "neg", "abs", "sign", "max", "min", "pow", "integer_pow", "square"),
+    *("sqrt", "rsqrt", "exp", "log", "log1p", "erf", "is_finite", "convert_element_type", "stop_gradient"),
+    *("eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "select_n"),
+}
 REDUCTIONS = {"reduce_sum": (jnp.sum, jnp.add), "reduce_max": (jnp.max, jnp.maximum)}
 LONGEST_UNROLLED = 9
 

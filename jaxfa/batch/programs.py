@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxfa.batch.chunks import stop_if_cancelled
+from jaxfa.batch.chunks import available_cores, stop_if_cancelled
 from jaxfa.batch.lanes import lanes_last
 from jaxfa.batch.trees import concatenate, length, take
 
@@ -35,7 +35,7 @@ class Layout(NamedTuple):
             width = power_of_two(min(4096, 2**25 / size**2))
             return cls(width, width, dtype)
         # Each lane waits for the slowest, so on a CPU lanes pay only while they share overheads.
-        capacity = power_of_two(min(512, 2**14 / size, 2**24 / size**2))
+        capacity = power_of_two(min(1024, 2**14 / size, 2**24 / size**2))
         return cls(capacity, min(capacity, 32 if cells <= 64 else 16 if cells <= LANES_LAST_CELLS else 1), dtype)
 
     def for_products(self, most_lanes: float) -> Self:
@@ -57,14 +57,15 @@ def power_of_two(most: float) -> int:
 def apply(function: Callable[..., Result], problems: tuple, shared: tuple, layout: Layout, **static: Any) -> Result:
     """`function(*problem, *shared, **static)` for each of a stack of problems, stacked in NumPy."""
     total, options = length(problems), tuple(static.items())
-    program = _compiled_map(layout.solver, layout.solver and layout.lanes > 1 and _on_cpu())
+    with _locks[_compiled_map]:
+        program = _compiled_map(layout.solver, layout.solver and layout.lanes > 1 and _on_cpu())
     results = []
     for first in range(0, total, layout.capacity):
         stop_if_cancelled()
         count = min(layout.capacity, total - first)
         block = jax.tree.map(partial(_padded, first=first, count=count, layout=layout), problems)
         # Threads that meet a new program at the same moment would each compile it.
-        with layout.precision(), _dispatch_locks[function]:
+        with layout.precision(), _locks[function]:
             result = program(np.int32(count), block, shared, function, options, layout.lanes)
         results.append(take(jax.tree.map(np.asarray, result), slice(count)))
     return concatenate(results)
@@ -85,7 +86,7 @@ def apply_once(function: Callable[..., Result], arguments: tuple, dtype: str, **
         return jax.tree.map(np.asarray, _call(arguments, function, tuple(static.items())))
 
 
-_dispatch_locks: defaultdict[Callable, threading.Lock] = defaultdict(threading.Lock)
+_locks: defaultdict[Callable, threading.Lock] = defaultdict(threading.Lock)
 
 
 def _padded(leaf: np.ndarray, first: int, count: int, layout: Layout) -> np.ndarray:
@@ -111,6 +112,7 @@ def _on_cpu() -> bool:
 def _compiled_map(solver: bool, side_by_side: bool) -> Callable:
     wanted: dict[str, Any] = {
         "xla_cpu_multi_thread_eigen": False,  # the cores are busy with other chunks
+        "xla_cpu_parallel_codegen_split_count": available_cores(),
         "xla_cpu_prefer_vector_width": 512,
         "xla_backend_optimization_level": 1,  # higher levels cost time and gain nothing here
     }

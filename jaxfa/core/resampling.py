@@ -9,7 +9,8 @@ from jax import Array
 
 def bootstrap_rows(seed: Any, replicate: Any, n: int) -> Array:
     """The n rows that one replicate draws. They depend on nothing but the arguments."""
-    key = jax.random.fold_in(jax.random.key(seed, impl="philox4x32"), replicate)
+    # Philox gives independent streams for any distinct keys, so the two numbers can be the key.
+    key = jax.random.wrap_key_data(jnp.array([seed, replicate], jnp.uint32), impl="philox4x32")
     # One word a draw is twice as fast as `randint`. It favours no row by more than n parts in 2**32.
     return jax.random.bits(key, (n,), jnp.uint32) % n
 

@@ -21,8 +21,8 @@ class Extractor:
     limits: Limits
     layout: batch.Layout
 
-    def cold(self, moments: Moments) -> Extraction:
-        """From starts that owe nothing to any earlier fit."""
+    def cold(self, moments: Moments, count: int) -> Extraction:
+        """From the first `count` starts, which owe nothing to any earlier fit."""
         if self.method == "pca":
             return batch.apply_to_stack(extraction.components, (moments,), (), self.layout, factors=self.factors)
         if self.method == "spss-paf":
@@ -37,7 +37,7 @@ class Extractor:
             factors=self.factors,
             method=self.method,
         )
-        starts = extraction.varied_starts(origins, self.factors, self.starts, self.seed)
+        starts = extraction.varied_starts(origins, self.factors, count, self.seed)
         if moments.matrix.shape[-1] > MANY_VARIABLES:
             rough = replace(self, limits=self.limits._replace(tolerance=ROUGH_TOLERANCE))
             leaders = lowest_minima(rough._descend, moments, starts, self.layout.capacity)
@@ -48,7 +48,7 @@ class Extractor:
 
     def warm(self, moments: Moments, estimate: Factors) -> Extraction:
         if self.method not in SEARCHED:
-            return self.cold(moments)
+            return self.cold(moments, 1)
         return self._descend(self._screened(moments), batch.repeat(estimate, len(moments.matrix)))
 
     def _screened(self, moments: Moments) -> Moments:

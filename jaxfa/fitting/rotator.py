@@ -39,8 +39,8 @@ class Rotator:
         starts = self._starts(unrotated)
         return self._descend(batch.repeat(unrotated, len(starts)), starts)
 
-    def cold(self, unrotated: Any) -> Rotation:
-        starts = batch.repeat(self._starts(unrotated), len(unrotated))
+    def cold(self, unrotated: Any, count: int) -> Rotation:
+        starts = batch.repeat(self._starts(unrotated)[:count], len(unrotated))
         return lowest_minima(self._descend, unrotated, starts, self.layout.capacity)
 
     def warm(self, unrotated: Any, matrix: Any) -> Rotation:
