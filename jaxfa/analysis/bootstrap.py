@@ -10,7 +10,7 @@ import scipy
 
 from jaxfa.analysis.fit import Fit
 from jaxfa.analysis.jackknife import Jackknife, leave_out
-from jaxfa.analysis.resampled import Resampled, check_fit, checked_settings, run
+from jaxfa.analysis.resampled import Resampled, check_fit, checked_settings, refitter_for, run
 from jaxfa.analysis.results import Estimates, frozen
 from jaxfa.display.cells import Style, percentages
 from jaxfa.errors import number_between, random_seed, warn_once, whole_number
@@ -52,10 +52,10 @@ def bootstrap(
     check_fit(fit)
     replicates = whole_number("replicates", replicates, 2)
     settings = checked_settings(fit, replicates, random_seed(seed), align, start, chunk_size, threads, progress)
-    resamples = Draws(fit.source.correlator, seed, fit.refitter.extractor.layout)
+    resamples = Draws(fit.source.rows[1], seed, fit.refitter.extractor.layout)
     # A replicate's last digit is lost in the sampling error.
-    refitter = fit.refitter.with_limits(tolerance=min(10 * fit.settings.tolerance, max(fit.settings.tolerance, 1e-7)))
-    result = Bootstrap(fit, settings, resamples, *run(fit, refitter, resamples, settings))
+    refitter = refitter_for(fit, settings, min(10 * fit.settings.tolerance, max(fit.settings.tolerance, 1e-7)))
+    result = Bootstrap(fit, settings, resamples, *run(refitter, resamples, settings))
     warn_once(result.notes)
     return result
 

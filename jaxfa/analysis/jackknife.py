@@ -7,11 +7,23 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from jaxfa import batch
 from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.resampled import Resampled, check_fit, checked_settings, run
+from jaxfa.analysis.resampled import (
+    Resampled,
+    ResamplingSettings,
+    check_fit,
+    checked_settings,
+    of_refits,
+    refitter_for,
+    run,
+)
 from jaxfa.display.cells import Style
 from jaxfa.errors import InputError, random_seed, warn_once, whole_number
+from jaxfa.fitting.refitter import Effort, Refits
 from jaxfa.fitting.resamples import Omissions
+
+FINEST_TOLERANCE = 1e-12
 
 
 def jackknife(
@@ -49,14 +61,14 @@ def jackknife(
     return result
 
 
-def leave_out(fit: Fit, settings: Any) -> "Jackknife":
+def leave_out(fit: Fit, settings: ResamplingSettings) -> "Jackknife":
     count = settings.replicates
     order = np.arange(fit.n) if count == fit.n else np.random.default_rng(settings.seed).permutation(fit.n)
     members = np.append(order, np.full(-fit.n % count, -1)).reshape(-1, count).T
-    resamples = Omissions(fit.source.correlator, members, fit.refitter.extractor.layout)
+    resamples = Omissions(fit.source.rows[1], members, fit.refitter.extractor.layout)
     # The replicates differ by about 1 / count, so the solvers' error has to shrink with it.
-    refitter = fit.refitter.with_limits(tolerance=min(fit.settings.tolerance, max(1e-5 / count, 1e-12)))
-    return Jackknife(fit, settings, resamples, *run(fit, refitter, resamples, settings))
+    refitter = refitter_for(fit, settings, min(fit.settings.tolerance, max(1e-5 / count, FINEST_TOLERANCE)))
+    return Jackknife(fit, settings, resamples, *run(refitter, resamples, settings))
 
 
 class Jackknife(Resampled):
@@ -93,13 +105,20 @@ class Jackknife(Resampled):
 
     @property
     def _omitted(self) -> pd.Index:
-        return pd.RangeIndex(len(self.status), name="group") if self._grouped else self.fit.source.sample.index
+        return pd.RangeIndex(len(self.status), name="group") if self._grouped else self.fit.source.rows[0].index
 
     def _standard_error(self, quantity: str) -> np.ndarray:
         return np.sqrt(len(self.status) - 1) * self._survivors(quantity).std(axis=0)
 
     def _bias(self, quantity: str) -> np.ndarray:
-        return (len(self.status) - 1) * super()._bias(quantity)
+        centre = self.fit.eigenvalues if quantity == "eigenvalues" else of_refits(quantity, self._centre)
+        return (len(self.status) - 1) * (self._survivors(quantity) - centre).mean(axis=0)
+
+    @cached_property
+    def _centre(self) -> Refits:
+        """The estimate, to more digits: the bias multiplies its error by n."""
+        refitter = refitter_for(self.fit, self.settings, FINEST_TOLERANCE)
+        return batch.take(refitter.refit(batch.repeat(self.fit.source.moments, 1), Effort()), 0)
 
     def _critical_value(self, probability: float) -> float:
         if self._grouped:  # few groups estimate the variance with few degrees of freedom

@@ -75,17 +75,19 @@ def checked_settings(
 def check_fit(fit: Any) -> None:
     if not isinstance(fit, Fit):
         raise InputError(f"Resampling takes the result of jaxfa.efa, not a {type(fit).__name__}.")
-    if fit.source.sample is None:
-        raise InputError("A declared matrix has no rows to resample. Fit the raw data instead.")
     if not fit.converged:
         raise InputError("The fit did not converge, so there is no estimate to resample. Raise max_iterations.")
 
 
-def run(fit: Fit, refitter: Refitter, resamples: Resamples, settings: ResamplingSettings) -> tuple[Refits, StartCheck]:
-    if settings.align == "procrustes":
-        to_estimate = replace(refitter.rotator, criterion=criteria.target(fit.loadings), normalize=False, starts=8)
-        matrix = start_near(refitter.estimate.loadings, fit.structure)
-        refitter = replace(refitter, rotator=to_estimate, matrix=matrix)
+def refitter_for(fit: Fit, settings: ResamplingSettings, tolerance: float) -> Refitter:
+    refitter = fit.refitter.with_limits(tolerance=tolerance)
+    if settings.align == "permutation":
+        return refitter
+    to_estimate = replace(refitter.rotator, criterion=criteria.target(fit.loadings), normalize=False, starts=8)
+    return replace(refitter, rotator=to_estimate, matrix=start_near(refitter.estimate.loadings, fit.structure))
+
+
+def run(refitter: Refitter, resamples: Resamples, settings: ResamplingSettings) -> tuple[Refits, StartCheck]:
     check = StartCheck(refitter.full_effort if settings.start == "cold" else Effort())
     if settings.start == "auto":
         check = check_start(refitter, resamples, partial(settings.spread, label="Checking starts"))
@@ -95,6 +97,10 @@ def run(fit: Fit, refitter: Refitter, resamples: Resamples, settings: Resampling
         "Replicates",
     )
     return refits, check
+
+
+def of_refits(quantity: str, refits: Refits) -> np.ndarray:
+    return refits.uniquenesses if quantity == "uniquenesses" else derive(quantity, refits.loadings, refits.phi)
 
 
 class Interval(NamedTuple):
@@ -249,20 +255,13 @@ class Resampled(Printed):
             raise InputError(self.notes[0])
 
     def _replicates_of(self, quantity: str) -> np.ndarray:
-        if quantity == "eigenvalues":
-            return self._of_matrices(eigenvalues)
-        if quantity == "uniquenesses":
-            covariances = self.fit.settings.correlation == "covariance"
-            variances = self._of_matrices(partial(np.diagonal, axis1=1, axis2=2)) if covariances else 1
-            return variances - self.replicates.communalities
-        return derive(quantity, self._refits.loadings, self._refits.phi)
-
-    def _of_matrices(self, function: Any) -> np.ndarray:
-        """The resampled matrices are too large to keep, so they are formed again when asked for."""
+        if quantity != "eigenvalues":
+            return of_refits(quantity, self._refits)
+        # These cost as much as the rest of a replicate, so the matrices are formed again when they are wanted.
         values = self.settings.spread(
-            lambda numbers: function(self._resamples.moments(numbers).matrix),
+            lambda numbers: eigenvalues(self._resamples.moments(numbers).matrix),
             np.arange(len(self.status)),
-            "Matrices",
+            "Eigenvalues",
         )
         return np.where(self.kept[:, None], values, np.nan)
 

@@ -26,6 +26,12 @@ class Source:
     correlator: Pearson | None = None
 
     @property
+    def rows(self) -> tuple[Sample, Pearson]:
+        if self.sample is None or self.correlator is None:
+            raise InputError("A declared matrix has no rows to resample. Fit the raw data instead.")
+        return self.sample, self.correlator
+
+    @property
     def notes(self) -> tuple[str, ...]:
         return self.sample.notes if self.sample else ()
 

@@ -23,7 +23,10 @@ ELEMENTWISE = {
     *("sqrt", "rsqrt", "exp", "log", "log1p", "erf", "is_finite", "convert_element_type", "stop_gradient"),
     *("eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "select_n"),
 }
-REDUCTIONS = {"reduce_sum": (jnp.sum, jnp.add), "reduce_max": (jnp.max, jnp.maximum)}
+REDUCTIONS: dict[str, tuple[Callable, Callable]] = {
+    "reduce_sum": (jnp.sum, jnp.add),
+    "reduce_max": (jnp.max, jnp.maximum),
+}
 LONGEST_UNROLLED = 9
 
 
@@ -85,8 +88,8 @@ def _apply(equation: JaxprEqn, inputs: list[Any]) -> Any:
             return bind(*inputs, **{key: value and value[::-1] for key, value in given.items()})
         case "dynamic_slice":
             return bind(inputs[0], *inputs[:0:-1], slice_sizes=given["slice_sizes"][::-1])
-        case "dot_general":
-            return _product(*inputs, given["dimension_numbers"]).astype(equation.outvars[0].aval.dtype)
+        case "dot_general" if inputs[0].dtype == inputs[1].dtype and inputs[0].dtype.kind == "f" and inputs[0].size:
+            return _product(inputs[0], inputs[1], given["dimension_numbers"])
         case "while":
             return _loop(inputs, **given)
         case "jit":

@@ -1,7 +1,7 @@
 """The command's arguments. An option that is left out takes its default from the Python verb."""
 
 import argparse
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from jaxfa import __version__
 from jaxfa.errors import InputError
@@ -31,7 +31,7 @@ def parser() -> argparse.ArgumentParser:
 
 def _data(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("data").add_argument
-    patterns = {"nargs": "+", "action": "extend", "metavar": "NAME"}
+    patterns: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
     add("--columns", **patterns, help="analyse only these: names, patterns like 'A*', or ranges like A1:A5")
     add("--exclude", **patterns, help="leave these out")
     add("--matrix", choices=("correlations", "covariances"), help="the file holds a matrix; give --n too")

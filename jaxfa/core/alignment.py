@@ -1,24 +1,22 @@
 """The last stage: giving the factors an order and signs, within what the criterion allows."""
 
-from typing import Any
-
 import jax.numpy as jnp
 from jax import Array
 
-from jaxfa.core.linalg import full_precision, namespace
+from jaxfa.core.linalg import AnyArray, full_precision, namespace
 from jaxfa.core.rotation import Solution
 from jaxfa.criteria import Symmetry
 
 TIE = 1e-5  # well above the solvers' error, and below any difference that matters
 
 
-def variance_explained(loadings: Any, phi: Any) -> Any:
+def variance_explained(loadings: AnyArray, phi: AnyArray) -> AnyArray:
     """`diag(Phi L'L)`, which sums to the sum of the communalities."""
     return (loadings * (loadings @ phi)).sum(axis=-2)
 
 
 @full_precision
-def arrange(solution: Solution, symmetry: Symmetry = Symmetry(), ranks: Array | None = None) -> Solution:
+def arrange(solution: Solution, symmetry: Symmetry = Symmetry(), ranks: AnyArray = None) -> Solution:
     """Put the factors in order of variance explained, each with a positive sum of cubes.
 
     Ties go to the variables of lowest rank. Ranks that follow the names make the result independent of

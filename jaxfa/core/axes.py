@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxfa.core.descent import Outcome
-from jaxfa.core.linalg import descending_eigh, diagonal, epsilon, identity, namespace
+from jaxfa.core.linalg import AnyArray, descending_eigh, diagonal, epsilon, identity, namespace
 from jaxfa.core.moments import standardised
 from jaxfa.core.status import Status, flagged
 
@@ -25,7 +25,7 @@ def pointing_up(loadings: Array) -> Array:
     return namespace(loadings).where(cubes < 0, -loadings, loadings)
 
 
-def unexplained(matrix: Array) -> Array:
+def unexplained(matrix: AnyArray) -> AnyArray:
     """The variance of each variable that regression on the others leaves.
 
     A trace of ridge gives the right limit, zero, for a variable that the others determine.
@@ -45,9 +45,9 @@ def iterate_as_spss(matrix: Array, factors: int, max_iterations: Array) -> tuple
         updated = (loadings**2).sum(axis=1)
         return loadings, updated, jnp.abs((updated - communalities) / variances).max(), iterations + 1
 
-    initial = (matrix[:, :factors], variances - unexplained(matrix), jnp.ones_like(variances[0]), 0)
+    initial = (matrix[:, :factors], variances - unexplained(matrix), jnp.ones_like(variances[0]), jnp.int32(0))
     loadings, _, change, iterations = lax.while_loop(
         lambda state: (state[2] >= SPSS_TOLERANCE) & (state[3] < max_iterations), refit, initial
     )
     status = flagged(~(change < SPSS_TOLERANCE), Status.NOT_CONVERGED)
-    return pointing_up(loadings), Outcome(jnp.zeros_like(change), status, jnp.int32(iterations), change)
+    return pointing_up(loadings), Outcome(jnp.zeros_like(change), status, iterations, change)

@@ -3,31 +3,33 @@
 The Gauss-Newton equations couple the loadings to the uniquenesses. With the loadings eliminated, the
 uniquenesses' block is `(I - P)**2` elementwise, where P projects onto the columns of A. Keeping only its
 diagonal leaves a few thin products, and takes a case that is heading for its bound straight there.
+
+The extraction solvers work on `axes`, which is A': XLA is slow to multiply by a transpose on the left.
 """
 
 import jax.numpy as jnp
 from jax import Array
 
-from jaxfa.core.linalg import epsilon, identity, inverse, row_dots
+from jaxfa.core.linalg import column_dots, epsilon, inverse
 
 
 def gauss_newton_step(
-    loadings: Array, gradient: Array, by_diagonal: Array | float, free: Array, *, whitened: bool
+    axes: Array, gradient: Array, by_diagonal: Array | float, free: Array, *, whitened: bool
 ) -> tuple[Array, Array]:
-    """Scaled gradients for the loadings, and for the column of the diagonal where it is `free`.
+    """Scaled gradients for the axes, and for the diagonal where it is `free`.
 
     `whitened` says that the variables have unit unique variance, and that the residuals are weighted by the
     model's inverse, as in Fisher scoring.
     """
-    inverse_gram = inverse(loadings.T @ loadings + epsilon(loadings) ** 0.5 * identity(loadings))
-    dual, within = loadings @ inverse_gram, loadings.T @ gradient
+    inverse_gram = inverse(axes @ axes.T + epsilon(axes) ** 0.5 * jnp.eye(len(axes), dtype=axes.dtype))
+    dual, within = inverse_gram @ axes, gradient @ axes.T
     # A move within the span changes A A' twice over, through A and through A'. Hence the halves.
-    absorbed = row_dots(gradient - dual @ (within / 2), dual)
-    freedom = jnp.maximum(1 - row_dots(loadings, dual), 1e-3 if whitened else 0.03)
+    absorbed = column_dots(gradient - within / 2 @ dual, dual)
+    freedom = jnp.maximum(1 - column_dots(axes, dual), max(1e-3, 100 * epsilon(axes) ** 0.5) if whitened else 0.03)
     diagonal = jnp.where(free, 2 * (by_diagonal - absorbed) / freedom**2, 0)
     response = diagonal * dual
-    step = gradient @ inverse_gram - response
-    turn = inverse_gram @ (loadings.T @ response - within @ inverse_gram)
+    step = inverse_gram @ gradient - response
+    turn = (response @ axes.T - inverse_gram @ within) @ inverse_gram
     if whitened:
         step, turn = step + gradient, turn + within
-    return step + loadings @ (turn / 2), diagonal
+    return step + turn / 2 @ axes, diagonal

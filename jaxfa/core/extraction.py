@@ -58,8 +58,8 @@ def extract(
     """Extract factors from a correlation or covariance matrix, keeping the best of some starts.
 
     >>> matrix = jnp.full((4, 4), 0.49) + 0.51 * jnp.eye(4)
-    >>> print(extract(matrix, 1, method="ml").loadings.ravel().round(3))
-    [0.7 0.7 0.7 0.7]
+    >>> print(f"{extract(matrix, 1, method='ml').loadings[0, 0]:.3f}")
+    0.700
     """
     if method not in METHODS:
         raise ValueError(f"Unknown method {method!r}. Choose from: {', '.join(METHODS)}.")

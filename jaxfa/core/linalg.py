@@ -5,13 +5,14 @@ A LAPACK call on a k x k matrix costs far more than its arithmetic, so these use
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+AnyArray: TypeAlias = Any  # of JAX or of NumPy
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -31,7 +32,7 @@ def epsilon(like: Array) -> float:
     return float(jnp.finfo(like.dtype).eps)
 
 
-def namespace(array: Any) -> Any:
+def namespace(array: AnyArray) -> Any:
     """`jax.numpy` for a JAX array, and NumPy for one of its own.
 
     A function with no loop is written against this, and takes a stack of problems as readily as one.
@@ -48,7 +49,7 @@ def diagonal(matrix: Array) -> Array:
     """The diagonal, as a column."""
     if isinstance(matrix, np.ndarray):
         return matrix.diagonal(axis1=-2, axis2=-1)[..., None]
-    return row_dots(matrix, identity(matrix))
+    return row_dots(matrix, identity(matrix))  # compiles to less than a gather
 
 
 def row_dots(left: Array, right: Array) -> Array:
@@ -56,7 +57,10 @@ def row_dots(left: Array, right: Array) -> Array:
     return (left * right).sum(axis=-1, keepdims=True)
 
 
-@jax.custom_jvp
+def column_dots(left: Array, right: Array) -> Array:
+    return (left * right).sum(axis=0)
+
+
 def inverse_and_logdet(matrix: Array) -> tuple[Array, Array]:
     """Gauss-Jordan elimination of a positive definite matrix, which needs no pivoting."""
     index = jnp.arange(len(matrix))
@@ -72,13 +76,6 @@ def inverse_and_logdet(matrix: Array) -> tuple[Array, Array]:
 
     result, pivots = _repeat(len(matrix), eliminate, (matrix, jnp.ones_like(matrix[0])))
     return result, jnp.log(pivots).sum()
-
-
-@inverse_and_logdet.defjvp
-@full_precision
-def _inverse_and_logdet_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[tuple, tuple]:
-    result, logdet = inverse_and_logdet(*primals)
-    return (result, logdet), (-result @ tangents[0] @ result, (result * tangents[0]).sum())
 
 
 def inverse(matrix: Array) -> Array:
@@ -112,7 +109,7 @@ def orthonormalise(matrix: Array) -> Array:
 
 
 def _repeat(count: int, step: Callable[[Any, Result], Result], initial: Result) -> Result:
-    """`fori_loop` as a plain while loop, which `batch.lanes` can look into."""
+    """`fori_loop` as a plain while loop, whose trace has the same form in every version of JAX."""
     return lax.while_loop(
         lambda state: state[0] < count, lambda state: (state[0] + 1, step(*state)), (np.uint32(0), initial)
     )[1]

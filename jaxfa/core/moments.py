@@ -1,14 +1,14 @@
 """The first stage: from rows and a weight for each to the matrix that is factored."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxfa.core.linalg import diagonal, epsilon, full_precision, identity, namespace
+from jaxfa.core.linalg import AnyArray, diagonal, epsilon, full_precision, identity, namespace
 from jaxfa.core.status import Status, flagged
 
 
@@ -19,7 +19,7 @@ class Moments(NamedTuple):
 
 
 @full_precision
-def cross_products(features: Array, weights: Array, *, batched: bool = False) -> Array:
+def cross_products(features: Array, weights: AnyArray, *, batched: bool = False) -> Array:
     """The sum over rows of `weight * outer(row, row)`. `features` has a column for each row.
 
     Say `batched` under a wide `vmap` over the weights. The products of pairs of features are then formed
@@ -35,7 +35,7 @@ def cross_products(features: Array, weights: Array, *, batched: bool = False) ->
     return lax.map(lambda pair: (features[pair[0]] * features[pair[1]]) @ weights, pairs).ravel()[cell]
 
 
-def standardised(covariances: Any) -> Any:
+def standardised(covariances: AnyArray) -> AnyArray:
     """Correlations from covariances."""
     deviations = diagonal(covariances) ** 0.5
     return covariances / deviations / deviations.mT
@@ -51,7 +51,7 @@ class Pearson:
     covariance: bool = field(default=False, metadata={"static": True})
 
     @classmethod
-    def prepare(cls, data: Any, *, covariance: bool = False) -> Self:
+    def prepare(cls, data: AnyArray, *, covariance: bool = False) -> Self:
         """Standardise NumPy or JAX data once, so that the sums of products lose no digits."""
         xp = namespace(data)
         centred = data - data.mean(axis=0)
@@ -75,7 +75,7 @@ class Pearson:
             matrix = standardised(covariances)
         return Moments(matrix, n, flagged(constant, Status.CONSTANT))
 
-    def __call__(self, weights: Array, *, batched: bool = False) -> Moments:
+    def __call__(self, weights: AnyArray, *, batched: bool = False) -> Moments:
         return self.from_sums(cross_products(self.features, weights, batched=batched))
 
 

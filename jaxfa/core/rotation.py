@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxfa.core.descent import Limits, Outcome, Slope, best, descend
 from jaxfa.core.geometry import Oblique, geometry
-from jaxfa.core.linalg import epsilon, full_precision, identity, inverse, namespace, row_dots
+from jaxfa.core.linalg import AnyArray, epsilon, full_precision, identity, inverse, namespace, row_dots
 from jaxfa.core.status import Status, flagged
 from jaxfa.criteria import Criterion
 from jaxfa.criteria.names import CriterionLike, resolve
@@ -115,7 +115,7 @@ def rotate_from(
 
 
 @full_precision
-def start_near(unrotated: Array, structure: Array) -> Array:
+def start_near(unrotated: AnyArray, structure: AnyArray) -> AnyArray:
     """The matrix, not yet a rotation, that takes the loadings closest to a given structure."""
     gram = unrotated.mT @ unrotated
     ridge = epsilon(gram) ** 0.5 * gram.max(axis=(-2, -1), keepdims=True) * identity(gram)

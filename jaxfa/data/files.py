@@ -1,6 +1,7 @@
 """Reading data files."""
 
 import os
+from pathlib import Path
 
 import pandas as pd
 
@@ -10,7 +11,7 @@ from jaxfa.errors import InputError
 def read(path: str | os.PathLike) -> pd.DataFrame:
     """Read a CSV file with a header row."""
     try:
-        with open(path, "rb") as file:
+        with Path(path).open("rb") as file:
             return pd.read_csv(file)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {str(path)!r}: {error}") from None

@@ -44,7 +44,10 @@ class Extractor:
             lowest = self._descend(moments, Factors(leaders.loadings, leaders.uniquenesses))
         else:
             lowest = lowest_minima(self._descend, moments, starts, self.layout.capacity)
-        return batch.apply_to_stack(extraction.on_principal_axes, (lowest,), (), self.layout, method=self.method)
+        return self.on_principal_axes(lowest)
+
+    def on_principal_axes(self, extractions: Extraction) -> Extraction:
+        return batch.apply_to_stack(extraction.on_principal_axes, (extractions,), (), self.layout, method=self.method)
 
     def warm(self, moments: Moments, estimate: Factors) -> Extraction:
         if self.method not in SEARCHED:

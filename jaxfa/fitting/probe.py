@@ -31,7 +31,7 @@ def probed(criterion: Criterion, shape: tuple[int, int], layout: batch.Layout) -
     orders[swaps, left], orders[swaps, right] = right, left
     signs = np.ones(orders.shape)
     signs[1 : 1 + factors] -= 2 * np.eye(factors)
-    values = batch.apply(_moved_value, (orders, signs), (criterion, loadings, skew.T @ skew), layout)
+    values: Any = batch.apply(_moved_value, (orders, signs), (criterion, loadings, skew.T @ skew), layout)
     if not np.isfinite(values).all():
         raise InputError(
             f"The criterion {criterion.name} returned NaN or infinity. "

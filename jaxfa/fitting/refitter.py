@@ -10,7 +10,7 @@ from jaxfa.core import Moments, Status
 from jaxfa.core.extraction import SEARCHED, Factors
 from jaxfa.core.status import usable
 from jaxfa.fitting.extractor import Extractor
-from jaxfa.fitting.rotator import Rotator
+from jaxfa.fitting.rotator import Rotator, unchanged
 
 PATIENCE = 10  # times the iteration limit, for a replicate that has failed once
 
@@ -25,6 +25,7 @@ class Effort(NamedTuple):
 class Refits(NamedTuple):
     loadings: Any
     phi: Any
+    uniquenesses: Any
     status: np.ndarray
 
 
@@ -57,7 +58,7 @@ class Refitter:
             patient = self.with_limits(max_iterations=PATIENCE * self.extractor.limits.max_iterations)
             refits = batch.put(refits, failed, patient._aligned(batch.take(moments, failed), self.full_effort))
         if (dropped := ~usable(refits.status)).any():
-            refits = batch.put(refits, dropped, Refits(np.nan, np.nan, refits.status[dropped]))
+            refits = batch.put(refits, dropped, Refits(np.nan, np.nan, np.nan, refits.status[dropped]))
         return refits
 
     def _aligned(self, moments: Moments, effort: Effort) -> Refits:
@@ -65,7 +66,9 @@ class Refitter:
             extraction = self.extractor.cold(moments, effort.extraction_starts)
         else:
             extraction = self.extractor.warm(moments, self.estimate)
-        if effort.rotation_starts:
+        if self.rotator.criterion is None:
+            rotation = unchanged(self.extractor.on_principal_axes(extraction).loadings)
+        elif effort.rotation_starts:
             rotation = self.rotator.cold(extraction.loadings, effort.rotation_starts)
         elif effort.extraction_starts or self.extractor.method not in SEARCHED:
             rotation = self.rotator.near(extraction.loadings, self.structure)
@@ -73,4 +76,5 @@ class Refitter:
             rotation = self.rotator.warm(extraction.loadings, self.matrix)
         rotation = self.rotator.finish(rotation)
         solution = self.rotator.aligned(rotation.solution, self.reference)
-        return Refits(solution.loadings, solution.phi, np.maximum(extraction.outcome.status, rotation.outcome.status))
+        status = np.maximum(extraction.outcome.status, rotation.outcome.status)
+        return Refits(solution.loadings, solution.phi, extraction.uniquenesses, status)

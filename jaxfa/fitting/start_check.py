@@ -56,7 +56,8 @@ def check_start(refitter: Refitter, resamples: Resamples, spread: Callable[..., 
     size = 50 if large else int(np.clip(refitter.rotator.starts, 64, 128))
     numbers, compare = resamples.to_check(size * (1 + SECOND_LOOK)), partial(_compare, refitter, resamples, large)
     found: _Bettered = spread(compare, numbers[:size])
-    if 0 < found.warm.mean() < 4 * TOLERATED_SHARE and len(numbers) > size:
+    trusted = TOLERATED_SHARE if large else 0  # where a second look is cheap, even one case calls for it
+    if trusted < found.warm.mean() < 4 * TOLERATED_SHARE and len(numbers) > size:
         found = batch.concatenate([found, spread(compare, numbers[size:])])
     if found.warm.mean() <= TOLERATED_SHARE:
         effort = Effort()

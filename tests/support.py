@@ -1,0 +1,54 @@
+"""Data and comparisons that the tests share."""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+import jaxfa
+
+R = json.loads((Path(__file__).parent / "reference" / "values.json").read_text())
+NINE = jaxfa.example("holzinger9")
+ALL24 = jaxfa.example("holzinger24")
+
+# Unequal factors with unequal correlations, so that sorting really moves them.
+PATTERN = np.kron(np.diag([0.5, 0.85, 0.7]), [[1], [0.9], [0.8]])
+PHI = np.array([[1, 0.1, 0.3], [0.1, 1, -0.5], [0.3, -0.5, 1]])
+
+
+def implied(pattern, phi=None):
+    matrix = pattern @ (np.eye(pattern.shape[1]) if phi is None else phi) @ pattern.T
+    np.fill_diagonal(matrix, 1)
+    return matrix
+
+
+def draw(matrix, rows, seed=0):
+    return np.random.default_rng(seed).multivariate_normal(np.zeros(len(matrix)), matrix, rows, method="cholesky")
+
+
+def matching(loadings, reference):
+    """The signed permutation that takes `loadings` closest to `reference`."""
+    overlap = np.asarray(loadings).T @ np.asarray(reference)
+    cells = linear_sum_assignment(-np.abs(overlap))
+    move = np.zeros_like(overlap)
+    move[cells] = np.sign(overlap[cells])
+    return move
+
+
+def assert_close(found, expected, atol=1e-6):
+    np.testing.assert_allclose(found, expected, atol=atol, rtol=0, equal_nan=False)
+
+
+def assert_same_factors(result, loadings, phi=None, atol=1e-6):
+    move = matching(result.loadings, loadings)
+    assert_close(result.loadings @ move, loadings, atol)
+    if phi is not None:
+        assert_close(move.T @ result.phi @ move, phi, atol)
+
+
+def quietly(verb, *args, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", jaxfa.FitWarning)
+        return verb(*args, **options)
