@@ -10,11 +10,16 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import resampling, startup
+from benchmarks import correlations, resampling, startup
 from benchmarks.bench import Bench
 from jaxfa.batch.chunks import available_cores
 
-SUITES = {"bootstrap": resampling.bootstrap, "startup": startup.startup, "scaling": resampling.scaling}
+SUITES = {
+    "bootstrap": resampling.bootstrap,
+    "startup": startup.startup,
+    "scaling": resampling.scaling,
+    "correlations": correlations.correlations,
+}
 
 
 def main() -> int:

@@ -19,10 +19,18 @@ jobs <- list(
     fit <- factanal(covmat = cor(resample(x)), factors = k, rotation = "none")
     GPArotation::oblimin(unclass(fit$loadings))$loadings
   }),
-  psych = function(times) psych::fa(x, k, rotate = "oblimin", n.iter = times)
+  psych = function(times) psych::fa(x, k, rotate = "oblimin", n.iter = times),
+  spearman = on_all_cores(function() cor(resample(x), method = "spearman")),
+  pairwise = on_all_cores(function() cor(resample(everything), use = "pairwise")),
+  fiml = on_all_cores(function() lavaan::lavCor(as.data.frame(resample(everything)), missing = "fiml")),
+  polychoric = on_all_cores(function() lavaan::lavCor(as.data.frame(resample(x)), ordered = colnames(x))),
+  mixed = on_all_cores(function() {
+    lavaan::lavCor(as.data.frame(resample(x)), ordered = colnames(x)[apply(x, 2, function(v) length(unique(v)) < 12)])
+  })
 )
 
 job <- jobs[[arguments[1]]]
 invisible(loadNamespace("GPArotation"))
-invisible(suppressMessages(job(if (arguments[1] == "psych") 1 else 2)))
+# One run in this process loads and compiles the R code before the workers are forked.
+invisible(suppressMessages(job(1)))
 cat("\n", system.time(suppressMessages(job(count)))[["elapsed"]], "\n")

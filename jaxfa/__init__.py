@@ -10,9 +10,11 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from jaxfa import core, criteria
     from jaxfa.analysis.bootstrap import Bootstrap, bootstrap
+    from jaxfa.analysis.correlate import Correlated, correlate
     from jaxfa.analysis.efa import efa
     from jaxfa.analysis.fit import Fit
     from jaxfa.analysis.jackknife import Jackknife, jackknife
+    from jaxfa.analysis.reweight import Reweighted, reweight
     from jaxfa.analysis.rotate import rotate
     from jaxfa.analysis.solution import Rotated
     from jaxfa.core.status import Status
@@ -23,17 +25,21 @@ if TYPE_CHECKING:
 # Each name is imported when it is first used, so that `jaxfa --help` does not wait for JAX.
 _HOMES = {
     "Bootstrap": "analysis.bootstrap",
+    "Correlated": "analysis.correlate",
     "Correlations": "data.matrices",
     "Covariances": "data.matrices",
     "Fit": "analysis.fit",
     "Jackknife": "analysis.jackknife",
+    "Reweighted": "analysis.reweight",
     "Rotated": "analysis.solution",
     "Status": "core.status",
     "bootstrap": "analysis.bootstrap",
+    "correlate": "analysis.correlate",
     "efa": "analysis.efa",
     "example": "data.examples",
     "jackknife": "analysis.jackknife",
     "read": "data.files",
+    "reweight": "analysis.reweight",
     "rotate": "analysis.rotate",
 }
 

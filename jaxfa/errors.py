@@ -62,5 +62,11 @@ def flag(option: str, value: Any, default: bool) -> bool:
     raise InputError(f"{option} must be True or False, not {value!r}.")
 
 
+def known_options(options: Collection[str], allowed: type) -> None:
+    """Refuse keyword arguments that the TypedDict `allowed` does not list."""
+    for name in options:
+        choice("option", name, allowed.__annotations__)
+
+
 def random_seed(value: Any) -> int:
     return whole_number("seed", value, 0, 2**32 - 1)

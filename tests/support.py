@@ -17,6 +17,16 @@ ALL24 = jaxfa.example("holzinger24")
 PATTERN = np.kron(np.diag([0.5, 0.85, 0.7]), [[1], [0.9], [0.8]])
 PHI = np.array([[1, 0.1, 0.3], [0.1, 1, -0.5], [0.3, -0.5, 1]])
 
+CUTS = [[4, 5, 6], [6], [1, 2, 3, 4], [2, 4], [3.5], [1, 2, 3], [3.5, 4.5], [4.5, 5.5, 6.5], [6]]
+ITEMS = NINE.apply(lambda column: np.digitize(column, CUTS[int(column.name[1]) - 1]))
+BOTH = ITEMS.iloc[:, :4].join(NINE.iloc[:, 4:])
+
+
+def holed(frame):
+    """With gaps in a twelfth of the cells, by the same rule as in reference/make.R."""
+    row, column = np.indices(frame.shape) + 1
+    return frame.mask((row * (2 * column + 1) + column**2) % 23 < 2)
+
 
 def implied(pattern, phi=None):
     matrix = pattern @ (np.eye(pattern.shape[1]) if phi is None else phi) @ pattern.T

@@ -4,7 +4,7 @@ import pytest
 
 import jaxfa
 from jaxfa import criteria
-from tests.support import ALL24, NINE, assert_close, quietly
+from tests.support import ALL24, NINE, assert_close, implied, quietly
 
 ROW = np.arange(301)
 WIDE = np.random.default_rng(0).normal(size=(27, 28))
@@ -155,3 +155,32 @@ def test_a_bad_option_is_refused(options, message):
 def test_other_misuse_is_an_input_error(call):
     with pytest.raises(jaxfa.InputError):
         call()
+
+
+@pytest.mark.parametrize("method", ["minres", "ml", "pca"])
+def test_covariances_of_very_unequal_scales_are_right_or_refused(method):
+    options = {"method": method, "correlation": "covariance"}
+    usual, tight = (quietly(jaxfa.efa, NINE.assign(x1=35 * NINE.x1), 3, **options, tolerance=t) for t in (None, 1e-12))
+    assert usual.converged
+    assert_close(usual.loadings[1:], tight.loadings[1:], 2e-4)
+    with pytest.raises(jaxfa.InputError, match=r"'x1'.*over 50 times"):
+        jaxfa.efa(NINE.assign(x1=1e4 * NINE.x1), 3, **options)
+
+
+def test_covariances_beyond_floating_point_are_refused():
+    with pytest.raises(jaxfa.InputError, match="Rescale"):
+        jaxfa.efa(NINE * 1e200, 3, correlation="covariance")
+
+
+@pytest.mark.parametrize("method", ["minres", "ml"])
+@pytest.mark.parametrize("loadings", [np.zeros((9, 1)), np.linspace(0.4, 0.8, 9)[:, None]])
+def test_an_exact_fit_with_spare_factors_is_called_arbitrary(method, loadings):
+    with pytest.warns(jaxfa.FitWarning, match="arbitrary. Use fewer factors"):
+        jaxfa.efa(jaxfa.Correlations(implied(loadings), n=100), 3, method=method, rotation=None)
+
+
+def test_a_criterion_that_leaves_the_rotation_open_says_so():
+    cells = np.full((9, 3), np.nan)
+    cells[0, 0] = 0.5
+    with pytest.warns(jaxfa.FitWarning, match="rotation is arbitrary"):
+        jaxfa.efa(NINE, 3, rotation=criteria.target(cells))

@@ -87,8 +87,9 @@ def test_a_seed_fixes_the_replicates_whatever_the_layout(boot):
 
 def test_rows_are_drawn_uniformly_and_independently(boot):
     rows = np.array([boot.rows(replicate) for replicate in range(1000)])
+    counts = np.array([np.bincount(sample, minlength=301) for sample in rows])
     assert stats.chisquare(np.bincount(rows.ravel(), minlength=301)).pvalue > 0.001
-    assert abs(stats.pearsonr(rows[:-1].ravel(), rows[1:].ravel()).statistic) < 0.01
+    assert abs(stats.pearsonr(counts[:-1].ravel(), counts[1:].ravel()).statistic) < 0.01
     assert np.mean([len(set(sample)) for sample in rows]) == pytest.approx(301 * (1 - (300 / 301) ** 301), abs=1)
 
 

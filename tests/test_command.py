@@ -14,6 +14,12 @@ from jaxfa.cli.main import main
 from tests.support import NINE, PATTERN, assert_close
 
 COMMAND = [sys.executable, "-m", "jaxfa", "fit", "example:holzinger9", "--factors", "3"]
+# A test run in the background inherits an order to ignore Ctrl-C.
+INTERRUPTIBLE = """
+import runpy, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+runpy.run_module("jaxfa", run_name="__main__")
+"""
 
 
 @pytest.fixture
@@ -112,9 +118,8 @@ def test_compiled_code_is_kept_only_in_a_private_folder(tmp_path):
 
 def test_ctrl_c_ends_the_command_without_a_traceback():
     endless = [*COMMAND, "--bootstrap", "1000000", "--start", "cold", "--no-cache"]
-    with subprocess.Popen(
-        endless, stderr=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as process:
+    endless[1:3] = ["-c", INTERRUPTIBLE]
+    with subprocess.Popen(endless, stderr=subprocess.PIPE) as process:
         time.sleep(6)
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=60)[1] == b"jaxfa: interrupted\n"

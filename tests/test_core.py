@@ -125,3 +125,14 @@ bootstrap(efa(example(), 3), 10)
 assert jax.config.values == before
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_targets_and_a_users_parameters_can_be_traced():
+    unrotated = PATTERN @ np.linalg.cholesky(PHI)
+
+    def distance(loadings, cells):
+        return ((loadings - cells) ** 2).sum()
+
+    for make in (criteria.target, lambda cells: criteria.custom(distance, cells=cells)):
+        found = jax.jit(lambda cells, make=make: core.rotate(unrotated, make(cells), starts=16).loadings)(PATTERN)
+        assert_close(found, PATTERN, 1e-3)

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize
 
 import jaxfa
-from jaxfa.core import likelihood, minres
+from jaxfa.core import minres, normal_theory
 from tests.support import ALL24, NINE, PATTERN, PHI, R, assert_close, assert_same_factors, draw, implied, quietly
 
 
@@ -160,7 +160,7 @@ def test_the_discrepancies_and_their_gradients_match_the_textbook_formulas():
     def least_squares(a):
         return (((matrix - a @ a.T) * (1 - np.eye(9))) ** 2).sum() / 4 - (off_diagonal**2).sum() / 4
 
-    def normal_theory(a, u):
+    def textbook(a, u):
         model = a @ a.T + jnp.diag(u)
         return (jnp.linalg.slogdet(model)[1] + jnp.trace(jnp.linalg.solve(model, matrix)) - 9) / 2
 
@@ -170,8 +170,8 @@ def test_the_discrepancies_and_their_gradients_match_the_textbook_formulas():
         assert_close(gradient.T, jax.grad(least_squares)(loadings), 1e-12)
 
         scales = jnp.asarray(uniquenesses**-0.5)
-        value, by_axes, by_uniquenesses = likelihood.discrepancy(loadings.T * scales, scales, matrix)
-        expected = jax.grad(normal_theory, (0, 1))(loadings, uniquenesses)
-        assert_close(value, normal_theory(loadings, uniquenesses), 1e-12)
+        value, by_axes, by_uniquenesses = normal_theory.likelihood(loadings.T * scales, scales, matrix)
+        expected = jax.grad(textbook, (0, 1))(loadings, uniquenesses)
+        assert_close(value, textbook(loadings, uniquenesses), 1e-12)
         assert_close((by_axes * scales).T, expected[0], 1e-12)
         assert_close(by_uniquenesses / uniquenesses, expected[1], 1e-12)

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import jaxfa
-from tests.support import NINE, PATTERN, PHI, R, assert_close, draw, implied, matching
+from tests.support import NINE, PATTERN, PHI, R, assert_close, draw, implied, matching, quietly
 
 
 def test_errors_match_r():
@@ -58,3 +58,12 @@ def test_the_row_without_which_a_variable_is_constant_is_dropped():
         jack = jaxfa.jackknife(jaxfa.efa(NINE.assign(rare=np.arange(301) == 9), 3))
     assert list(np.flatnonzero(~jack.kept)) == [9]
     assert np.isfinite(jack.se.loadings).all()
+
+
+def test_a_wild_value_costs_the_resamples_without_it_no_accuracy():
+    data = NINE.assign(x1=NINE.x1.mask(NINE.index == 5, 123456789))
+    fit, clean = quietly(jaxfa.efa, data, 3), jaxfa.efa(NINE.drop(5), 3)
+    jack, boot = jaxfa.jackknife(fit, start="cold"), jaxfa.bootstrap(fit, 50)
+    assert jack.influential(1).index[0] == 5
+    assert_close(jack.replicates.communalities[5], clean.communalities)
+    assert boot.kept.all()

@@ -191,3 +191,11 @@ def test_one_factor_is_only_given_its_sign(rotation):
     loadings = np.array([[-0.8], [-0.6], [0.3]])
     sign = 1 if isinstance(rotation, criteria.Criterion) else -1
     assert_close(quietly(jaxfa.rotate, loadings, rotation).loadings, sign * loadings)
+
+
+def test_a_penalty_that_acts_only_on_large_loadings_still_pins_its_column():
+    def target(loadings):
+        return quartimin(loadings) + 10 * (jnp.maximum(loadings[3:6, 0] ** 2 - 0.4, 0) ** 2).sum()
+
+    result = quietly(jaxfa.rotate, SIMPLE, target)
+    assert float(target(result.loadings)) == pytest.approx(result.criterion, abs=1e-6)

@@ -1,8 +1,7 @@
 """The bootstrap."""
 
-from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -10,11 +9,14 @@ import scipy
 
 from jaxfa.analysis.fit import Fit
 from jaxfa.analysis.jackknife import Jackknife, leave_out
-from jaxfa.analysis.resampled import Resampled, check_fit, checked_settings, refitter_for, run
+from jaxfa.analysis.resampled import Interval, Resampled, RunOptions, check_fit, checked_settings, refitter_for, run
 from jaxfa.analysis.results import Estimates, frozen
+from jaxfa.core.axes import principal_axes
 from jaxfa.display.cells import Style, percentages
-from jaxfa.errors import number_between, random_seed, warn_once, whole_number
-from jaxfa.fitting.resamples import Draws
+from jaxfa.errors import InputError, flag, number_between, random_seed, warn_once, whole_number
+from jaxfa.fitting.draws import draws
+from jaxfa.fitting.resamples import NormalSamples, Resamples
+from jaxfa.limits import MOST_REPLICATES
 
 SALIENT = 0.3
 MOST_ACCELERATION_GROUPS = 5000  # beyond this, more would move no limit visibly
@@ -25,16 +27,14 @@ def bootstrap(
     replicates: int = 2000,
     *,
     seed: int = 0,
-    align: str = "permutation",
-    start: str = "auto",
-    chunk_size: int | None = None,
-    threads: int | None = None,
-    progress: bool | None = None,
+    parametric: bool | None = None,
+    **options: Unpack[RunOptions],
 ) -> "Bootstrap":
-    """Refit on rows drawn with replacement.
+    """Refit on rows drawn with replacement; or on whole clusters, and within strata, if the fit has them.
 
     Args:
         seed: Fixes the resamples, whatever the chunk size and number of threads.
+        parametric: Draw normal samples that have the fit's matrix instead. A declared matrix always does.
         align: `"permutation"` rotates each replicate by the fit's criterion, then matches its factors to
             the estimate's. `"procrustes"` rotates it towards the estimate, which gives smaller errors that
             leave out the uncertainty of the rotation.
@@ -50,9 +50,13 @@ def bootstrap(
     (9, 3)
     """
     check_fit(fit)
-    replicates = whole_number("replicates", replicates, 2)
-    settings = checked_settings(fit, replicates, random_seed(seed), align, start, chunk_size, threads, progress)
-    resamples = Draws(fit.source.rows[1], seed, fit.refitter.extractor.layout)
+    replicates = whole_number("replicates", replicates, 2, MOST_REPLICATES)
+    settings = checked_settings(fit, replicates, random_seed(seed), options)
+    if flag("parametric", parametric, fit.source.sample is None):
+        resamples = _normal_samples(fit, seed)
+    else:
+        sample, matrices = fit.source.rows
+        resamples = draws(matrices, sample.design, seed)
     # A replicate's last digit is lost in the sampling error.
     refitter = refitter_for(fit, settings, min(10 * fit.settings.tolerance, max(fit.settings.tolerance, 1e-7)))
     result = Bootstrap(fit, settings, resamples, *run(refitter, resamples, settings))
@@ -60,9 +64,32 @@ def bootstrap(
     return result
 
 
+def _normal_samples(fit: Fit, seed: int) -> Resamples:
+    sample, kind = fit.source.sample, fit.settings.correlation
+    if sample and (
+        kind not in ("pearson", "covariance") or np.isnan(sample.values).any() or not sample.design.is_simple
+    ):
+        raise InputError(
+            "The parametric bootstrap holds only for Pearson correlations or covariances of complete, independent, "
+            "unweighted rows. Resample the rows instead."
+        )
+    root = principal_axes(fit.matrix, len(fit.matrix))
+    return NormalSamples(root, fit.n, kind == "covariance", seed, fit.refitter.extractor.layout)
+
+
 class Bootstrap(Resampled):
     NAME = "bootstrap"
     INTERVALS = ("percentile", "normal", "bca")
+
+    @property
+    def parametric(self) -> bool:
+        return isinstance(self._resamples, NormalSamples)
+
+    def interval(self, level: float = 0.95, *, method: str | None = None) -> Interval:
+        interval = super().interval(level, method=method)
+        if interval.method == "bca" and self.parametric:
+            raise InputError("A BCa interval needs rows to leave out. Use the method 'percentile' or 'normal'.")
+        return interval
 
     def salience(self, threshold: float = SALIENT) -> np.ndarray:
         """The share of replicates in which each loading is at least `threshold` in size."""
@@ -101,11 +128,18 @@ class Bootstrap(Resampled):
 
     @cached_property
     def _jackknife(self) -> Jackknife:
-        groups = min(self.fit.n, MOST_ACCELERATION_GROUPS)
-        return leave_out(self.fit, replace(self.settings, replicates=groups))
+        units = len(self.fit.source.rows[0].design.units()[1])
+        return leave_out(
+            self.fit, MOST_ACCELERATION_GROUPS if units > MOST_ACCELERATION_GROUPS else None, self.settings
+        )
 
     def _design(self) -> str:
-        return f"{len(self.status):,} replicates (seed {self.settings.seed})"
+        drawn = "normal samples"
+        if not self.parametric:
+            design = self.fit.source.rows[0].design
+            drawn = "replicates" + " of whole clusters" * (design.clusters is not None)
+            drawn += " within strata" * (design.strata is not None)
+        return f"{len(self.status):,} {drawn} (seed {self.settings.seed})"
 
     def _by_variable(self) -> list[pd.DataFrame]:
         home = self.salience()[np.arange(len(self.fit.loadings)), np.abs(self.fit.loadings).argmax(axis=1)]

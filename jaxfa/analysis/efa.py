@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -10,12 +10,14 @@ from jaxfa import batch
 from jaxfa.analysis import options
 from jaxfa.analysis.fit import METHODS, Fit, Settings
 from jaxfa.analysis.results import frozen
-from jaxfa.analysis.rotate import name_ranks, search
+from jaxfa.analysis.rotate import WIDEST_SCALES, name_ranks, search
 from jaxfa.analysis.source import Source, load
 from jaxfa.core import Limits, Status, arrange
-from jaxfa.core.extraction import SEARCHED, Factors
+from jaxfa.core.extraction import NEEDS_INVERSE, SEARCHED, Factors
+from jaxfa.core.moments import standardised
 from jaxfa.criteria.names import CriterionLike
 from jaxfa.data.matrices import dependent_variables
+from jaxfa.data.sample import DataOptions
 from jaxfa.errors import InputError, choice, listed, warn_once, whole_number
 from jaxfa.fitting.extractor import Extractor
 from jaxfa.fitting.refitter import Refitter
@@ -33,31 +35,31 @@ def efa(
     starts: int | None = None,
     extraction_starts: int | None = None,
     seed: int = 0,
-    correlation: str = "pearson",
-    missing: str | None = None,
+    correlation: str | None = None,
     preset: str | None = None,
     tolerance: float | None = None,
     max_iterations: int = Limits().max_iterations,
     dtype: Any = None,
+    **data_options: Unpack[DataOptions],
 ) -> Fit:
     """Extract factors and rotate them.
 
     Args:
-        data: A frame or array with a row for each case, or declared `Correlations` or `Covariances`.
+        data: A frame or array with a row for each case, the result of `correlate`, or a declared matrix.
         factors: How many to extract.
-        method: `"minres"` (also `"uls"`), `"paf"`, `"ml"` or `"pca"`.
+        method: `"minres"` (also `"uls"`), `"paf"`, `"ml"`, `"gls"`, `"dwls"` or `"pca"`.
         rotation: A name, something from `jaxfa.criteria`, a JAX function of the loadings, or None.
         oblique: Whether the factors may correlate. The default is the criterion's.
         normalize: Whether to apply Kaiser normalisation. The default is the criterion's.
         starts: Random starts for the rotation. The default is the criterion's, 32 or 128.
         extraction_starts: Starts for the extraction. The default falls from 16 to 8 as variables grow.
         seed: Fixes the starts.
-        correlation: `"pearson"` or `"covariance"`.
-        missing: `"listwise"`, the default.
+        correlation: `"pearson"` by default, or any `method` of `correlate`.
         preset: `"spss"` normalises every rotation, and stops principal axes where SPSS does.
         tolerance: The solvers stop when their next move is smaller than this.
         max_iterations: The limit for each solver.
         dtype: `"float64"`, the default wherever the hardware has it, or `"float32"`.
+        data_options: `missing`, `weights`, `frequencies`, `clusters`, `columns` and the rest, as for `correlate`.
 
     >>> import jaxfa
     >>> efa(jaxfa.example("holzinger9"), 3).phi.round(2)
@@ -67,7 +69,9 @@ def efa(
     """
     method, dtype = choice("method", method, METHODS), options.precision(dtype)
     limits = options.solver_limits(tolerance, max_iterations, dtype)
-    source = load(data, correlation, missing, dtype)
+    source = load(data, correlation, dtype, data_options, variances=method == "dwls")
+    if method == "dwls" and source.correlation == "covariance":
+        raise InputError("'dwls' weights correlations, not covariances. Use 'gls' or 'ml' for those.")
     variables = len(source.variables)
     factors = _checked_factors(factors, variables, method)
     layout = batch.Layout.choose(variables, variables * factors, dtype)
@@ -86,6 +90,7 @@ def efa(
     solver = {"uls": "minres", "paf": "spss-paf" if preset else "minres"}.get(method, method)
     tries = _extraction_starts(extraction_starts, variables, solver)
     extractor = Extractor(solver, factors, tries, rotator.seed, limits, layout)
+    _check_scales(source, solver)
     notes = [*source.notes, *_check_rank(source, method)]
 
     with ThreadPoolExecutor(1) as spare_core:
@@ -94,6 +99,10 @@ def efa(
     extracted = extraction.outcome.status != Status.NOT_CONVERGED
     heywood = [name for name, at_bound in zip(source.variables, extraction.heywood, strict=True) if at_bound]
     notes += _extraction_notes(extraction, heywood)
+    if solver in SEARCHED and _is_one_of_many(source, extraction.loadings):
+        notes.append(
+            "Many different sets of loadings fit this matrix exactly, so these are arbitrary. Use fewer factors."
+        )
 
     rotated, matrix = search(extraction.loadings, rotator, source.variables, preset)
     axes: Any = batch.take(unchanged(extraction.loadings[None]).solution, 0)
@@ -132,6 +141,8 @@ def _checked_factors(factors: Any, variables: int, method: str) -> int:
             raise InputError(f"{variables} variables have at most {variables} components, not {factors}.")
         return factors
     most = max(k for k in range(variables) if (variables - k) ** 2 >= variables + k)
+    if most == 0:
+        raise InputError("Two variables cannot identify a factor. Use three or more, or the method 'pca'.")
     if factors > most:
         raise InputError(
             f"{variables} variables can identify at most {most} factor{'s' * (most != 1)}, not {factors}. "
@@ -160,12 +171,32 @@ def _check_rank(source: Source, method: str) -> list[str]:
     else:
         cause = f"{listed(np.array(source.variables)[dependent])} are linearly dependent, as a copy or a total is"
         remedy = "Leave one of them out"
-    if method == "ml":
+    if method in NEEDS_INVERSE:
         raise InputError(
-            f"Maximum likelihood needs the matrix's inverse, and it is singular: {cause}. "
+            f"{METHODS[method].capitalize()} needs the matrix's inverse, and it is singular: {cause}. "
             f"{remedy}, or use the method 'minres'."
         )
     return [f"The matrix is singular: {cause}. {remedy}."]
+
+
+def _check_scales(source: Source, solver: str) -> None:
+    deviations = np.sqrt(np.asarray(source.moments.matrix).diagonal())
+    if solver in ("minres", "spss-paf") and deviations.max() > WIDEST_SCALES * deviations.min():
+        small, large = (source.variables[place] for place in (deviations.argmin(), deviations.argmax()))
+        raise InputError(
+            f"{large!r} varies over {WIDEST_SCALES} times as widely as {small!r}, so least squares on covariances "
+            "would all but ignore the latter. Rescale them, analyse correlations, or use the method 'ml'."
+        )
+
+
+def _is_one_of_many(source: Source, loadings: np.ndarray) -> bool:
+    """Whether the fit is exact, and some change in the uniquenesses would leave it so."""
+    matrix = np.asarray(source.moments.matrix)
+    loadings = loadings / np.sqrt(matrix.diagonal())[:, None]
+    if np.abs(np.tril(standardised(matrix) - loadings @ loadings.T, -1)).max() > 1e-6:
+        return False
+    outside = np.eye(len(matrix)) - loadings @ np.linalg.pinv(loadings, rtol=1e-3)
+    return bool(np.linalg.eigvalsh(outside**2)[0] < 1e-10)
 
 
 def _extraction_notes(extraction: Any, heywood: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from jaxfa.analysis.correlate import FromSource
 from jaxfa.analysis.results import frozen
 from jaxfa.analysis.solution import Rotated, RotationSettings
 from jaxfa.analysis.source import Source
@@ -20,6 +21,8 @@ METHODS = {
     "uls": "unweighted least squares",
     "paf": "iterated principal axes",
     "ml": "maximum likelihood",
+    "gls": "generalised least squares",
+    "dwls": "diagonally weighted least squares",
     "pca": "principal components",
 }
 
@@ -34,7 +37,7 @@ class Settings(RotationSettings):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Rotated):
+class Fit(FromSource, Rotated):
     """A factor solution. Pass it to `bootstrap` or `jackknife` to learn how stable it is."""
 
     settings: Settings
@@ -48,21 +51,6 @@ class Fit(Rotated):
         *("uniquenesses", "initial_communalities", "eigenvalues", "reduced_eigenvalues"),
         *("matrix", "reproduced", "residuals"),
     )
-
-    @property
-    def n(self) -> int:
-        """The number of rows analysed."""
-        return self.source.n
-
-    @property
-    def dropped(self) -> int:
-        """The number of rows left out for their gaps."""
-        return self.source.sample.dropped if self.source.sample else 0
-
-    @property
-    def matrix(self) -> np.ndarray:
-        """The correlations or covariances that were factored."""
-        return frozen(self.source.moments.matrix)
 
     @cached_property
     def initial_communalities(self) -> np.ndarray:

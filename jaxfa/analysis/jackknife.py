@@ -1,47 +1,33 @@
 """The jackknife: leaving out one row, or one group of rows, at a time."""
 
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-import scipy
 
-from jaxfa import batch
 from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.resampled import (
-    Resampled,
-    ResamplingSettings,
-    check_fit,
-    checked_settings,
-    of_refits,
-    refitter_for,
-    run,
-)
+from jaxfa.analysis.replication import FINEST_TOLERANCE, Replication
+from jaxfa.analysis.resampled import ResamplingSettings, RunOptions, check_fit, checked_settings, refitter_for, run
 from jaxfa.display.cells import Style
 from jaxfa.errors import InputError, random_seed, warn_once, whole_number
-from jaxfa.fitting.refitter import Effort, Refits
-from jaxfa.fitting.resamples import Omissions
+from jaxfa.fitting.omissions import Omissions, omissions
 
-FINEST_TOLERANCE = 1e-12
+# Where each replicate has to pass over all the rows, leaving out every one would take time of order n squared.
+MOST_SLOW_REPLICATES = 5000
+DEFAULT_GROUPS = 1000
 
 
 def jackknife(
-    fit: Fit,
-    *,
-    groups: int | None = None,
-    seed: int | None = None,
-    align: str = "permutation",
-    start: str = "auto",
-    chunk_size: int | None = None,
-    threads: int | None = None,
-    progress: bool | None = None,
+    fit: Fit, *, groups: int | None = None, seed: int | None = None, **options: Unpack[RunOptions]
 ) -> "Jackknife":
-    """Refit without each row in turn.
+    """Refit without each row in turn, or without each cluster if the fit has them.
 
     Args:
-        groups: Split the rows at random into this many groups, and leave out each group instead.
-        seed: Fixes that split.
+        groups: Deal them at random into this many groups, and leave out each group instead. Above 5,000
+            of them, a correlation that must be recomputed from all the rows gets 1,000 groups by default.
+        seed: Fixes the groups.
 
     The other options are those of `bootstrap`.
 
@@ -52,37 +38,45 @@ def jackknife(
     check_fit(fit)
     if groups is None and seed is not None:
         raise InputError("seed applies only with groups: leaving out single rows involves no chance.")
-    if fit.settings.dtype != "float64":
-        raise InputError("The jackknife's differences are too small for float32. Fit in float64, or bootstrap.")
-    count = fit.n if groups is None else whole_number("groups", groups, 2, fit.n)
-    seed = None if groups is None else random_seed(seed or 0)
-    result = leave_out(fit, checked_settings(fit, count, seed, align, start, chunk_size, threads, progress))
+    if groups is not None:
+        groups = whole_number("groups", groups, 2, int(fit.source.rows[0].design.units()[2].sum()))
+    result = leave_out(fit, groups, checked_settings(fit, 0, random_seed(seed or 0), options))
     warn_once(result.notes)
     return result
 
 
-def leave_out(fit: Fit, settings: ResamplingSettings) -> "Jackknife":
-    count = settings.replicates
-    order = np.arange(fit.n) if count == fit.n else np.random.default_rng(settings.seed).permutation(fit.n)
-    members = np.append(order, np.full(-fit.n % count, -1)).reshape(-1, count).T
-    resamples = Omissions(fit.source.rows[1], members, fit.refitter.extractor.layout)
-    # The replicates differ by about 1 / count, so the solvers' error has to shrink with it.
-    refitter = refitter_for(fit, settings, min(fit.settings.tolerance, max(1e-5 / count, FINEST_TOLERANCE)))
-    return Jackknife(fit, settings, resamples, *run(refitter, resamples, settings))
+def leave_out(fit: Fit, groups: int | None, settings: ResamplingSettings) -> "Jackknife":
+    if fit.settings.dtype != "float64":
+        raise InputError("The jackknife's differences are too small for float32. Fit in float64, or bootstrap.")
+    sample, matrices = fit.source.rows
+    resamples = omissions(matrices, sample.design, groups, settings.seed)
+    if groups is None and len(resamples.strata) > MOST_SLOW_REPLICATES and not resamples.subtracts:
+        return leave_out(fit, DEFAULT_GROUPS, settings)
+    settings = replace(settings, replicates=len(resamples.strata), seed=settings.seed if groups else None)
+    units, strata = int(resamples.copies.sum()), int(resamples.strata.max()) + 1
+    # The replicates differ by about 1 / units, so the solvers' error has to shrink with it.
+    refitter = refitter_for(fit, settings, min(fit.settings.tolerance, max(1e-5 / units, FINEST_TOLERANCE)))
+    kind = "group" if groups else "row" if sample.design.clusters is None else "cluster"
+    coefficients = resamples.copies * (1 - 1 / resamples.sizes)
+    degrees = None if kind == "row" else units - strata
+    return Jackknife(fit, settings, resamples, *run(refitter, resamples, settings), coefficients, degrees, True, kind)
 
 
-class Jackknife(Resampled):
+@dataclass(frozen=True, eq=False, repr=False)
+class Jackknife(Replication):
+    _resamples: Omissions
+    unit: str  # what each replicate leaves out: a "row", a "cluster" or a "group"
+
     NAME = "jackknife"
-    INTERVALS = ("normal",)
 
     @cached_property
     def influence(self) -> pd.Series:
-        """For each row or group left out, the length of the change in the loadings."""
+        """For each row, cluster or group left out, the length of the change in the loadings."""
         change = self.replicates.loadings - self.fit.loadings
         return pd.Series(np.linalg.norm(change, axis=(1, 2)), self._omitted, name="influence")
 
     def influential(self, count: int = 10) -> pd.DataFrame:
-        """The rows or groups whose absence moves the loadings most, each with the loading that moves most."""
+        """Those whose absence moves the loadings most, each with the loading that moves most."""
         count = whole_number("count", count, 1)
         positions = np.argsort(-self.influence.to_numpy(), kind="stable")[: min(count, self.kept.sum())]
         change = (self.replicates.loadings[positions] - self.fit.loadings).reshape(len(positions), -1)
@@ -94,47 +88,26 @@ class Jackknife(Resampled):
     def acceleration(self, quantity: str) -> np.ndarray:
         """The constant of the BCa interval: a sixth of the skewness of the influence."""
         self._require_survivors()
-        values = self._survivors(quantity)
-        deviations = values.mean(axis=0) - values
-        spread = (deviations**2).sum(axis=0)
-        return (deviations**3).sum(axis=0) / (6 * np.where(spread > 1e-24, spread, np.inf) ** 1.5)
-
-    @property
-    def _grouped(self) -> bool:
-        return len(self.status) < self.fit.n
+        copies, sizes = self._resamples.copies[self.kept], self._resamples.sizes[self.kept]
+        influence = (self._deviations(quantity).T * (1 / sizes - 1)).T
+        spread, skew = (np.tensordot(copies, influence**power, 1) for power in (2, 3))
+        return skew / (6 * np.where(spread > 1e-24, spread, np.inf) ** 1.5)
 
     @property
     def _omitted(self) -> pd.Index:
-        return pd.RangeIndex(len(self.status), name="group") if self._grouped else self.fit.source.rows[0].index
-
-    def _standard_error(self, quantity: str) -> np.ndarray:
-        return np.sqrt(len(self.status) - 1) * self._survivors(quantity).std(axis=0)
-
-    def _bias(self, quantity: str) -> np.ndarray:
-        centre = self.fit.eigenvalues if quantity == "eigenvalues" else of_refits(quantity, self._centre)
-        return (len(self.status) - 1) * (self._survivors(quantity) - centre).mean(axis=0)
-
-    @cached_property
-    def _centre(self) -> Refits:
-        """The estimate, to more digits: the bias multiplies its error by n."""
-        refitter = refitter_for(self.fit, self.settings, FINEST_TOLERANCE)
-        return batch.take(refitter.refit(batch.repeat(self.fit.source.moments, 1), Effort()), 0)
-
-    def _critical_value(self, probability: float) -> float:
-        if self._grouped:  # few groups estimate the variance with few degrees of freedom
-            return float(scipy.special.stdtrit(len(self.status) - 1, probability))
-        return super()._critical_value(probability)
+        sample = self.fit.source.rows[0]
+        labels = {"row": sample.index, "cluster": sample.design.cluster_names}.get(self.unit)
+        return pd.RangeIndex(len(self.status), name="group") if labels is None else labels
 
     def _design(self) -> str:
-        if self._grouped:
-            return f"{len(self.status):,} random groups left out in turn (seed {self.settings.seed})"
-        return f"{len(self.status):,} rows left out in turn"
+        seed = f" (dealt at random, seed {self.settings.seed})" if self.unit == "group" else ""
+        return f"{len(self.status):,} {self.unit}s left out in turn{seed}"
 
     def _tables(self, style: Style) -> dict[str, pd.DataFrame]:
         table = self.influential(5)
         numbers = ["influence", "change"]
         table[numbers] = Style(digits=style.digits + 1).numbers(table[numbers])
-        return {f"Most influential {'groups' if self._grouped else 'rows'}, and the loading each moves most": table}
+        return {f"Most influential {self.unit}s, and the loading each moves most": table}
 
     def _extras(self) -> dict[str, Any]:
         table = self.influential()

@@ -14,8 +14,7 @@ from jaxfa.criteria.names import CriterionLike, resolve
 from jaxfa.errors import InputError, choice, flag, listed, number_between, random_seed, whole_number
 from jaxfa.fitting.probe import probed
 from jaxfa.fitting.rotator import Rotator
-
-MOST_STARTS = 100_000
+from jaxfa.limits import MOST_STARTS
 
 
 def precision(dtype: Any) -> str:
@@ -56,10 +55,7 @@ def make_rotator(
                 raise InputError(f"{name} does not apply without a rotation. Leave it out, or choose a rotation.")
         return Rotator(None, False, False, 1, seed, limits, layout)
     criterion = probed(_for_variables(resolve(rotation), variables, shape), shape, layout)
-    oblique = flag("oblique", oblique, criterion.oblique)
-    if oblique != criterion.oblique and not criterion.either_geometry:
-        kind, other = ("oblique", "varimax") if criterion.oblique else ("orthogonal", f"cf-{criterion.name}")
-        raise InputError(f"{criterion.name} is always {kind}. Its counterpart is the rotation {other!r}.")
+    oblique = criterion.is_oblique(oblique)
     normalize = flag("normalize", normalize, spss or criterion.normalize)
     starts = criterion.starts if starts is None else whole_number("starts", starts, 1, MOST_STARTS)
     return Rotator(criterion, oblique, normalize, starts, seed, limits, layout)
@@ -67,7 +63,7 @@ def make_rotator(
 
 def _for_variables(criterion: Criterion, variables: tuple[str, ...] | None, shape: tuple[int, int]) -> Criterion:
     """Check a target's shape, and put its rows in the order of the variables."""
-    if criterion.name != "target":
+    if not criterion.by_cell:
         return criterion
     rows: Any = slice(None)
     if criterion.variables and variables:

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from statistics import NormalDist
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,11 @@ from jaxfa.core import Status, start_near
 from jaxfa.core.status import usable
 from jaxfa.display.cells import Style, below_diagonal
 from jaxfa.display.report import Report
-from jaxfa.errors import InputError, choice, flag, number_between, whole_number
+from jaxfa.errors import InputError, choice, flag, known_options, number_between, whole_number
 from jaxfa.fitting.refitter import Effort, Refits, Refitter
 from jaxfa.fitting.resamples import Resamples
 from jaxfa.fitting.start_check import StartCheck, check_start
+from jaxfa.limits import require_memory
 
 REASONS = {
     Status.COLLAPSED: "had factors that collapsed into one",
@@ -50,23 +51,25 @@ class ResamplingSettings:
         )
 
 
-def checked_settings(
-    fit: Fit,
-    replicates: int,
-    seed: int | None,
-    align: str,
-    start: str,
-    chunk_size: int | None,
-    threads: int | None,
-    progress: bool | None,
-) -> ResamplingSettings:
-    capacity = fit.refitter.extractor.layout.capacity
+class RunOptions(TypedDict, total=False):
+    """What every way of resampling accepts. `jaxfa.bootstrap` describes them."""
+
+    align: str
+    start: str
+    chunk_size: int | None
+    threads: int | None
+    progress: bool | None
+
+
+def checked_settings(fit: Fit, replicates: int, seed: int | None, options: RunOptions) -> ResamplingSettings:
+    known_options(options, RunOptions)
+    chunk_size, threads, progress = options.get("chunk_size"), options.get("threads"), options.get("progress")
     return ResamplingSettings(
         replicates,
         seed,
-        choice("align", align, ("permutation", "procrustes")),
-        choice("start", start, ("auto", "warm", "cold")),
-        capacity if chunk_size is None else whole_number("chunk_size", chunk_size, 1),
+        choice("align", options.get("align", "permutation"), ("permutation", "procrustes")),
+        choice("start", options.get("start", "auto"), ("auto", "warm", "cold")),
+        fit.refitter.extractor.layout.capacity if chunk_size is None else whole_number("chunk_size", chunk_size, 1),
         None if threads is None else whole_number("threads", threads, 1, 1024),
         None if progress is None else flag("progress", progress, True),
     )
@@ -88,6 +91,10 @@ def refitter_for(fit: Fit, settings: ResamplingSettings, tolerance: float) -> Re
 
 
 def run(refitter: Refitter, resamples: Resamples, settings: ResamplingSettings) -> tuple[Refits, StartCheck]:
+    variables, factors = refitter.reference.shape
+    # The replicates, and room for the copies that their summaries make.
+    numbers_each = 4 * (variables * (factors + 1) + factors**2)
+    require_memory(8 * numbers_each * settings.replicates, "Resampling", settings.replicates, "replicates")
     check = StartCheck(refitter.full_effort if settings.start == "cold" else Effort())
     if settings.start == "auto":
         check = check_start(refitter, resamples, partial(settings.spread, label="Checking starts"))
@@ -128,6 +135,11 @@ class Resampled(Printed):
         """A `jaxfa.Status` code for each replicate."""
         return frozen(self._refits.status)
 
+    @property
+    def repaired(self) -> np.ndarray:
+        """Whether each replicate's matrix was indefinite, and was repaired as the estimate's would be."""
+        return frozen(self._refits.repaired)
+
     @cached_property
     def kept(self) -> np.ndarray:
         """Whether each replicate enters the summaries. Heywood cases do."""
@@ -165,7 +177,15 @@ class Resampled(Printed):
 
     def rows(self, replicate: int) -> np.ndarray:
         """The rows of one replicate, as positions among the rows analysed."""
-        return self._resamples.rows(whole_number("replicate", replicate, 0, len(self.status) - 1))
+        cases = self._resamples.cases(self._numbered(replicate))[0]
+        return np.arange(len(cases)).repeat(cases)
+
+    def weights(self, replicate: int) -> np.ndarray:
+        """The weight that one replicate gives to each of the rows analysed."""
+        return self._resamples.weights(self._numbered(replicate))[0]
+
+    def _numbered(self, replicate: int) -> np.ndarray:
+        return np.array([whole_number("replicate", replicate, 0, len(self.status) - 1)])
 
     @cached_property
     def congruence(self) -> np.ndarray:
@@ -283,7 +303,8 @@ class Resampled(Printed):
     def _fact(self) -> str:
         alignment = "signed permutation" if self.settings.align == "permutation" else "Procrustes rotation"
         heywood = f"; {count:,} with a Heywood case kept" if (count := self.counts["heywood"]) else ""
-        return f"{self._design()}, aligned by {alignment}{heywood}"
+        repaired = f"; {count:,} with a repaired matrix" if (count := self.repaired[self.kept].sum()) else ""
+        return f"{self._design()}, aligned by {alignment}{heywood}{repaired}"
 
     def _standard_error(self, quantity: str) -> np.ndarray:
         raise NotImplementedError
@@ -298,7 +319,7 @@ class Resampled(Printed):
         return []
 
     def _tables(self, style: Style) -> dict[str, pd.DataFrame]:
-        raise NotImplementedError
+        return {}
 
     def _extras(self) -> dict[str, Any]:
-        raise NotImplementedError
+        return {}

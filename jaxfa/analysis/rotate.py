@@ -15,6 +15,9 @@ from jaxfa.data.frames import as_numbers, as_pandas
 from jaxfa.errors import InputError, listed, warn_once
 from jaxfa.fitting.rotator import Rotator
 
+# Beyond this ratio between variables, the smaller are lost in the rounding of an unweighted sum over all.
+WIDEST_SCALES = 50
+
 
 def rotate(
     loadings: Any,
@@ -74,14 +77,23 @@ class Search(NamedTuple):
 def search(unrotated: np.ndarray, rotator: Rotator, variables: tuple[str, ...], preset: str | None) -> Search:
     """Run every start, and report the lowest minimum with the others beside it."""
     criterion = rotator.criterion
+    lengths = np.linalg.norm(unrotated, axis=1)
+    typical = np.median(lengths[lengths > 1e-12 * lengths.max()])
+    if criterion and not rotator.normalize and unrotated.shape[1] > 1 and lengths.max() > WIDEST_SCALES * typical:
+        raise InputError(
+            f"The loadings of {variables[lengths.argmax()]!r} are over {WIDEST_SCALES} times the size of most others, "
+            "and would decide the rotation alone. Turn on normalize, or rescale the variables."
+        )
     descents: Any = rotator.every_start(unrotated)
     attempts: Any = rotator.finish(descents)
     solutions: Any = arrange(attempts.solution, rotator.symmetry, name_ranks(variables))
     winner = best(attempts.outcome)
     outcome = batch.take(attempts.outcome, winner)
     if outcome.status == Status.COLLAPSED or not np.isfinite(outcome.value):
+        rank = np.linalg.matrix_rank(unrotated, rtol=1e-6)
+        empty = f"Only {rank} of them have any variance. " if rank < unrotated.shape[1] else ""
         raise InputError(
-            f"The factors collapsed into one from every start of {criterion}. "
+            f"The factors collapsed into one from every start of {criterion}. {empty}"
             "Use fewer factors, an orthogonal rotation, or a criterion that allows less correlation."
         )
     notes = []
@@ -93,6 +105,8 @@ def search(unrotated: np.ndarray, rotator: Rotator, variables: tuple[str, ...], 
     minima = _distinct_minima(attempts, solutions, winner) if criterion else ()
     if len(minima) > 1 and minima[0].starts == 1:
         notes.append(f"Only 1 of {rotator.starts} starts reached the lowest minimum. Raise starts to be sure of it.")
+    if criterion and outcome.status == Status.OK and _has_rivals(attempts, winner):
+        notes.append(f"Different loadings reach the same lowest value of {criterion}, so the rotation is arbitrary.")
     factors = tuple(f"F{number + 1}" for number in range(unrotated.shape[1]))
     settings = RotationSettings(
         repr(criterion) if criterion else None,
@@ -122,6 +136,14 @@ def search(unrotated: np.ndarray, rotator: Rotator, variables: tuple[str, ...], 
 
 def name_ranks(variables: tuple[str, ...]) -> np.ndarray:
     return np.argsort(np.argsort(variables))
+
+
+def _has_rivals(attempts: Any, winner: int) -> bool:
+    tied = (attempts.outcome.status == Status.OK) & ~clearly_lower(
+        attempts.outcome.value[winner], attempts.outcome.value
+    )
+    sizes = np.sort(np.abs(attempts.loadings), axis=-1)
+    return bool(np.abs(sizes[tied] - sizes[winner]).max() > 0.05 * sizes[winner].max())
 
 
 def _distinct_minima(attempts: Any, solutions: Solution, winner: int) -> tuple[Minimum, ...]:

@@ -1,18 +1,31 @@
 """From whatever the user passed as data to the matrix that is analysed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from jaxfa.core import Moments, Status
-from jaxfa.core.moments import Pearson, standardised
+from jaxfa import batch
+from jaxfa.core import Moments, Status, correlations
+from jaxfa.core.moments import LEAST_EIGENVALUE, Correlator, standardised
+from jaxfa.data.columns import select
 from jaxfa.data.matrices import Correlations, Covariances
-from jaxfa.data.sample import Sample, complete_rows
-from jaxfa.errors import InputError, choice
-from jaxfa.fitting.resamples import full_sample
+from jaxfa.data.sample import DataOptions, Sample, checked_sample
+from jaxfa.errors import InputError, choice, known_options, listed
+from jaxfa.fitting.matrices import Matrices
+from jaxfa.limits import MOST_CATEGORIES, require_memory
 
-CORRELATIONS = {"pearson": "Pearson correlations", "covariance": "covariances"}
+CORRELATIONS = {
+    "pearson": "Pearson correlations",
+    "covariance": "covariances",
+    "spearman": "Spearman correlations",
+    "polychoric": "polychoric correlations",
+    "tetrachoric": "tetrachoric correlations",
+    "mixed": "mixed correlations",
+}
+GAPS = {"pairwise": "pairwise deletion", "fiml": "full-information maximum likelihood"}
+MOST_CATEGORIES_UNASKED = 11  # for "mixed" to take a numeric column as ordinal
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,19 +34,20 @@ class Source:
     variables: tuple[str, ...]
     n: int
     correlation: str
-    missing: str | None = None
+    notes: tuple[str, ...] = ()
     sample: Sample | None = None  # none for a declared matrix
-    correlator: Pearson | None = None
+    matrices: Matrices | None = None
+    ordinal: tuple[str, ...] = ()
 
     @property
-    def rows(self) -> tuple[Sample, Pearson]:
-        if self.sample is None or self.correlator is None:
-            raise InputError("A declared matrix has no rows to resample. Fit the raw data instead.")
-        return self.sample, self.correlator
+    def rows(self) -> tuple[Sample, Matrices]:
+        if self.sample is None or self.matrices is None:
+            raise InputError("A declared matrix has no rows to leave out or reweight. Use the bootstrap.")
+        return self.sample, self.matrices
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        return self.sample.notes if self.sample else ()
+    def missing(self) -> str | None:
+        return self.sample.missing if self.sample else None
 
     @property
     def description(self) -> str:
@@ -41,26 +55,141 @@ class Source:
         if self.sample is None:
             kind = "covariances" if self.correlation == "covariance" else "correlations"
             return f"{kind} of {variables}, from a declared matrix with n = {self.n:,}"
-        dropped = f" ({self.sample.dropped:,} with gaps dropped)" if self.sample.dropped else ""
-        return f"{CORRELATIONS[self.correlation]} of {variables} in {self.n:,} rows{dropped}"
+        sample = self.sample
+        ordinal = f" ({len(self.ordinal)} ordinal)" if self.correlation == "mixed" else ""
+        why = "with gaps" if sample.missing == "listwise" else "empty"
+        dropped = f" ({sample.dropped:,} {why} dropped)" if sample.dropped else ""
+        gaps = f", by {GAPS[sample.missing]}" if sample.missing in GAPS else ""
+        design = f"; with {', '.join(facts)}" if (facts := sample.design.description) else ""
+        return f"{CORRELATIONS[self.correlation]} of {variables}{ordinal} in {self.n:,} rows{dropped}{gaps}{design}"
 
 
-def load(data: Any, correlation: str, missing: str | None, dtype: str) -> Source:
-    correlation = choice("correlation", correlation, CORRELATIONS)
+def load(data: Any, correlation: str | None, dtype: str, options: DataOptions, *, variances: bool = False) -> Source:
+    """`variances` asks for those of the cells too, where they differ from normal theory's."""
+    known_options(options, DataOptions)
+    given = [name for name, value in options.items() if value is not None]
+    if isinstance(estimated := getattr(data, "source", None), Source):
+        if given or correlation not in (None, estimated.correlation):
+            raise InputError(f"{[*given, 'correlation'][0]} does not apply to the result of correlate. Give it there.")
+        if estimated.sample is None:
+            return _declared(Covariances(data.to_frame(), data.n), estimated.correlation, dtype)
+        return _estimated(estimated.sample, estimated.correlation, estimated.ordinal, dtype, variances)
+    correlation = choice("correlation", correlation or "pearson", CORRELATIONS)
     if isinstance(data, Covariances):
-        if missing is not None:
-            raise InputError("missing applies to raw data, not to a declared matrix. Leave it out.")
-        return _declared(data, correlation, dtype)
-    missing = choice("missing", missing or "listwise", ("listwise",))
-    sample = complete_rows(data)
-    correlator = Pearson.prepare(sample.values, covariance=correlation == "covariance")
-    moments = full_sample(correlator, dtype)
-    return Source(moments, sample.variables, len(sample.values), correlation, missing, sample, correlator)
+        if raw_only := [name for name in given if name not in ("columns", "exclude")]:
+            raise InputError(f"{raw_only[0]} applies to raw data, not to a declared matrix. Leave it out.")
+        return _declared(data.select(options.get("columns"), options.get("exclude")), correlation, dtype)
+    sample = checked_sample(data, options)
+    return _estimated(sample, correlation, _ordinal_variables(sample, correlation, options), dtype, variances)
 
 
 def _declared(data: Covariances, correlation: str, dtype: str) -> Source:
-    if correlation == "covariance" and isinstance(data, Correlations):
-        raise InputError("A correlation matrix holds no covariances. Pass jaxfa.Covariances or the raw data.")
+    if correlation not in ("pearson", "covariance") or (correlation == "covariance" and isinstance(data, Correlations)):
+        raise InputError(f"This matrix cannot give {CORRELATIONS[correlation]}. Pass the raw data.")
     matrix = data.matrix if correlation == "covariance" else standardised(data.matrix)
     moments: Any = (matrix.astype(dtype), np.array(data.n, dtype), np.array(Status.OK, np.int32))
     return Source(Moments(*moments), data.variables, data.n, correlation)
+
+
+def _ordinal_variables(sample: Sample, correlation: str, options: DataOptions) -> tuple[str, ...]:
+    asked = options.get("ordinal")
+    if asked is not None and correlation != "mixed":
+        raise InputError("ordinal applies only to mixed correlations.")
+    if correlation not in ("polychoric", "tetrachoric", "mixed"):
+        return ()
+    counts = pd.DataFrame(sample.values, columns=list(sample.variables)).nunique()
+    if asked is not None:
+        counts = counts[select(sample.variables, asked)]
+    elif correlation == "mixed":
+        counts = counts[(counts <= MOST_CATEGORIES_UNASKED) | counts.index.isin(sample.ordered)]
+    most, other = (2, "polychoric") if correlation == "tetrachoric" else (MOST_CATEGORIES, "mixed")
+    if (counts > most).any():
+        raise InputError(
+            f"{listed(counts.index[counts > most])} cannot be ordinal here, with up to {counts.max():,} distinct "
+            f"values where the limit is {most}. Use {other} correlations, or leave the column out."
+        )
+    return tuple(name for name in sample.variables if name in counts.index)
+
+
+def _estimated(sample: Sample, correlation: str, ordinal: tuple[str, ...], dtype: str, variances: bool) -> Source:
+    size, rows = len(sample.variables), len(sample.values)
+    gaps = bool(np.isnan(sample.values).any())
+    by_pairs = bool(ordinal) or (gaps and sample.missing == "pairwise")
+    _require_memory(sample, correlation, ordinal, gaps)
+    correlator = _correlator(sample, correlation, ordinal, gaps, variances)
+    matrices = Matrices(correlator, rows, by_pairs, batch.Layout.choose(size, size**2, dtype))
+    moments = matrices.of_sample(sample.design.row_weights)
+    source = Source(
+        moments, sample.variables, int(sample.design.cases.sum()), correlation, (), sample, matrices, ordinal
+    )
+    _check_estimate(source, sample)
+    return replace(source, notes=(*sample.notes, *_notes(source)))
+
+
+def _correlator(sample: Sample, correlation: str, ordinal: tuple[str, ...], gaps: bool, variances: bool) -> Correlator:
+    values, covariance = sample.values, correlation == "covariance"
+    if correlation in ("pearson", "covariance"):
+        if sample.missing == "fiml" and (gaps or covariance):
+            return correlations.fiml(values, covariance=covariance)
+        return (correlations.pairwise if gaps else correlations.pearson)(values, covariance=covariance)
+    if sample.missing == "fiml":
+        raise InputError(
+            f"'fiml' assumes normal scores, so it cannot give {CORRELATIONS[correlation]}. Use 'pairwise'."
+        )
+    if correlation == "spearman":
+        return correlations.spearman(values)
+    return correlations.mixed(values, np.isin(sample.variables, ordinal), variances=variances)
+
+
+def _require_memory(sample: Sample, correlation: str, ordinal: tuple[str, ...], gaps: bool) -> None:
+    """The largest working arrays, times a few for their temporaries."""
+    rows, size = sample.values.shape
+    numbers = 30 * size**2 * (1 + 3 * gaps)
+    if ordinal or correlation == "spearman":
+        categories = pd.DataFrame(sample.values, columns=list(sample.variables)).nunique()
+        widest = categories[list(ordinal)].max() if ordinal else categories.max() * (categories.max() <= 12)
+        numbers += 10 * (int(widest) * size) ** 2
+    if sample.missing == "fiml":
+        numbers += 8 * (np.isnan(sample.values).sum(axis=1).astype(float) ** 2).sum()
+    require_memory(
+        8 * (numbers + 4 * rows * size), f"Estimating the {CORRELATIONS[correlation]}", size, "variables", power=2
+    )
+
+
+def _check_estimate(source: Source, sample: Sample) -> None:
+    status, matrix = source.moments.status, np.asarray(source.moments.matrix)
+    if status == Status.CONSTANT:
+        frame = pd.DataFrame(sample.values, columns=list(sample.variables))
+        for name in frame:
+            shared = frame[frame[name].notna()]
+            if (fixed := shared.max() == shared.min()).any():
+                raise InputError(
+                    f"{fixed.idxmax()!r} does not vary in the rows that it shares with {name!r}, so the two have no "
+                    "correlation. Leave one of them out."
+                )
+        raise InputError("Some variable varies too little, beside its weights or its size, to be correlated.")
+    if status == Status.SINGULAR:
+        raise InputError(
+            "'fiml' has no estimate: the variables are linearly dependent in the rows that have them, as when a total "
+            "stands beside its items or the rows are too few. Leave such variables out, or use 'pairwise'."
+        )
+    if status == Status.NOT_CONVERGED:
+        raise InputError(f"The {CORRELATIONS[source.correlation]} did not converge. Leave out the sparsest variables.")
+    if not (np.isfinite(matrix).all() and matrix.diagonal().min() > 0):
+        raise InputError("The covariances are too large or too small for floating point. Rescale the variables.")
+
+
+def _notes(source: Source) -> list[str]:
+    notes, moments = [], source.moments
+    if moments.sparse is not None and len(pairs := np.argwhere(np.triu(moments.sparse))):
+        names = listed((f"{source.variables[a]} with {source.variables[b]}" for a, b in pairs), most=5)
+        notes.append(
+            f"Empty cells leave the correlation of {names} without a finite best value. A 2 x 2 table had half "
+            "a case moved into its empty cell, and a larger one was given 0.999."
+        )
+    if moments.repaired:
+        notes.append(
+            "The estimated matrix was not positive semidefinite, and was repaired by raising its smallest "
+            f"eigenvalues to {LEAST_EIGENVALUE:g}."
+        )
+    return notes

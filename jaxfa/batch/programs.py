@@ -38,6 +38,10 @@ class Layout(NamedTuple):
         capacity = power_of_two(min(1024, 2**14 / size, 2**24 / size**2))
         return cls(capacity, min(capacity, 32 if cells <= 64 else 16 if cells <= LANES_LAST_CELLS else 1), dtype)
 
+    def holding(self, most: float) -> Self:
+        capacity = min(self.capacity, power_of_two(most))
+        return self._replace(capacity=capacity, lanes=min(self.lanes, capacity))
+
     def for_products(self, most_lanes: float) -> Self:
         return self._replace(lanes=min(self.capacity, power_of_two(most_lanes)), solver=False)
 
@@ -80,12 +84,6 @@ def apply_to_stack(
     return apply(function, problems, shared, layout, **static)
 
 
-def apply_once(function: Callable[..., Result], arguments: tuple, dtype: str, **static: Any) -> Result:
-    """`function(*arguments, **static)`, compiled, with its result in NumPy."""
-    with Layout(1, 1, dtype).precision():
-        return jax.tree.map(np.asarray, _call(arguments, function, tuple(static.items())))
-
-
 _locks: defaultdict[Callable, threading.Lock] = defaultdict(threading.Lock)
 
 
@@ -97,11 +95,6 @@ def _padded(leaf: np.ndarray, first: int, count: int, layout: Layout) -> np.ndar
     padded[:count] = block
     padded[count : count + -count % layout.lanes] = block[-1]  # spare lanes must not be the slowest
     return padded
-
-
-@partial(jax.jit, static_argnums=(1, 2))
-def _call(arguments: tuple, function: Callable, options: tuple) -> Any:
-    return function(*arguments, **dict(options))
 
 
 def _on_cpu() -> bool:

@@ -10,9 +10,9 @@ import pandas as pd
 
 import jaxfa
 from jaxfa import criteria
-from jaxfa.data.columns import select
-from jaxfa.data.frames import as_numbers
-from jaxfa.data.sample import looks_like_matrix
+from jaxfa.analysis.resampled import Resampled
+from jaxfa.cli.arguments import given
+from jaxfa.cli.data import load
 from jaxfa.display.cells import Style
 from jaxfa.errors import InputError, choice, number_between
 
@@ -28,13 +28,14 @@ PARAMETERS: dict[str, tuple[str, Callable[..., criteria.Criterion]]] = {
 def run(options: Namespace) -> str:
     """What the command prints."""
     _check_combinations(options)
-    style = Style(**_given(options, "sort", "blank", "digits"))
-    model = _given(
+    style = Style(**given(options, "sort", "blank", "digits"))
+    model = given(
         options, "method", "oblique", "normalize", "starts", "seed", "correlation", "preset", "max_iterations"
     )
-    fit = jaxfa.efa(_data(options), options.factors, rotation=_rotation(options), **model)
+    data, data_options = load(options)
+    fit = jaxfa.efa(data, options.factors, rotation=_rotation(options), **model, **data_options)
     resampled = _resample(fit, options)
-    interval = _given(options, "level") | {"method": options.interval}
+    interval = given(options, "level") | {"method": options.interval}
     if not options.json:
         return str(resampled.report(style, **interval) if resampled else fit.report(style))
     for note in fit.notes + (resampled.notes if resampled else ()):
@@ -43,20 +44,17 @@ def run(options: Namespace) -> str:
     return json.dumps(fit.to_dict() | extra, allow_nan=False)
 
 
-def _given(options: Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in names if getattr(options, name) is not None}
-
-
 def _check_combinations(options: Namespace) -> None:
     """An option that would do nothing is an error, and it is raised before the work begins."""
 
     def only(condition: object, when: str, *names: str) -> None:
-        if not condition and (given := _given(options, *names)):
-            raise InputError(f"--{next(iter(given)).replace('_', '-')} applies only {when}.")
+        if not condition and (found := given(options, *names)):
+            raise InputError(f"--{next(iter(found)).replace('_', '-')} applies only {when}.")
 
-    resampling = options.bootstrap is not None or options.jackknife
-    only(resampling, "with --bootstrap or --jackknife", "level", "align", "start", "threads")
-    only(options.bootstrap is not None, "with --bootstrap", "interval")
+    resampling = options.bootstrap is not None or options.jackknife or options.reweight
+    only(resampling, "with --bootstrap, --jackknife or --reweight", "level", "align", "start", "threads")
+    only(options.bootstrap is not None, "with --bootstrap", "interval", "parametric")
+    only(options.reweight, "with --reweight", "fay", "replicate_weights")
     only(options.jackknife, "with --jackknife", "groups")
     only(options.matrix, "with --matrix", "n")
     only(options.n is not None, "with --n, the number of rows that the matrix came from", "matrix")
@@ -69,28 +67,6 @@ def _check_combinations(options: Namespace) -> None:
         number_between("--level", options.level, 0, 1)
 
 
-def _data(options: Namespace) -> Any:
-    prefix, _, name = options.file.partition(":")
-    frame = jaxfa.example(name) if prefix == "example" else jaxfa.read(options.file)
-    chosen = [_split(patterns, frame.columns) for patterns in (options.columns, options.exclude)]
-    if options.matrix:
-        declare = jaxfa.Correlations if options.matrix == "correlations" else jaxfa.Covariances
-        frame = declare(_with_row_names(frame), options.n).to_frame()
-        names = select(list(frame.columns), *chosen)
-        return declare(frame.loc[names, names], options.n)
-    frame = as_numbers(frame[select(list(frame.columns), *chosen)])
-    if looks_like_matrix(frame.to_numpy()):
-        raise InputError("The file holds a symmetric matrix. Declare it with --matrix correlations --n ROWS.")
-    return frame
-
-
-def _split(patterns: list[str] | None, names: pd.Index) -> list[str] | None:
-    """Commas separate patterns too, except within the name of a column."""
-    if patterns is None:
-        return None
-    return [part.strip() for text in patterns for part in ([text] if text in names else text.split(",")) if part]
-
-
 def _with_row_names(frame: pd.DataFrame) -> pd.DataFrame:
     return frame if frame.dtypes.iloc[0].kind in "iuf" else frame.set_index(frame.columns[0])
 
@@ -101,16 +77,18 @@ def _rotation(options: Namespace) -> Any:
     name = choice("rotation", options.rotation or "oblimin", [*criteria.NAMED, "crawford-ferguson", "none"])
     for parameter, (rotation, make) in PARAMETERS.items():
         if name == rotation:
-            return make(**_given(options, parameter))
+            return make(**given(options, parameter))
     return name
 
 
-def _resample(fit: jaxfa.Fit, options: Namespace) -> jaxfa.Bootstrap | jaxfa.Jackknife | None:
-    shared = _given(options, "align", "start", "threads")
+def _resample(fit: jaxfa.Fit, options: Namespace) -> Resampled | None:
+    shared = given(options, "align", "start", "threads")
     if options.bootstrap is not None:
-        return jaxfa.bootstrap(fit, options.bootstrap, **_given(options, "seed"), **shared)
+        return jaxfa.bootstrap(fit, options.bootstrap, **given(options, "seed", "parametric"), **shared)
+    if options.reweight:
+        return jaxfa.reweight(fit, options.reweight, fay=options.fay, **shared)
     if options.jackknife:
         return jaxfa.jackknife(
-            fit, **(_given(options, "groups", "seed") if options.groups is not None else {}), **shared
+            fit, **(given(options, "groups", "seed") if options.groups is not None else {}), **shared
         )
     return None

@@ -6,10 +6,12 @@ They compose with `jit` and `vmap`, compute in the precision of their input, and
 `Status`, never an exception.
 """
 
+from jaxfa.core import correlations
 from jaxfa.core.alignment import align, arrange
+from jaxfa.core.correlations import correlate
 from jaxfa.core.descent import Limits, Outcome
 from jaxfa.core.extraction import Extraction, extract
-from jaxfa.core.moments import Moments, correlate
+from jaxfa.core.moments import Moments, repair
 from jaxfa.core.resampling import bootstrap_counts
 from jaxfa.core.rotation import Rotation, Solution, random_starts, rotate, start_near
 from jaxfa.core.status import Status
@@ -26,8 +28,10 @@ __all__ = [
     "arrange",
     "bootstrap_counts",
     "correlate",
+    "correlations",
     "extract",
     "random_starts",
+    "repair",
     "rotate",
     "start_near",
 ]

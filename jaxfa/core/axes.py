@@ -13,7 +13,7 @@ from jaxfa.core.status import Status, flagged
 SPSS_TOLERANCE = 0.001
 
 
-def principal_axes(matrix: Array, count: int, least: Any = 0.0) -> Array:
+def principal_axes(matrix: AnyArray, count: int, least: Any = 0.0) -> AnyArray:
     """The leading eigenvectors, scaled by their root eigenvalues, which count as at least `least`."""
     values, vectors = descending_eigh(matrix)
     return pointing_up(vectors[..., :count] * namespace(matrix).maximum(values[..., None, :count], least) ** 0.5)

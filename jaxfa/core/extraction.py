@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxfa.core import axes, likelihood, minres
+from jaxfa.core import axes, minres, normal_theory
 from jaxfa.core.descent import Limits, Outcome, best
 from jaxfa.core.linalg import (
     descending_eigh,
@@ -23,8 +23,8 @@ from jaxfa.core.moments import Moments, standardised
 from jaxfa.core.status import Status, flagged, usable
 
 LEAST_UNIQUENESS = 0.005  # as a share of the variance
-SEARCHED = ("minres", "ml")  # the methods that need a start, and can have local minima
-NEEDS_INVERSE = ("ml",)  # these are also the ones that rescale with the variables
+SEARCHED = ("minres", "dwls", "ml", "gls")  # the methods that need a start, and can have local minima
+NEEDS_INVERSE = ("ml", "gls")  # these are also the ones that rescale with the variables
 METHODS = (*SEARCHED, "pca", "spss-paf")
 
 # Local minima differ in their weakest factors, so the starts vary those among the next few axes.
@@ -65,6 +65,8 @@ def extract(
         raise ValueError(f"Unknown method {method!r}. Choose from: {', '.join(METHODS)}.")
     if not isinstance(moments, Moments):
         moments = Moments(moments, jnp.array(jnp.nan), jnp.int32(Status.OK))
+    if not 1 <= factors <= len(moments.matrix):
+        raise ValueError(f"Cannot extract {factors} factors from {len(moments.matrix)} variables.")
     if method == "pca":
         return components(moments, factors=factors)
     if method == "spss-paf":
@@ -127,10 +129,13 @@ def extract_from(moments: Moments, start: Factors, limits: Limits, *, method: st
     loadings = start.loadings / units
     uniquenesses = start.uniquenesses / units[:, 0] ** 2
     limits = limits._replace(max_iterations=jnp.where(usable(moments.status), limits.max_iterations, 0))
-    if method == "ml":
-        loadings, uniquenesses, outcome = likelihood.minimise(matrix, loadings, uniquenesses, LEAST_UNIQUENESS, limits)
+    if method in NEEDS_INVERSE:
+        loadings, uniquenesses, outcome = normal_theory.minimise(
+            method, matrix, loadings, uniquenesses, LEAST_UNIQUENESS, limits
+        )
     else:
-        loadings, outcome = minres.minimise(matrix, loadings, LEAST_UNIQUENESS, limits)
+        weights = _inverse_variances(matrix, moments.variances) if method == "dwls" else None
+        loadings, outcome = minres.minimise(matrix, loadings, LEAST_UNIQUENESS, limits, weights)
         uniquenesses = diagonal(matrix)[:, 0] - (loadings**2).sum(axis=1)
     return _conclude(moments, Factors(loadings * units, uniquenesses * units[:, 0] ** 2), outcome)
 
@@ -156,6 +161,11 @@ def components(moments: Moments, *, factors: int) -> Extraction:
 def extract_as_spss(moments: Moments, limits: Limits, *, factors: int) -> Extraction:
     loadings, outcome = axes.iterate_as_spss(moments.matrix, factors, limits.max_iterations)
     return _conclude(moments, Factors(loadings, diagonal(moments.matrix)[:, 0] - (loadings**2).sum(axis=1)), outcome)
+
+
+def _inverse_variances(correlations: Array, variances: Array | None) -> Array:
+    """The floor keeps a correlation near 1 from taking all the weight."""
+    return 1 / jnp.maximum((1 - correlations**2) ** 2 if variances is None else variances, 1e-3)
 
 
 def _units(matrix: Array, method: str) -> Array:

@@ -1,5 +1,7 @@
 """Least squares off the diagonal, with each communality bounded. Principal axes converge to it."""
 
+from functools import partial
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -18,16 +20,32 @@ def discrepancy(axes: Array, off_diagonal: Array) -> tuple[Array, Array]:
     return (axes * (reproduced - 2 * observed)).sum() / 4, reproduced - observed
 
 
-def minimise(matrix: Array, loadings: Array, bound: float, limits: Limits) -> tuple[Array, Outcome]:
+def weighted_discrepancy(axes: Array, off_diagonal: Array, weights: Array) -> tuple[Array, Array]:
+    """The same with a weight for each cell, and no constant left out. This is DWLS."""
+    residuals = axes.T @ axes - off_diagonal
+    return (weights * residuals**2).sum() / 4, axes @ (weights * residuals)
+
+
+def minimise(
+    matrix: Array, loadings: Array, bound: float, limits: Limits, weights: Array | None = None
+) -> tuple[Array, Outcome]:
     """The loadings, from those given, with at least the share `bound` of each variance left unique."""
     off_diagonal = matrix * (1 - identity(matrix))
     ceiling = (1 - bound) * diagonal(matrix)[:, 0]
+    if weights is None:
+        objective, constant = partial(discrepancy, off_diagonal=off_diagonal), (off_diagonal**2).sum() / 4
+        scales: Array | float = 1.0
+    else:
+        weights = jnp.where(identity(matrix) > 0, 0, weights)
+        weights /= weights.mean()
+        objective, constant = partial(weighted_discrepancy, off_diagonal=off_diagonal, weights=weights), 0 * ceiling[0]
+        scales = jnp.sqrt(weights.mean(axis=0))  # rescaling the variables by these evens out the weights
 
     def retraction(axes: Array) -> Array:
         return axes * jnp.sqrt(ceiling / jnp.maximum(column_dots(axes, axes), ceiling))
 
     def slope_at(axes: Array) -> Slope:
-        value, gradient = discrepancy(axes, off_diagonal)
+        value, gradient = objective(axes)
         at_bound = column_dots(axes, axes) > ceiling * (1 - 100 * epsilon(matrix))
         held = at_bound & (column_dots(axes, gradient) < 0)
 
@@ -35,8 +53,8 @@ def minimise(matrix: Array, loadings: Array, bound: float, limits: Limits) -> tu
             return move - jnp.where(held, column_dots(axes, move) / ceiling, 0) * axes
 
         gradient = tangent(gradient)
-        step, _ = gauss_newton_step(axes, gradient, 0, ~held, whitened=False)
-        return Slope(value, gradient, tangent(step))
+        step, _ = gauss_newton_step(axes * scales, gradient / scales, 0, ~held, whitened=False)
+        return Slope(value, gradient, tangent(step / scales))
 
     axes, outcome = descend(slope_at, retraction, loadings.T, limits)
-    return axes.T, outcome._replace(value=outcome.value + (off_diagonal**2).sum() / 4)
+    return axes.T, outcome._replace(value=outcome.value + constant)

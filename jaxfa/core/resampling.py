@@ -1,20 +1,43 @@
-"""Resamples, as row weights."""
+"""Bootstrap resamples. Each depends on nothing but its seed, its number and the design."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-
-def bootstrap_rows(seed: Any, replicate: Any, n: int) -> Array:
-    """The n rows that one replicate draws. They depend on nothing but the arguments."""
-    # Philox gives independent streams for any distinct keys, so the two numbers can be the key.
-    key = jax.random.wrap_key_data(jnp.array([seed, replicate], jnp.uint32), impl="philox4x32")
-    # One word a draw is twice as fast as `randint`. It favours no row by more than n parts in 2**32.
-    return jax.random.bits(key, (n,), jnp.uint32) % n
+from jaxfa.core.linalg import AnyArray, full_precision
 
 
-def bootstrap_counts(seed: Any, replicate: Any, n: int) -> Array:
+class Urns(NamedTuple):
+    """A design as urns of tickets, one urn for each stratum. A ticket names a row or a cluster."""
+
+    tickets: AnyArray  # urn after urn
+    first: AnyArray  # for each draw, the position of its urn's first ticket
+    size: AnyArray  # and the number of tickets in that urn
+    ticket_of_row: AnyArray
+
+
+def bootstrap_counts(seed: Any, replicate: Any, n: int, urns: Urns | None = None) -> Array:
     """How many times one replicate draws each of n rows."""
-    return jnp.zeros(n, jnp.int32).at[bootstrap_rows(seed, replicate, n)].add(1, mode="promise_in_bounds")
+    # One word a draw is twice as fast as `randint`. It favours no row by more than n parts in 2**32.
+    words = jax.random.bits(_key(seed, replicate), (n if urns is None else len(urns.first),), jnp.uint32)
+    drawn = words % n if urns is None else jnp.asarray(urns.tickets)[urns.first + words % urns.size]
+    counts = jnp.zeros(n, jnp.int32).at[drawn].add(1, mode="promise_in_bounds")
+    return counts if urns is None else counts[urns.ticket_of_row]
+
+
+@full_precision
+def normal_covariances(seed: Any, replicate: Any, root: Array, n: Any) -> Array:
+    """The covariances of n normal rows whose true ones are `root @ root.T`, by Bartlett's decomposition."""
+    first, second = jax.random.split(_key(seed, replicate))
+    degrees = (n - 1 - jnp.arange(len(root))).astype(root.dtype)
+    lengths = jnp.sqrt(jax.random.chisquare(first, jnp.maximum(degrees, 1), dtype=root.dtype))
+    triangle = jnp.tril(jax.random.normal(second, root.shape, root.dtype), -1) + jnp.diag(lengths)
+    half = root @ (triangle * (degrees > 0))
+    return half @ half.T / degrees[0]
+
+
+def _key(seed: Any, replicate: Any) -> Array:
+    # Philox gives independent streams for any distinct keys, so the two numbers can be the key.
+    return jax.random.wrap_key_data(jnp.array([seed, replicate], jnp.uint32), impl="philox4x32")

@@ -46,7 +46,7 @@ def rotate(
     starts: Any = None,
     limits: Limits = Limits(),
 ) -> Rotation:
-    """Rotate from each of a stack of starting matrices at once, and keep the best.
+    """Rotate from a number of random starts, or a stack of starting matrices, at once, and keep the best.
 
     The factors come in no particular order: `arrange` or `align` gives them one.
 
@@ -55,9 +55,9 @@ def rotate(
     0.707
     """
     criterion = resolve(criterion)
-    if starts is None:
-        starts = random_starts(loadings.shape[1], criterion.starts, seed=0)
-    oblique = criterion.oblique if oblique is None else oblique
+    if starts is None or isinstance(starts, int):
+        starts = random_starts(loadings.shape[1], starts or criterion.starts, seed=0)
+    oblique = criterion.is_oblique(oblique)
     normalize = criterion.normalize if normalize is None else normalize
     return _best_rotation(loadings, starts, criterion, normalize, limits, oblique=oblique)
 

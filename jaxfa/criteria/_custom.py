@@ -5,10 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from jax import Array
 
-from jaxfa.criteria.criterion import Criterion
+from jaxfa.criteria.criterion import Criterion, numbers
 
 
 def custom(function: Callable[..., Array], **parameters: Any) -> Criterion:
@@ -30,7 +29,7 @@ def custom(function: Callable[..., Array], **parameters: Any) -> Criterion:
     return Criterion(
         name if name.isidentifier() else "custom",
         UserFunction(function, takes_phi=len(required) > 1),
-        {key: np.asarray(value, dtype=float) for key, value in parameters.items()},
+        {key: numbers(key, value) for key, value in parameters.items()},
         starts=128,
     )
 
@@ -50,9 +49,9 @@ class UserFunction:
         return self.function(loadings, *[phi][: self.takes_phi], **parameters)
 
     def __hash__(self) -> int:
-        return hash(self.fingerprint or id(self.function))
+        return hash(self.fingerprint or id(self))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, UserFunction) and (self.fingerprint or id(self.function)) == (
-            other.fingerprint or id(other.function)
+        return self is other or (
+            self.fingerprint is not None and self.fingerprint == getattr(other, "fingerprint", None)
         )

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxfa.criteria.criterion import Criterion, Symmetry
+from jaxfa.criteria.criterion import Criterion, Symmetry, numbers
 from jaxfa.errors import InputError
 
 
@@ -15,27 +16,29 @@ def target(matrix: Any, weights: Any = None) -> Criterion:
     The solution keeps the target's column order, and the sign of any column with a nonzero cell.
     A labelled frame is matched to the variables by name, and its columns name the factors.
     """
-    cells = _numbers("The target", matrix)
-    if cells.ndim != 2 or np.isinf(cells).any():
+    cells = numbers("The target", matrix)
+    if cells.ndim != 2:
         raise InputError("The target must be a variables x factors matrix of numbers, with NaN where free.")
     variables, factors = _labels(matrix, "index"), _labels(matrix, "columns")
-    importance = np.ones_like(cells)
+    importance = np.ones(cells.shape)
     if weights is not None:
         if variables and _labels(weights, "index") and _labels(weights, "columns"):
             weights = weights.reindex_like(matrix)
-        importance = _numbers("The target's weights", weights)
+        importance = numbers("The target's weights", weights)
     if importance.shape != cells.shape:
         raise InputError(f"The weights have shape {importance.shape}, but the target has {cells.shape}.")
-    importance = np.where(np.isnan(cells), 0.0, importance)
-    if not (np.isfinite(importance).all() and importance.min() >= 0 and importance.max() > 0):
-        raise InputError("A target needs some specified cells, and finite weights of zero or more for them.")
-    cells = np.where(importance > 0, cells, 0.0)
+    xp = np if isinstance(cells, np.ndarray) and isinstance(importance, np.ndarray) else jnp
+    importance = xp.where(xp.isnan(cells), 0.0, importance)
+    cells = xp.where(importance > 0, cells, 0.0)
+    if xp is np and not (np.isfinite(cells + importance).all() and (importance >= 0).all() and importance.any()):
+        raise InputError("A target needs some specified cells, with finite values and weights of zero or more.")
     return Criterion(
         "target",
         _value,
         {"cells": cells, "weights": importance},
         Symmetry(groups=np.arange(cells.shape[1]), flippable=~cells.any(axis=0)),
         starts=128,
+        by_cell=True,
         variables=variables,
         factors=factors,
     )
@@ -43,13 +46,6 @@ def target(matrix: Any, weights: Any = None) -> Criterion:
 
 def _value(loadings: Array, phi: Array, cells: Array, weights: Array) -> Array:
     return (weights * (loadings - cells) ** 2).sum()
-
-
-def _numbers(what: str, matrix: Any) -> np.ndarray:
-    try:
-        return np.array(matrix, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{what} must hold only numbers, with NaN in free cells: {error}") from None
 
 
 def _labels(frame: Any, axis: str) -> tuple[str, ...] | None:

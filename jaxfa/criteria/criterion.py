@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxfa.errors import InputError
+from jaxfa.errors import InputError, flag
 
 
 class Symmetry(NamedTuple):
@@ -44,7 +44,8 @@ class Criterion:
     normalize: bool = _static(False)
     starts: int = _static(32)  # enough, as a rule, to find the lowest minimum
     promax_power: Any = None  # if given, the rotation is orthogonal and promax follows it
-    variables: tuple[str, ...] | None = _static(None)  # the rows of any matrix among the parameters
+    by_cell: bool = _static(False)  # whether each parameter is a variables x factors matrix
+    variables: tuple[str, ...] | None = _static(None)  # the names of their rows
     factors: tuple[str, ...] | None = _static(None)
 
     def __call__(self, loadings: Array, phi: Array | None = None) -> Array:
@@ -54,10 +55,27 @@ class Criterion:
         parameters = jax.tree.map(lambda leaf: jnp.asarray(leaf, loadings.dtype), self.parameters)
         return jnp.asarray(self.function(loadings, phi, **parameters), loadings.dtype)
 
+    def is_oblique(self, asked: bool | None) -> bool:
+        oblique = flag("oblique", asked, self.oblique)
+        if oblique != self.oblique and not self.either_geometry:
+            kind, other = ("oblique", "varimax") if self.oblique else ("orthogonal", f"cf-{self.name}")
+            raise InputError(f"{self.name} is always {kind}. Its counterpart is the rotation {other!r}.")
+        return oblique
+
     def __repr__(self) -> str:
         shown = self.parameters if self.promax_power is None else {"power": self.promax_power}
         scalars = [f"{name}={value}" for name, value in shown.items() if np.ndim(value) == 0]
         return f"{self.name}({', '.join(scalars)})" if scalars else self.name
+
+
+def numbers(what: str, values: Any) -> Any:
+    """A NumPy array of floats, unless the values are being traced."""
+    if isinstance(values, jax.core.Tracer):
+        return values
+    try:
+        return np.array(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must hold only numbers: {error}") from None
 
 
 def parameter(name: str, value: Any, least: float = -math.inf, most: float = math.inf) -> Any:

@@ -32,7 +32,7 @@ def resolve(criterion: CriterionLike) -> Criterion:
         return criterion
     if not callable(criterion):
         return NAMED[choice("rotation", criterion, NAMED)]
-    if getattr(criterion, "__module__", "").startswith(__package__):
+    if str(getattr(criterion, "__module__", "")).startswith("jaxfa.criteria"):
         name = criterion.__name__
         raise InputError(f"{name} makes a criterion when it is called: pass {name}(...), not {name}.")
     return custom(criterion)

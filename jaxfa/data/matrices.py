@@ -1,14 +1,16 @@
 """Correlation and covariance matrices that the user declares as such."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from jaxfa.core.moments import standardised
+from jaxfa.data.columns import Patterns, select
 from jaxfa.data.frames import as_numbers, as_pandas
 from jaxfa.errors import InputError, listed, whole_number
+from jaxfa.limits import MOST_VARIABLES
 
 ROUNDING = 1e-6  # in correlation units; it admits a matrix that was computed in float32
 SINGULAR = 1e-10
@@ -46,6 +48,13 @@ class Covariances:
         values = (values + values.T) / 2
         values.setflags(write=False)
         vars(self).update(matrix=values, n=whole_number("n", n, 3), variables=names)
+
+    def select(self, columns: Patterns = None, exclude: Patterns = None) -> Self:
+        """The matrix of some of the variables."""
+        if columns is None and exclude is None:
+            return self
+        names = select(self.variables, columns, exclude)
+        return type(self)(self.to_frame().loc[names, names], self.n)
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.matrix, list(self.variables), list(self.variables), copy=True)
@@ -89,6 +98,8 @@ def _square(matrix: Any) -> pd.DataFrame:
         raise InputError(
             f"A declared matrix must be square and at least 2 x 2, but this is {len(frame)} x {frame.shape[1]}."
         )
+    if len(frame) > MOST_VARIABLES:
+        raise InputError(f"There are {len(frame):,} variables, and the limit is {MOST_VARIABLES:,}. Choose fewer.")
     rows = frame.index.astype(str)
     if set(rows) == set(frame.columns):
         return frame.set_axis(rows).loc[frame.columns]

@@ -55,6 +55,8 @@ class Extractor:
         return self._descend(self._screened(moments), batch.repeat(estimate, len(moments.matrix)))
 
     def _screened(self, moments: Moments) -> Moments:
+        # Without the fields that extraction ignores, every kind of correlation shares one program.
+        moments = Moments(moments.matrix, moments.n, moments.status, moments.variances)
         if self.method not in NEEDS_INVERSE:
             return moments
         return moments._replace(status=batch.apply(extraction.invertibility, (moments,), (), self.layout.for_lapack()))

@@ -13,6 +13,9 @@ from jaxfa.criteria import Criterion, Symmetry
 from jaxfa.criteria._custom import UserFunction
 from jaxfa.errors import InputError
 
+# A penalty may act only on large loadings or only on small ones, so the trials span both.
+SIZES = (0.03, 0.3, 1, 1, 3, 3, 30)
+
 
 def probed(criterion: Criterion, shape: tuple[int, int], layout: batch.Layout) -> Criterion:
     """Check a user's function, and find which swaps and sign changes leave its value as it is."""
@@ -31,13 +34,16 @@ def probed(criterion: Criterion, shape: tuple[int, int], layout: batch.Layout) -
     orders[swaps, left], orders[swaps, right] = right, left
     signs = np.ones(orders.shape)
     signs[1 : 1 + factors] -= 2 * np.eye(factors)
-    values: Any = batch.apply(_moved_value, (orders, signs), (criterion, loadings, skew.T @ skew), layout)
-    if not np.isfinite(values).all():
-        raise InputError(
-            f"The criterion {criterion.name} returned NaN or infinity. "
-            "Check it for logs, roots or divisions of values that can be zero or negative."
-        )
-    same = np.isclose(values, values[0], rtol=1000 * np.finfo(values.dtype).eps, atol=0)
+    same = np.ones(len(orders), bool)
+    for attempt, size in enumerate((0, *SIZES)):
+        point = loadings if attempt == 0 else random.uniform(-size, size, shape)
+        values: Any = batch.apply(_moved_value, (orders, signs), (criterion, point, skew.T @ skew), layout)
+        if attempt == 0 and not np.isfinite(values).all():
+            raise InputError(
+                f"The criterion {criterion.name} returned NaN or infinity. "
+                "Check it for logs, roots or divisions of values that can be zero or negative."
+            )
+        same &= np.isclose(values, values[0], rtol=1000 * np.finfo(values.dtype).eps, atol=0, equal_nan=True)
     groups = np.arange(factors)
     np.minimum.at(groups, right[same[swaps]], left[same[swaps]])
     return replace(criterion, symmetry=Symmetry(groups, same[1 : 1 + factors]))
@@ -65,4 +71,9 @@ def _fingerprint(criterion: Criterion, loadings: np.ndarray, layout: batch.Layou
             f"JAX cannot trace the criterion {criterion.name} ({type(error).__name__}). Use jax.numpy in "
             "place of numpy or math, and jax.numpy.where in place of `if` or a boolean index."
         ) from error
+    except InputError:
+        raise
+    except (TypeError, ValueError, IndexError) as error:
+        size = " x ".join(map(str, loadings.shape))
+        raise InputError(f"The criterion {criterion.name} failed on {size} loadings: {error}") from error
     return hashlib.sha256(program.as_text().encode()).hexdigest()

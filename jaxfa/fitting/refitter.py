@@ -27,6 +27,7 @@ class Refits(NamedTuple):
     phi: Any
     uniquenesses: Any
     status: np.ndarray
+    repaired: Any
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Refitter:
             patient = self.with_limits(max_iterations=PATIENCE * self.extractor.limits.max_iterations)
             refits = batch.put(refits, failed, patient._aligned(batch.take(moments, failed), self.full_effort))
         if (dropped := ~usable(refits.status)).any():
-            refits = batch.put(refits, dropped, Refits(np.nan, np.nan, np.nan, refits.status[dropped]))
+            refits = batch.put(refits, dropped, Refits(np.nan, np.nan, np.nan, refits.status[dropped], False))
         return refits
 
     def _aligned(self, moments: Moments, effort: Effort) -> Refits:
@@ -77,4 +78,5 @@ class Refitter:
         rotation = self.rotator.finish(rotation)
         solution = self.rotator.aligned(rotation.solution, self.reference)
         status = np.maximum(extraction.outcome.status, rotation.outcome.status)
-        return Refits(solution.loadings, solution.phi, extraction.uniquenesses, status)
+        repaired = np.zeros(len(status), bool) if moments.repaired is None else moments.repaired
+        return Refits(solution.loadings, solution.phi, extraction.uniquenesses, status, repaired)

@@ -1,92 +1,91 @@
-"""The matrices of numbered resamples."""
+"""Numbered resamples of a sample, and their matrices."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from jaxfa import batch
-from jaxfa.core import Moments, bootstrap_counts
-from jaxfa.core.moments import Pearson, cross_products
-from jaxfa.core.resampling import bootstrap_rows
+from jaxfa.core import Moments
+from jaxfa.core.moments import standardised
+from jaxfa.core.resampling import normal_covariances
+from jaxfa.errors import InputError
+from jaxfa.fitting.matrices import Matrices
 
-WEIGHTS_AT_ONCE = 2**24
 
+class Resamples:
+    """A subclass gives the row weights, and may know a quicker way from its numbers to their moments."""
 
-class Resamples(Protocol):
-    def moments(self, numbers: np.ndarray) -> Moments: ...
+    matrices: Matrices
 
-    def rows(self, number: int) -> np.ndarray: ...
+    def cases(self, numbers: np.ndarray) -> np.ndarray:
+        """How many times each row occurs in each of these resamples."""
+        raise NotImplementedError
+
+    def weights(self, numbers: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
 
     def to_check(self, count: int) -> np.ndarray:
-        """The numbers of a seeded random sample of resamples."""
+        """The numbers of a seeded random sample of the resamples."""
+        return np.arange(count)
+
+    def moments(self, numbers: np.ndarray) -> Moments:
+        size = self._at_once()
+        return batch.concatenate(
+            [self._moments(numbers[first : first + size]) for first in range(0, len(numbers), size)]
+        )
+
+    def _at_once(self) -> int:
+        return self.matrices.holding(self.matrices.rows).capacity
+
+    def _moments(self, numbers: np.ndarray) -> Moments:
+        return self.matrices.of_weights(self.weights(numbers))
 
 
-def full_sample(correlator: Pearson, dtype: str) -> Moments:
-    return jax.tree.map(
-        lambda leaf: np.asarray(leaf, dtype if leaf.dtype.kind == "f" else None),
-        correlator(np.ones(correlator.features.shape[1])),
-    )
+def rescaled(weights: Any, cases: Any) -> Any:
+    """Sampling weights, in NumPy or JAX, made to sum to the number of cases as those of a fresh fit do."""
+    return weights * (cases.sum(axis=-1, keepdims=True) / weights.sum(axis=-1, keepdims=True))
 
 
-@dataclass(frozen=True)
-class Draws:
-    """Bootstrap resamples."""
+@dataclass(frozen=True, eq=False)
+class Supplied(Resamples):
+    """The replicate weights that came with a survey."""
 
-    correlator: Pearson
+    matrices: Matrices
+    table: np.ndarray
+
+    def cases(self, numbers: np.ndarray) -> np.ndarray:
+        return (self.table[numbers] > 0).astype(int)
+
+    def weights(self, numbers: np.ndarray) -> np.ndarray:
+        return rescaled(self.table[numbers], self.cases(numbers))
+
+    def to_check(self, count: int) -> np.ndarray:
+        return np.arange(min(count, len(self.table)))
+
+
+@dataclass(frozen=True, eq=False)
+class NormalSamples(Resamples):
+    """Samples from the normal distribution that has the observed matrix. No rows are ever formed."""
+
+    root: np.ndarray
+    n: int
+    covariance: bool
     seed: int
     layout: batch.Layout
 
-    def moments(self, numbers: np.ndarray) -> Moments:
-        layout = self.layout.for_products(min(max(self.layout.lanes, 128), WEIGHTS_AT_ONCE / self._n))
-        shared = (np.uint32(self.seed), self.correlator)
-        return batch.apply(_drawn_moments, (numbers.astype(np.uint32),), shared, layout)
+    def cases(self, numbers: np.ndarray) -> np.ndarray:
+        raise InputError("A parametric replicate is drawn as a matrix, and has no rows.")
 
-    def to_check(self, count: int) -> np.ndarray:
-        return np.arange(count)
-
-    def rows(self, number: int) -> np.ndarray:
-        arguments = (np.uint32(self.seed), np.uint32(number))
-        return np.array(batch.apply_once(bootstrap_rows, arguments, self.layout.dtype, n=self._n), dtype=int)
-
-    @property
-    def _n(self) -> int:
-        return self.correlator.features.shape[1]
-
-
-def _drawn_moments(number: Array, seed: Array, correlator: Pearson) -> Moments:
-    counts = bootstrap_counts(seed, number, correlator.features.shape[1])
-    return correlator(counts.astype(correlator.features.dtype), batched=True)
-
-
-@dataclass(frozen=True)
-class Omissions:
-    """Jackknife resamples: the total sums less those of one group of rows, so n does not enter the cost."""
-
-    correlator: Pearson
-    members: np.ndarray  # a group of row positions in each row, padded with -1
-    layout: batch.Layout
+    weights = cases
 
     def moments(self, numbers: np.ndarray) -> Moments:
-        gathered = self.members.shape[1] * len(self.correlator.features)
-        layout = self.layout.for_products(min(self.layout.lanes, WEIGHTS_AT_ONCE / gathered))
-        return batch.apply(_moments_without, (self.members[numbers],), (self._total, self.correlator), layout)
-
-    def to_check(self, count: int) -> np.ndarray:
-        return np.random.default_rng(0).permutation(len(self.members))[:count]
-
-    def rows(self, number: int) -> np.ndarray:
-        return np.setdiff1d(np.arange(self.correlator.features.shape[1]), self.members[number])
-
-    @cached_property
-    def _total(self) -> Any:
-        features = self.correlator.features
-        return cross_products(features, np.ones(features.shape[1]))
+        shared = (np.uint32(self.seed), self.root, float(self.n))
+        layout = self.layout.for_products(self.layout.lanes)
+        matrices: Any = batch.apply(_normal_sample, (numbers.astype(np.uint32),), shared, layout)
+        rest: Any = batch.repeat((np.array(self.n, matrices.dtype), np.int32(0)), len(numbers))
+        return Moments(matrices if self.covariance else standardised(matrices), *rest)
 
 
-def _moments_without(rows: Array, total: Array, correlator: Pearson) -> Moments:
-    return correlator.from_sums(total - cross_products(correlator.features[:, rows], jnp.where(rows < 0, 0, 1)))
+def _normal_sample(number: Any, seed: Any, root: Any, n: Any) -> Any:
+    return normal_covariances(seed, number, root, n)

@@ -50,6 +50,37 @@ matched <- function(loadings) {
 left_out <- simplify2array(lapply(1:301, function(row) matched(refit(-row))))
 jackknife <- list(loadings = estimate, se = apply(left_out, 1:2, function(x) sqrt(300 * mean((x - mean(x))^2))))
 
-versions <- sapply(c("base", "psych", "GPArotation"), function(name) format(packageVersion(name)), simplify = FALSE)
-values <- list(versions = versions, extraction = extraction, target = target, rotation = rotation, jackknife = jackknife)
+# Items with two to five categories, and gaps, made by the same rules as in tests/support.py.
+cuts <- list(c(4, 5, 6), 6, c(1, 2, 3, 4), c(2, 4), 3.5, c(1, 2, 3), c(3.5, 4.5), c(4.5, 5.5, 6.5), 6)
+items <- sapply(1:9, function(j) findInterval(nine[, j], cuts[[j]]))
+colnames(items) <- colnames(nine)
+holed <- function(x) replace(x, (row(x) * (2 * col(x) + 1) + col(x)^2) %% 23 < 2, NA)
+both <- cbind(items[, 1:4], nine[, 5:9])
+latent <- function(x, ordered, ...) plain(lavaan::lavCor(as.data.frame(x), ordered = ordered, ...))
+weights <- 1 + (1:301) %% 4
+efa <- function(x, ...) plain(lavaan::efa(as.data.frame(x), nfactors = 3, rotation = "none", se = "none", ...)$loadings)
+# Between two measured variables we follow cor(), where lavaan takes each one's mean from all its rows.
+mixed_pairwise <- latent(holed(both), colnames(items)[1:4], missing = "pairwise")
+mixed_pairwise[5:9, 5:9] <- cor(holed(both)[, 5:9], use = "pairwise")
+correlations <- list(
+  pairwise = plain(cor(holed(nine), use = "pairwise")),
+  pairwise_covariance = plain(cov(holed(nine), use = "pairwise")),
+  spearman = plain(cor(nine, method = "spearman")),
+  spearman_items = plain(cor(items, method = "spearman")),
+  spearman_pairwise = plain(cor(holed(nine), method = "spearman", use = "pairwise")),
+  spearman_items_pairwise = plain(cor(holed(items), method = "spearman", use = "pairwise")),
+  weighted = plain(cov.wt(nine, weights / sum(weights), cor = TRUE)$cor),
+  fiml = latent(holed(nine), NULL, missing = "fiml", em.h1.args = list(tol = 1e-12)),
+  fiml_covariance = latent(holed(nine), NULL, missing = "fiml", output = "cov", em.h1.args = list(tol = 1e-12)),
+  polychoric = latent(items, colnames(items)),
+  polychoric_pairwise = latent(holed(items), colnames(items), missing = "pairwise"),
+  mixed = latent(both, colnames(items)[1:4]),
+  mixed_pairwise = mixed_pairwise,
+  empty_cell = latent(cbind(a = rep(c(0, 1, 1), c(50, 10, 40)), b = rep(c(0, 0, 1), c(50, 10, 40))), c("a", "b")),
+  dwls = efa(items, ordered = colnames(items), estimator = "DWLS")
+)
+
+versions <- sapply(c("base", "psych", "GPArotation", "lavaan"), function(name) format(packageVersion(name)), simplify = FALSE)
+values <- list(versions = versions, extraction = extraction, target = target, rotation = rotation, jackknife = jackknife,
+               correlations = correlations)
 jsonlite::write_json(values, "tests/reference/values.json", digits = 8, auto_unbox = TRUE, na = "null")

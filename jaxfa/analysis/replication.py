@@ -1,0 +1,52 @@
+"""Replicates that were laid out, not drawn, so that a weighted sum of their squares is the variance."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy
+
+from jaxfa import batch
+from jaxfa.analysis.resampled import Resampled, of_refits, refitter_for
+from jaxfa.fitting.refitter import Effort, Refits
+
+FINEST_TOLERANCE = 1e-12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Replication(Resampled):
+    coefficients: np.ndarray  # of each replicate's squared deviation
+    degrees: int | None  # of freedom, where they are few enough to call for Student's t
+    about_mean: bool  # whether the deviations are from the replicates' mean, or from the estimate
+
+    INTERVALS = ("normal",)
+
+    def _deviations(self, quantity: str) -> np.ndarray:
+        values = self._survivors(quantity)
+        centre = np.average(values, 0, self._shares) if self.about_mean else getattr(self.fit, quantity)
+        return values - centre
+
+    def _standard_error(self, quantity: str) -> np.ndarray:
+        return np.sqrt(np.tensordot(self._shares, self._deviations(quantity) ** 2, 1))
+
+    def _bias(self, quantity: str) -> np.ndarray:
+        estimate = self.fit.eigenvalues if quantity == "eigenvalues" else of_refits(quantity, self._polished)
+        return np.tensordot(self._shares, self._survivors(quantity) - estimate, 1)
+
+    def _critical_value(self, probability: float) -> float:
+        if self.degrees is None:
+            return super()._critical_value(probability)
+        return float(scipy.special.stdtrit(self.degrees, probability))
+
+    @property
+    def _shares(self) -> np.ndarray:
+        """The coefficients of the replicates kept, which stand in for any that were dropped."""
+        kept = self.coefficients[self.kept]
+        return kept * (self.coefficients.sum() / kept.sum())
+
+    @cached_property
+    def _polished(self) -> Refits:
+        """The estimate, to more digits: a jackknife's bias multiplies its error by n."""
+        tolerance = FINEST_TOLERANCE if self.fit.settings.dtype == "float64" else self.fit.settings.tolerance
+        refitter = refitter_for(self.fit, self.settings, tolerance)
+        return batch.take(refitter.refit(batch.repeat(self.fit.source.moments, 1), Effort()), 0)

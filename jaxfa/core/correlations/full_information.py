@@ -1,0 +1,105 @@
+"""The normal-theory maximum likelihood covariances of data with gaps, by EM (Dempster, Laird and Rubin, 1977).
+
+Given the inverse covariance matrix K, the m missing values of a row have covariance `inv(K[m, m])`. So a
+step costs one p x p inverse, and one m x m inverse for each distinct pattern of gaps.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxfa.core.correlations.product_moment import concluded, is_constant, standard_scores
+from jaxfa.core.linalg import AnyArray, epsilon, full_precision, identity, inverse, is_singular
+from jaxfa.core.moments import Moments, cross_products, standardised
+from jaxfa.core.status import Status, flagged
+
+MOST_STEPS = 20_000
+
+
+class Gaps(NamedTuple):
+    """Rows with a like number of gaps, so that padding each pattern to the widest wastes little."""
+
+    rows: AnyArray
+    pattern: AnyArray  # of each row
+    missing: AnyArray  # the variables of each pattern, padded with p
+
+
+def fiml(data: np.ndarray, *, covariance: bool = False) -> "FullInformation":
+    scores, scales = standard_scores(data)
+    absent = np.isnan(data)
+    size_class = np.ceil(np.log2(np.maximum(absent.sum(axis=1), 1)) / 2) - ~absent.any(axis=1)
+    groups = []
+    for label in np.unique(size_class[size_class >= 0]):
+        rows = np.flatnonzero(size_class == label)
+        patterns, pattern = np.unique(absent[rows], axis=0, return_inverse=True)
+        missing = np.sort(np.where(patterns, np.arange(len(scales)), len(scales)), axis=1)
+        groups.append(Gaps(rows, pattern.ravel(), missing[:, : patterns.sum(axis=1).max()]))
+    return FullInformation(scores, np.flatnonzero(size_class < 0), tuple(groups), scales, covariance)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class FullInformation:
+    scores: AnyArray
+    complete: AnyArray
+    gaps: tuple[Gaps, ...]
+    scales: AnyArray
+    covariance: bool = field(metadata={"static": True})
+
+    @full_precision
+    def __call__(self, weights: Array) -> Moments:
+        n, present, scores = weights.sum(), ~jnp.isnan(self.scores), jnp.nan_to_num(self.scores)
+        counts = present @ weights
+        means, squares = scores @ weights / counts, scores**2 @ weights / counts
+        # In a resample two variables may never meet, and then nothing determines their covariance.
+        constant = is_constant(squares - means**2, squares) | (cross_products(present * 1, weights).min() <= 0)
+        scores = scores - means[:, None]
+        known = _sums(scores[:, self.complete].T, weights[self.complete])
+        groups = [(scores[:, gaps.rows].T, present[:, gaps.rows].T, weights[gaps.rows], gaps) for gaps in self.gaps]
+
+        def step(state: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
+            mean, covariances, _, steps = state
+            precision = inverse(covariances)
+            sums = sum((_expected_sums(mean, precision, *group) for group in groups), known) / n
+            updated = sums[:-1, :-1] - jnp.outer(sums[-1, :-1], sums[-1, :-1])
+            deviations = jnp.sqrt(updated.diagonal())
+            return (
+                sums[-1, :-1],
+                updated,
+                jnp.abs((updated - covariances) / deviations / deviations[:, None]).max(),
+                steps + 1,
+            )
+
+        tolerance = epsilon(scores) ** 0.7
+        start = (0 * means, jnp.diag(squares - means**2), jnp.where(constant, 0, jnp.ones_like(n)), jnp.int32(0))
+        _, matrix, change, _ = lax.while_loop(
+            lambda state: (state[2] > tolerance) & (state[3] < MOST_STEPS), step, start
+        )
+        singular = is_singular(standardised(matrix))
+        matrix = matrix * self.scales * self.scales[:, None] if self.covariance else standardised(matrix)
+        status = jnp.maximum(flagged(singular, Status.SINGULAR), flagged(change > tolerance, Status.NOT_CONVERGED))
+        moments = concluded(matrix, n, constant | singular)
+        return moments._replace(status=jnp.maximum(status, flagged(constant, Status.CONSTANT)))
+
+
+def _sums(rows: Array, weights: Array) -> Array:
+    return cross_products(jnp.pad(rows, ((0, 0), (0, 1)), constant_values=1).T, weights)
+
+
+def _expected_sums(mean: Array, precision: Array, rows: Array, present: Array, weights: Array, gaps: Gaps) -> Array:
+    real = gaps.missing < len(mean)
+    both = real[:, :, None] & real[:, None, :]
+    cells = gaps.missing[:, :, None], gaps.missing[:, None, :]
+    blocks = precision.at[cells].get(mode="clip")
+    uncertainty = both * jax.vmap(inverse)(jnp.where(both, blocks, identity(blocks)))
+
+    missing, residuals = gaps.missing[gaps.pattern], jnp.where(present, rows - mean, 0)
+    pulls = jnp.take_along_axis(residuals @ precision, missing, axis=1, mode="clip")
+    guesses = -(uncertainty[gaps.pattern] * pulls[:, None, :]).sum(axis=2)
+    filled = mean + residuals.at[jnp.arange(len(rows))[:, None], missing].set(guesses, mode="drop")
+    by_pattern = jnp.zeros_like(weights, shape=len(real)).at[gaps.pattern].add(weights)
+    return _sums(filled, weights).at[cells].add(by_pattern[:, None, None] * uncertainty)

@@ -1,0 +1,147 @@
+"""Two-step polychoric correlations (Olsson, 1979), which are tetrachoric for binary items.
+
+The bivariate normal distribution function is its value under independence plus the integral of the density
+over the correlation (Plackett, 1954). So each of Newton's steps adds only a short, cheap integral.
+"""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.scipy.special import ndtr
+
+from jaxfa.core.correlations.latent import LARGEST_Z, climb, normal_density, thresholds
+from jaxfa.core.correlations.product_moment import concluded
+from jaxfa.core.correlations.tables import Tables, category_codes, indicators, tabulate
+from jaxfa.core.linalg import AnyArray, epsilon
+from jaxfa.core.moments import Moments, Summed
+from jaxfa.core.status import Status, flagged
+
+# Gauss-Legendre nodes that integrate to about 1e-12: out to the start, and then over one step.
+FARTHEST_START = 1.2
+NODES_TO_START = 12
+NODES_FOR_STEP = 4
+
+
+def polychoric(data: np.ndarray, *, variances: bool = False) -> Summed:
+    """Each pair uses the rows where both are present. `variances` adds those that DWLS weights by."""
+    features, positions = indicators(category_codes(data))
+    return Summed(features, FromTables(positions, variances))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class FromTables:
+    positions: AnyArray
+    variances: bool = field(metadata={"static": True})
+
+    def __call__(self, sums: Array) -> Moments:
+        tables = tabulate(sums, self.positions)
+        counts, sparse = _fill_empty_cell(tables)
+        cuts, shares = thresholds(tables.margins), tables.margins / tables.margins.sum(axis=0)
+        h, k = tables.sides(cuts)
+        independent = jnp.multiply(*tables.sides(shares))
+
+        def probabilities(excess: Array) -> Array:
+            # The floor lies above the error of integration, and bounds the pull of one wild answer.
+            return jnp.maximum(independent + _cells(excess), 0) + epsilon(sums) ** 0.75
+
+        def derivatives(z: Array, excess: Array) -> tuple[Array, Array]:
+            density, inverse = _density(h, k, z), 1 / probabilities(excess)
+            growth = -jnp.tanh(z) - ((h - k) ** 2 * jnp.exp(2 * z) - (h + k) ** 2 * jnp.exp(-2 * z)) / 4
+            scores, bends = _cells(density) * inverse, _cells(density * growth) * inverse
+            return (counts * scores).sum(axis=(0, 1)), (counts * (bends - scores**2)).sum(axis=(0, 1))
+
+        start, perfect = _first_guess(tables, cuts, shares), _perfect_order(counts)
+        excess = _integral(h, k, NODES_TO_START, 0, 0 * start, start)
+        constant = tables.constant()
+        z, excess, converged = climb(
+            derivatives, start, (perfect != 0) | constant, excess, partial(_integral, h, k, NODES_FOR_STEP)
+        )
+        moments = concluded(
+            tables.symmetric(jnp.tanh(jnp.where(perfect, perfect * LARGEST_Z, z)), 1), tables.n, constant
+        )
+        if self.variances:
+            variances = tables.n * _variances(tables._replace(counts=counts), cuts, z, probabilities(excess))
+            moments = moments._replace(variances=tables.symmetric(jnp.where(variances > 0, variances, 1), 1))
+        status = jnp.maximum(moments.status, flagged(~converged, Status.NOT_CONVERGED))
+        return moments._replace(
+            status=status, thresholds=cuts.T, sparse=tables.symmetric(sparse | (perfect != 0), False)
+        )
+
+
+def _density(h: Array, k: Array, z: Array) -> Array:
+    """The derivative of the distribution function at (h, k) with respect to Fisher's z."""
+    grown = jnp.exp(z)
+    exponent = (h - k) ** 2 * ((1 + grown**2) / 8) + (h + k) ** 2 * ((1 + grown**-2) / 8)
+    return jnp.exp(-exponent) * (1 / np.pi / (grown + 1 / grown))
+
+
+def _integral(h: Array, k: Array, count: int, so_far: Array | float, z: Array, to: Array) -> Array:
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    half = (to - z) / 2
+    terms = (w * _density(h, k, z + half * (1 + x)) for x, w in zip(nodes.tolist(), weights.tolist(), strict=True))
+    return so_far + half * sum(terms)
+
+
+def _cells(at_corners: Array) -> Array:
+    """The change in each cell's probability, from the change at the inner corners of the table."""
+    padded = jnp.pad(at_corners, ((1, 1), (1, 1), (0, 0)))
+    return padded[1:, 1:] - padded[:-1, 1:] - padded[1:, :-1] + padded[:-1, :-1]
+
+
+def _category_means(cuts: Array, shares: Array) -> Array:
+    """The mean of the latent variable within each category."""
+    return -jnp.diff(normal_density(cuts), axis=0, prepend=0, append=0) / jnp.where(shares > 0, shares, 1)
+
+
+def _first_guess(tables: Tables, cuts: Array, shares: Array) -> Array:
+    """The covariance of the category means, corrected for what the categories lose."""
+    means = _category_means(cuts, shares)
+    scores = jnp.multiply(*tables.sides(means / (shares * means**2).sum(axis=0)))
+    guess = (tables.counts * scores).sum(axis=(0, 1)) / tables.counts.sum(axis=(0, 1))
+    return jnp.clip(jnp.arctanh(jnp.clip(jnp.nan_to_num(guess), -1, 1)), -FARTHEST_START, FARTHEST_START)
+
+
+def _fill_empty_cell(tables: Tables) -> tuple[Array, Array]:
+    """In a 2 x 2 table, move half a case into an empty cell and its opposite, which keeps the margins."""
+    used = tables.margins > 0
+    signs = jnp.where(used & (used.sum(axis=0) == 2), 3 - 2 * jnp.cumsum(used, axis=0), 0)
+    pattern = jnp.multiply(*tables.sides(signs))
+    empty = (tables.counts == 0) * pattern
+    shift = pattern * jnp.sign(empty.sum(axis=(0, 1)))
+    # Under sampling weights a cell may hold less than one case.
+    amount = jnp.where(shift < 0, tables.counts, 1).min(axis=(0, 1), initial=1) / 2
+    return tables.counts + amount * shift, (empty != 0).any(axis=(0, 1))
+
+
+def _perfect_order(counts: Array) -> Array:
+    """1 or -1 where no two rows disagree on the direction, so that the likelihood has no peak; else 0."""
+    filled = counts > 0
+    below = jnp.cumsum(filled, axis=0) - filled > 0
+    discordant = filled & (jnp.cumsum(below[:, ::-1], axis=1)[:, ::-1] - below > 0)
+    concordant = filled & (jnp.cumsum(below, axis=1) - below > 0)
+    return concordant.any(axis=(0, 1)).astype(counts.dtype) - discordant.any(axis=(0, 1))
+
+
+def _variances(tables: Tables, cuts: Array, z: Array, probabilities: Array) -> Array:
+    """The sandwich variance of each correlation, allowing for the estimated thresholds (Muthen, 1984)."""
+    h, k = tables.sides(cuts)
+    scores = _cells(_density(h, k, z)) * jnp.cosh(z) ** 2 / probabilities
+    pull = tables.counts * scores / probabilities
+    below = tables.sides(ndtr(cuts))
+
+    def through_thresholds(pull: Array, own: Array, other: Array, below: Array) -> Array:
+        """For each category on the first axis, its effect on the score by way of that variable's cuts."""
+        conditional = jnp.diff(ndtr(other * jnp.cosh(z) - own * jnp.sinh(z)), axis=1, prepend=0, append=1)
+        slopes = ((pull[:-1] - pull[1:]) * conditional).sum(axis=1, keepdims=True)
+        at_or_above = jnp.cumsum(jnp.pad(slopes, ((0, 1), (0, 0), (0, 0)))[::-1], axis=0)[::-1]
+        return (at_or_above - (slopes * below).sum(axis=0)) / tables.counts.sum(axis=(0, 1))
+
+    rows = through_thresholds(pull, h, k, below[0])
+    columns = through_thresholds(*(part.swapaxes(0, 1) for part in (pull, k, h, below[1]))).swapaxes(0, 1)
+    information = (tables.counts * scores**2).sum(axis=(0, 1))
+    return (tables.counts * (scores - rows - columns) ** 2).sum(axis=(0, 1)) / information**2

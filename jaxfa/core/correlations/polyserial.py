@@ -1,0 +1,103 @@
+"""Mixed correlations: polychoric, Pearson, or two-step polyserial (Olsson, Drasgow and Dorans, 1982)."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.scipy.special import erfc
+
+from jaxfa.core.correlations.latent import FAR, climb, normal_density
+from jaxfa.core.correlations.ordinal import polychoric
+from jaxfa.core.correlations.product_moment import concluded, pairwise, pearson, standard_scores
+from jaxfa.core.correlations.tables import category_codes
+from jaxfa.core.linalg import AnyArray
+from jaxfa.core.moments import Correlator, Moments, Summed
+from jaxfa.core.status import Status, flagged
+
+
+def mixed(data: np.ndarray, ordinal: np.ndarray, *, variances: bool = False) -> Correlator:
+    """`ordinal` says which columns are. Each pair uses the rows where both are present."""
+    if ordinal.all():
+        return polychoric(data, variances=variances)
+    measured = data[:, ~ordinal]
+    among_measured = (pairwise if np.isnan(measured).any() else pearson)(measured)
+    if not ordinal.any():
+        return among_measured
+    return Mixed(
+        polychoric(data[:, ordinal], variances=variances),
+        among_measured,
+        category_codes(data[:, ordinal]),
+        standard_scores(measured)[0],
+        np.argsort(np.argsort(~ordinal, kind="stable")),
+    )
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Mixed:
+    among_ordinal: Summed
+    among_measured: Summed
+    codes: AnyArray
+    scores: AnyArray
+    places: AnyArray  # of each variable, when the ordinal ones come first
+
+    def __call__(self, weights: Array) -> Moments:
+        ordinal, measured = self.among_ordinal(weights), self.among_measured(weights)
+        cuts = jnp.pad(ordinal.thresholds, ((0, 0), (1, 1)), constant_values=((0, 0), (-FAR, FAR)))
+        lower, upper = (jnp.take_along_axis(cuts, jnp.maximum(self.codes, 0) + side, axis=1) for side in (0, 1))
+        between, variances, status = lax.map(
+            lambda scores: _polyserials(scores, lower, upper, weights, self.codes >= 0), self.scores
+        )
+        status = jnp.maximum(status.max(), jnp.maximum(ordinal.status, measured.status))
+
+        def joined(first: Array, across: Array, last: Array) -> Array:
+            return jnp.block([[first, across.T], [across, last]])[self.places][:, self.places]
+
+        moments = concluded(
+            joined(ordinal.matrix, between, measured.matrix), ordinal.n, status == Status.CONSTANT.value
+        )
+        if ordinal.variances is not None:
+            moments = moments._replace(variances=joined(ordinal.variances, variances, (1 - measured.matrix**2) ** 2))
+        sparse = joined(ordinal.sparse, jnp.zeros_like(between, bool), jnp.zeros_like(measured.matrix, bool))
+        return moments._replace(status=status, thresholds=ordinal.thresholds, sparse=sparse)
+
+
+def _polyserials(
+    scores: Array, lower: Array, upper: Array, weights: Array, present: Array
+) -> tuple[Array, Array, Array]:
+    """One measured variable against each ordinal one, whose rows lie between the given thresholds."""
+    n = weights.sum()
+    weights, scores = jnp.where(jnp.isnan(scores), 0, weights), jnp.nan_to_num(scores)
+    scores = scores - (weights * scores).sum() / weights.sum()
+    scores = scores * lax.rsqrt((weights * scores**2).sum() / weights.sum())
+    weights = weights * present
+
+    def by_row(z: Array) -> tuple[Array, Array]:
+        cosh, sinh = jnp.cosh(z)[:, None], jnp.sinh(z)[:, None]
+        low, high = lower * cosh - scores * sinh, upper * cosh - scores * sinh
+        side = jnp.where(low + high > 0, 1, -1)  # work in the nearer tail, where erfc keeps its digits
+        probability = side * (erfc(side * low / 2**0.5) - erfc(side * high / 2**0.5)) / 2
+        inverse = 1 / (probability + jnp.finfo(z.dtype).tiny ** 0.5)
+        rates = lower * sinh - scores * cosh, upper * sinh - scores * cosh
+        pulls = normal_density(low) * inverse, normal_density(high) * inverse
+        slope = pulls[1] * rates[1] - pulls[0] * rates[0]
+        return slope, pulls[1] * high * (1 - rates[1] ** 2) - pulls[0] * low * (1 - rates[0] ** 2) - slope**2
+
+    def derivatives(z: Array, _: None) -> tuple[Array, Array]:
+        slope, bend = by_row(z)
+        return (weights * slope).sum(axis=1), (weights * bend).sum(axis=1)
+
+    def varies(values: Array) -> Array:
+        return jnp.where(weights > 0, values, -jnp.inf).max(axis=1) > jnp.where(weights > 0, values, jnp.inf).min(
+            axis=1
+        )
+
+    constant = ~(varies(scores) & varies(lower))
+    midpoints = jnp.where(lower <= -FAR, upper - 0.5, jnp.where(upper >= FAR, lower + 0.5, (lower + upper) / 2))
+    guess = (weights * scores * midpoints).sum(axis=1) / (weights * midpoints**2).sum(axis=1)
+    z, _, converged = climb(derivatives, jnp.arctanh(jnp.clip(jnp.nan_to_num(guess), -0.9, 0.9)), constant)
+    variances = n / jnp.cosh(z) ** 4 / (weights * by_row(z)[0] ** 2).sum(axis=1)
+    status = jnp.maximum(flagged(constant.any(), Status.CONSTANT), flagged(~converged, Status.NOT_CONVERGED))
+    return jnp.tanh(z), variances, status

@@ -1,0 +1,89 @@
+"""Pearson correlations and covariances, of complete rows or of each pair's own rows."""
+
+from dataclasses import dataclass, field
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxfa.core.linalg import AnyArray, epsilon, identity, namespace
+from jaxfa.core.moments import Moments, Summed, standardised
+from jaxfa.core.status import Status, flagged
+
+
+@jax.jit
+def correlate(data: Array, weights: Array | None = None) -> Moments:
+    """Pearson correlations of the columns of `data`, with each row counted `weights` times."""
+    return pearson(data)(jnp.ones_like(data[:, 0]) if weights is None else weights)
+
+
+def pearson(data: AnyArray, *, covariance: bool = False) -> Summed:
+    xp, (scores, scales) = namespace(data), standard_scores(data)
+    return Summed(xp.concat([xp.ones_like(scores[:1]), scores]), FromComplete(scales, covariance))
+
+
+def pairwise(data: np.ndarray, *, covariance: bool = False) -> Summed:
+    """Each pair uses the rows where both are present, for its means and deviations too."""
+    scores, scales = standard_scores(data)
+    present, scores = ~np.isnan(scores), np.nan_to_num(scores)
+    return Summed(np.vstack([np.ones_like(scores[0]), present, scores, scores**2]), FromPairs(scales, covariance))
+
+
+def standard_scores(data: AnyArray) -> tuple[AnyArray, AnyArray]:
+    """A row of scores for each variable, and its scale. Sums of their products lose no digits."""
+    xp = namespace(data)
+    # The median, so that a resample that lacks a wild value is not left far from the centre.
+    centred = data - xp.nanmedian(data, axis=0)
+    reach = xp.nanmax(abs(centred), axis=0)
+    reach = xp.where(reach > 0, reach, 1)
+    spread = xp.nanstd(centred / reach, axis=0)
+    scales = reach * xp.where(spread > 0, spread, 1)
+    return (centred / scales).T, scales
+
+
+def is_constant(variances: Array, mean_squares: Array | float) -> Array:
+    """Whether any variance is no more than the rounding of its mean square."""
+    return ~(variances > 1000 * epsilon(variances) * mean_squares).all()
+
+
+def concluded(matrix: Array, n: Array, constant: Array) -> Moments:
+    """Later stages get a harmless matrix in place of NaN, and the status tells what happened."""
+    return Moments(namespace(matrix).where(constant, identity(matrix), matrix), n, flagged(constant, Status.CONSTANT))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class FromComplete:
+    scales: AnyArray
+    covariance: bool = field(metadata={"static": True})
+
+    def __call__(self, sums: Array) -> Moments:
+        n = sums[0, 0]
+        means, squares = sums[0, 1:] / n, sums[1:, 1:] / n
+        covariances = squares - means * means[:, None]
+        constant = is_constant(covariances.diagonal(), squares.diagonal())
+        if self.covariance:
+            return concluded(covariances * self.scales * self.scales[:, None] * n / (n - 1), n, constant)
+        return concluded(standardised(covariances), n, constant)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class FromPairs:
+    scales: AnyArray
+    covariance: bool = field(metadata={"static": True})
+
+    def __call__(self, sums: Array) -> Moments:
+        size = len(self.scales)
+        present, scores, squares = (slice(1 + part * size, 1 + (part + 1) * size) for part in range(3))
+        n, counts = sums[0, 0], sums[present, present]
+        # Cell (i, j) describes variable i in the rows where j is present.
+        means, mean_squares = sums[scores, present] / counts, sums[squares, present] / counts
+        variances = mean_squares - means**2
+        covariances = sums[scores, scores] / counts - means * means.T
+        constant = is_constant(variances, mean_squares) | (counts.min() < 1000 * epsilon(sums) * n)
+        if self.covariance:
+            matrix = covariances * self.scales * self.scales[:, None] * counts / (counts - 1)
+            return concluded(matrix, n, constant | (counts.min() <= 1))
+        return concluded(covariances / (variances * variances.T) ** 0.5, n, constant)

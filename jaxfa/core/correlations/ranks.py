@@ -1,0 +1,71 @@
+"""Spearman's correlation. Tied rows share a midrank, and a row's weight counts as that many ties."""
+
+from dataclasses import dataclass, field
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxfa.core.correlations.product_moment import concluded, is_constant
+from jaxfa.core.correlations.tables import category_codes, indicators, tabulate
+from jaxfa.core.linalg import AnyArray, identity
+from jaxfa.core.moments import Correlator, Moments, Summed, cross_products, standardised
+
+MOST_TABULATED = 12  # categories; with more, ranking the rows is quicker than counting the cells
+
+
+def spearman(data: np.ndarray) -> Correlator:
+    """Each pair is ranked among the rows where both are present."""
+    codes = category_codes(data)
+    if codes.max() >= MOST_TABULATED:
+        return FromRows(codes, int(codes.max()) + 1, bool(codes.min() < 0))
+    features, positions = indicators(codes)
+    return Summed(features, FromTables(positions))
+
+
+def midranks(counts: Array, axis: int) -> Array:
+    """Of categories with these counts, as shares of the total and centred on zero."""
+    return (jnp.cumsum(counts, axis) - counts / 2) / counts.sum(axis, keepdims=True) - 0.5
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class FromTables:
+    positions: AnyArray
+
+    def __call__(self, sums: Array) -> Moments:
+        tables = tabulate(sums, self.positions)
+        rows, columns = (midranks(tables.counts.sum(1 - axis, keepdims=True), axis) for axis in (0, 1))
+        products = [
+            (tables.counts * a * b).sum(axis=(0, 1)) for a, b in ((rows, columns), (rows, rows), (columns, columns))
+        ]
+        return concluded(
+            tables.symmetric(products[0] / jnp.sqrt(products[1] * products[2]), 1), tables.n, tables.constant()
+        )
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class FromRows:
+    codes: AnyArray
+    distinct: int = field(metadata={"static": True})
+    gaps: bool = field(metadata={"static": True})
+
+    def __call__(self, weights: Array) -> Moments:
+        n = weights.sum()
+        if not self.gaps:
+            covariances = cross_products(jax.vmap(self._ranks, (0, None))(self.codes, weights), weights) / n
+            return concluded(standardised(covariances), n, is_constant(covariances.diagonal(), 1))
+
+        def against_each(codes: Array) -> tuple[Array, Array]:
+            shared = weights * (codes >= 0) * (self.codes >= 0)
+            mine, theirs = jax.vmap(self._ranks, (None, 0))(codes, shared), jax.vmap(self._ranks)(self.codes, shared)
+            return (shared * mine * theirs).sum(axis=1) / n, (shared * mine**2).sum(axis=1) / n
+
+        covariances, variances = lax.map(against_each, self.codes)
+        matrix = jnp.where(identity(covariances) > 0, 1, covariances / jnp.sqrt(variances * variances.T))
+        return concluded(matrix, n, is_constant(variances, 1))
+
+    def _ranks(self, codes: Array, weights: Array) -> Array:
+        return midranks(jnp.zeros(self.distinct, weights.dtype).at[codes].add(weights), 0)[codes]

@@ -1,0 +1,64 @@
+"""The contingency table of every pair of variables, as sums of products of indicators."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxfa.core.linalg import AnyArray, epsilon
+
+
+def category_codes(data: np.ndarray) -> np.ndarray:
+    """A row for each variable of its values' ranks among its distinct values, from 0. A gap is -1."""
+    codes = [np.where(np.isnan(column), -1, np.unique(column, return_inverse=True)[1]) for column in data.T]
+    return np.array(codes, np.int32)
+
+
+class Tables(NamedTuple):
+    """Pairs lie on the last axis, which is the long one, in the order of `numpy.triu_indices`."""
+
+    counts: Array  # categories x categories x pairs
+    margins: Array  # categories x variables, over all the rows where the variable is present
+    n: Array
+
+    def constant(self) -> Array:
+        """Whether some variable has one category among the rows that it shares with some other."""
+        return jnp.any(jnp.stack([(self.counts.sum(axis) > 0).sum(axis=0) < 2 for axis in (0, 1)]))
+
+    def sides(self, by_variable: Array) -> tuple[Array, Array]:
+        """From categories x variables to the rows' and the columns' values in each table."""
+        left, right = np.triu_indices(self.margins.shape[1], 1)
+        return by_variable[:, None, left], by_variable[None, :, right]
+
+    def symmetric(self, by_pair: Array, diagonal: float) -> Array:
+        size = self.margins.shape[1]
+        cell = np.full((size, size), len(by_pair), np.int32)
+        left, right = np.triu_indices(size, 1)
+        cell[left, right] = cell[right, left] = np.arange(len(by_pair))
+        return jnp.append(by_pair, jnp.array(diagonal, by_pair.dtype))[cell]
+
+
+def indicators(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Features that say "at most this category", and their positions by category and variable.
+
+    The indicator of a variable's top category says only that it is present, so complete variables share one.
+    """
+    features = [np.ones(codes.shape[1], bool)]
+    positions = np.zeros((codes.max() + 1, len(codes)), np.int32)
+    for variable, column in enumerate(codes):
+        top = column.max()
+        for category in range(top + (column.min() < 0)):
+            positions[category : category + 1 if category < top else None, variable] = len(features)
+            features.append((column >= 0) & (column <= category))
+    return np.array(features, np.int8), positions
+
+
+def tabulate(sums: Array, positions: AnyArray) -> Tables:
+    left, right = np.triu_indices(positions.shape[1], 1)
+    cumulative = sums[positions[:, None, left], positions[None, :, right]]
+    counts = jnp.diff(jnp.diff(cumulative, axis=0, prepend=0), axis=1, prepend=0)
+    margins = jnp.diff(sums[0, positions], axis=0, prepend=0)
+    # Differences of weighted sums leave crumbs in the empty cells.
+    crumb = min(1000 * epsilon(sums), 1e-6) * sums[0, 0]
+    return Tables(jnp.where(counts > crumb, counts, 0), jnp.where(margins > crumb, margins, 0), sums[0, 0])

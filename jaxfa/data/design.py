@@ -1,0 +1,166 @@
+"""How the rows were sampled: their frequencies, weights, clusters and strata."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxfa.data.columns import select
+from jaxfa.data.frames import as_numbers, as_pandas
+from jaxfa.errors import InputError, listed
+
+PARTS = ("frequencies", "weights", "clusters", "strata", "replicate_weights")
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Each array has an entry for each row analysed, and is None if the user gave none."""
+
+    rows: int
+    frequencies: np.ndarray | None = None
+    weights: np.ndarray | None = None  # with a mean of 1 over the cases
+    clusters: np.ndarray | None = None  # numbered from 0, as are the strata
+    strata: np.ndarray | None = None
+    replicate_weights: np.ndarray | None = None  # replicates x rows
+    cluster_names: pd.Index | None = None
+    stratum_names: pd.Index | None = None
+
+    @property
+    def cases(self) -> np.ndarray:
+        """How many times each row occurs."""
+        return np.ones(self.rows, int) if self.frequencies is None else self.frequencies
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        return self.cases * (1.0 if self.weights is None else self.weights)
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether the cases are independent and count equally."""
+        return all(getattr(self, part) is None for part in PARTS[1:])
+
+    @property
+    def description(self) -> list[str]:
+        facts = {
+            f"frequencies for {self.rows:,} rows": self.frequencies,
+            "sampling weights": self.weights,
+            f"{_count(self.clusters):,} clusters": self.clusters,
+            f"{_count(self.strata):,} strata": self.strata,
+            "replicate weights": self.replicate_weights,
+        }
+        return [fact for fact, part in facts.items() if part is not None]
+
+    def units(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What resampling draws or leaves out: each row's unit, and each unit's stratum and number of copies."""
+        if self.replicate_weights is not None:
+            raise InputError("This fit has replicate weights, which hold its design. Use jaxfa.reweight.")
+        unit = np.arange(self.rows) if self.clusters is None else self.clusters
+        stratum = np.zeros(_count(unit), int)
+        if self.strata is not None:
+            stratum[unit] = self.strata
+        copies = self.cases if self.clusters is None else np.ones_like(stratum)
+        if (alone := np.bincount(stratum, copies) < 2).any():
+            if self.stratum_names is None:
+                raise InputError("All the rows are in one cluster, so there is nothing to resample.")
+            raise InputError(
+                f"There is only one {'row' if self.clusters is None else 'cluster'} in the stratum "
+                f"{listed(self.stratum_names[alone])}, so its variance is unknown. Merge it with a similar one."
+            )
+        return unit, stratum, copies
+
+
+def design_columns(
+    frame: pd.DataFrame, given: dict[str, Any], *, labelled: bool
+) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    """Each part of the design as a frame beside the data, and the names of the data's columns that it took.
+
+    `labelled` says that the data came with its own row labels.
+    """
+    parts: dict[str, pd.DataFrame] = {}
+    taken: list[str] = []
+    for part, value in given.items():
+        if value is None:
+            continue
+        several = part == "replicate_weights"
+        if isinstance(value, str) or (
+            several and isinstance(value, list | tuple) and value and isinstance(value[0], str)
+        ):
+            names = select(list(frame.columns), value)
+            parts[part], taken = frame[names], taken + names
+        else:
+            values = as_pandas(value) if several else _column(part, value)
+            parts[part] = _beside(
+                frame, part, values, labelled=labelled and isinstance(value, pd.Series | pd.DataFrame)
+            )
+        if not several and parts[part].shape[1] > 1:
+            raise InputError(f"{part} takes one column, but {value!r} matches {listed(parts[part])}.")
+    if "replicate_weights" in parts and (others := set(parts) - {"replicate_weights", "weights"}):
+        raise InputError(f"Replicate weights already hold the design, so {min(others)} does not apply.")
+    return parts, taken
+
+
+def counted_rows(parts: dict[str, pd.DataFrame], rows: int) -> np.ndarray:
+    """False for a row whose frequency or weight is zero."""
+    counted = np.ones(rows, bool)
+    for part in {"frequencies", "weights"} & set(parts):
+        counted &= as_numbers(parts[part]).to_numpy()[:, 0] != 0
+    return counted
+
+
+def checked_design(parts: dict[str, pd.DataFrame], kept: np.ndarray) -> Design:
+    arrays: dict[str, Any] = {}
+    for part, whole in parts.items():
+        frame = whole[kept]
+        _refuse_row(frame, frame.isna().to_numpy(), f"{part} has no value")
+        if part not in ("clusters", "strata"):
+            values = as_numbers(frame).to_numpy()
+            _refuse_row(frame, values < 0, f"{part} is negative")
+            arrays[part] = values.T if part == "replicate_weights" else values[:, 0]
+    if "frequencies" in arrays:
+        fractional = arrays["frequencies"][:, None] % 1 > 0
+        _refuse_row(
+            parts["frequencies"][kept], fractional, "frequencies, unlike weights, count rows, but one is a fraction"
+        )
+        if arrays["frequencies"].sum() > 2**53:
+            raise InputError("The frequencies sum to more cases than can be counted exactly. Are they weights?")
+        arrays["frequencies"] = arrays["frequencies"].astype(int)
+    if "weights" in arrays:
+        arrays["weights"] = arrays["weights"] / np.average(arrays["weights"], weights=arrays.get("frequencies"))
+    if "replicate_weights" in arrays:
+        means = arrays["replicate_weights"].mean(axis=1, keepdims=True)
+        if len(means) < 2 or not means.all():
+            raise InputError("replicate_weights needs two or more columns, none of them all zero.")
+        arrays["replicate_weights"] = arrays["replicate_weights"] / means
+    labels = {part: parts[part][kept].iloc[:, 0] for part in ("strata", "clusters") if part in parts}
+    if "strata" in labels:
+        arrays["strata"], arrays["stratum_names"] = pd.factorize(labels["strata"])
+    if "clusters" in labels:  # surveys often number the clusters afresh in each stratum
+        nested = pd.MultiIndex.from_arrays(list(labels.values())) if "strata" in labels else labels["clusters"]
+        arrays["clusters"], names = pd.factorize(nested)
+        arrays["cluster_names"] = names.to_flat_index().rename("cluster")
+    return Design(int(kept.sum()), **arrays)
+
+
+def _count(numbers: np.ndarray | None) -> int:
+    return 0 if numbers is None else int(numbers.max()) + 1
+
+
+def _column(part: str, values: Any) -> pd.DataFrame:
+    if np.ndim(values) != 1:
+        raise InputError(f"{part} takes the name of a column, or one value for each row.")
+    return (values if isinstance(values, pd.Series) else pd.Series(np.asarray(values))).to_frame(part)
+
+
+def _beside(frame: pd.DataFrame, part: str, values: pd.DataFrame, *, labelled: bool) -> pd.DataFrame:
+    """pandas objects are matched to the rows by label if they can be, and all else by position."""
+    if labelled and values.index.is_unique and frame.index.isin(values.index).all():
+        return values.loc[frame.index]
+    if len(values) != len(frame):
+        raise InputError(f"{part} has {len(values):,} values, but the data has {len(frame):,} rows.")
+    return values.set_axis(frame.index)
+
+
+def _refuse_row(frame: pd.DataFrame, wrong: np.ndarray, problem: str) -> None:
+    if wrong.any():
+        raise InputError(f"In row {frame.index[wrong.any(axis=1).argmax()]}, {problem}. Correct it, or drop the row.")

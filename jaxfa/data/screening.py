@@ -1,0 +1,87 @@
+"""Numbers that are not measurements: respondent numbers, and codes for missing answers."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxfa.data.columns import select
+
+FEW_VALUES = 14  # a rating scale from 0 to 10, with some codes beside it
+FEWEST_TO_JUDGE = 20
+ID_NAME = re.compile(
+    r"(?i:(.*[^a-z])?(id|subj(ect)?|resp(ondent)?|participant|case|person|row|record)[^a-z]?(id|no|nr|num|number)?)"
+    r"|.*[a-z](ID|Id)"
+)
+CODE = re.compile(r"-[1-9]|-?(9*[6-9]|[5-8]{2,})|-?1{3,}")
+
+
+def without_codes(frame: pd.DataFrame, codes: Any, columns: list[str] | None = None) -> pd.DataFrame:
+    """Make codes missing: one or a list for all `columns`, or a mapping from column patterns to them."""
+    if codes is None:
+        return frame
+    frame, columns = frame.copy(), list(frame.columns) if columns is None else columns
+    for pattern, values in (codes if isinstance(codes, Mapping) else {"*": codes}).items():
+        texts = [str(code) for code in (values if pd.api.types.is_list_like(values) else [values])]
+        numbers = pd.to_numeric(pd.Series(texts), errors="coerce").dropna()
+        for name in set(select(list(frame.columns), pattern)) & set(columns):
+            coded = frame[name].isin([*texts, *numbers])
+            if isinstance(frame[name].dtype, pd.CategoricalDtype):
+                frame[name] = frame[name].cat.remove_categories(list(frame[name][coded].unique()))
+            elif coded.any():
+                frame[name] = frame[name].mask(coded)
+    return frame
+
+
+def suspects(frame: pd.DataFrame) -> tuple[list[str], dict[str, list[int]]]:
+    """The columns that look like respondent numbers, and the values in others that look like missing codes."""
+    present = {str(name): column[~np.isnan(column)] for name, column in zip(frame, frame.to_numpy().T, strict=True)}
+    distinct = {name: np.unique(values) for name, values in present.items()}
+    scales = [values for values in distinct.values() if len(values) <= FEW_VALUES]
+    among_items = len(scales) > len(distinct) / 2
+    answers = set(np.concatenate([[], *scales]))
+    numbers = [name for name in present if _is_numbering(name, present[name], distinct[name], among_items)]
+    codes = {name: _codes(values, answers) for name, values in distinct.items() if name not in numbers}
+    return numbers, {name: found for name, found in codes.items() if found}
+
+
+def _is_numbering(name: str, values: np.ndarray, distinct: np.ndarray, among_items: bool) -> bool:
+    if len(distinct) < 3 or (distinct % 1).any():
+        return False
+    unique = len(distinct) == len(values)
+    if ID_NAME.fullmatch(name) and (unique or len(distinct) > FEW_VALUES):
+        return True
+    steps = np.diff(values)
+    in_order = (steps > 0).all() or (steps < 0).all()
+    unbroken = np.ptp(distinct) < 1.25 * len(distinct)
+    return bool(unique and len(values) >= FEWEST_TO_JUDGE and (in_order or unbroken or among_items))
+
+
+def _codes(distinct: np.ndarray, answers: set[float]) -> list[int]:
+    """Values such as -99 or 9 that lie apart from the rest of a column, at either end."""
+    low, high = (_run_of_codes(end) for end in (distinct, distinct[::-1]))
+    for first, last in sorted(np.ndindex(low + 1, high + 1), key=sum, reverse=True):
+        rest = distinct[first : len(distinct) - last]
+        if len(rest) < 2 or not first + last:
+            continue
+        gaps = [(rest[0], distinct[first - 1])] * bool(first) + [(rest[-1], distinct[-last])] * bool(last)
+        if all(_lies_apart(edge, code, rest, answers) for edge, code in gaps):
+            return [int(code) for code in np.setdiff1d(distinct, rest)]
+    return []
+
+
+def _run_of_codes(values: np.ndarray) -> int:
+    leading = [value % 1 == 0 and bool(CODE.fullmatch(f"{value:.0f}")) for value in values[:6]]
+    return [*leading, False].index(False)
+
+
+def _lies_apart(edge: float, code: float, rest: np.ndarray, answers: set[float]) -> bool:
+    gap = abs(code - edge)
+    if gap > np.ptp(rest) and abs(code) > 9:
+        return True
+    # On a rating scale a smaller gap tells, unless the other items use the points within it.
+    is_scale = len(rest) <= FEW_VALUES and not (rest % 1).any()
+    skipped = {edge + np.sign(code - edge), code - np.sign(code - edge)}
+    return bool(is_scale and gap > 1.5 * np.diff(rest).max() and not skipped <= answers)

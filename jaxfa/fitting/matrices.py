@@ -1,0 +1,74 @@
+"""The first stage for a stack of weightings of the same rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxfa import batch
+from jaxfa.core import Moments, repair
+from jaxfa.core.correlations.product_moment import FromComplete, FromPairs
+from jaxfa.core.moments import Correlator, Summed, cross_products
+
+NUMBERS_AT_ONCE = 2**24  # in any one working array
+
+
+@dataclass(frozen=True, eq=False)
+class Matrices:
+    correlator: Correlator
+    rows: int
+    by_pairs: bool  # the cells are estimated apart, so that the matrix may be indefinite
+    layout: batch.Layout
+
+    @property
+    def summed(self) -> Summed | None:
+        return self.correlator if isinstance(self.correlator, Summed) else None
+
+    @property
+    def sums_size(self) -> int:
+        return len(self.summed.features) ** 2 if self.summed else 1
+
+    def holding(self, numbers_each: int) -> batch.Layout:
+        """A layout for problems of this size, solved one at a time."""
+        return self.layout.holding(NUMBERS_AT_ONCE / numbers_each).for_products(1)
+
+    def of_sample(self, weights: np.ndarray) -> Moments:
+        if self.summed is None:
+            return batch.take(self.of_weights(weights[None]), 0)
+        sums = self.sums(weights)
+        if not isinstance(self.summed.from_sums, FromComplete | FromPairs):
+            return batch.take(self.of_sums(sums[None]), 0)
+        with np.errstate(all="ignore"):  # these need no compiler, and their status reports any failure
+            moments = self.mended(self.summed.from_sums(sums))
+        return jax.tree.map(self._in_precision, moments)
+
+    def of_weights(self, weights: np.ndarray) -> Moments:
+        return self.mended(batch.apply(_call, (weights,), (self.correlator,), self.holding(self.rows)))
+
+    def of_sums(self, sums: Any) -> Moments:
+        assert self.summed
+        layout = self.holding(self.sums_size)
+        if isinstance(self.summed.from_sums, FromComplete):
+            layout = layout.for_products(16)
+        return self.mended(batch.apply(_call, (sums,), (self.summed.from_sums,), layout))
+
+    def sums(self, weights: np.ndarray) -> Any:
+        """Over the rows that have weight, a block at a time."""
+        assert self.summed
+        features, rows = self.summed.features, np.flatnonzero(weights)
+        blocks = np.array_split(rows, -(-len(rows) * len(features) // NUMBERS_AT_ONCE))
+        return sum(cross_products(features[:, block].astype(float), weights[block]) for block in blocks)
+
+    def mended(self, moments: Moments) -> Moments:
+        if not self.by_pairs:
+            return moments
+        return repair(moments) if np.ndim(moments.n) == 0 else batch.apply_to_stack(repair, (moments,), (), self.layout)
+
+    def _in_precision(self, leaf: Any) -> np.ndarray:
+        return np.asarray(leaf, self.layout.dtype if leaf.dtype.kind == "f" else None)
+
+
+def _call(argument: Any, function: Any) -> Moments:
+    with jax.default_matmul_precision("highest"):
+        return function(argument.astype(float))

@@ -1,0 +1,118 @@
+"""Jackknife resamples: the sample without one row, one cluster, or one random group of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jaxfa.core import Moments
+from jaxfa.fitting.matrices import NUMBERS_AT_ONCE, Matrices
+from jaxfa.fitting.resamples import Resamples, rescaled
+
+LEAST_SHARE_LEFT = 1e-4  # of a sum of squares; a subtraction that leaves less has lost too many digits
+
+
+@dataclass(frozen=True, eq=False)
+class Omissions(Resamples):
+    """Resample r lacks `counts[span]` cases of each of the rows `members[span]`, for its span of `bounds`."""
+
+    matrices: Matrices
+    design: Any  # a `jaxfa.data.design.Design`
+    members: np.ndarray
+    counts: np.ndarray
+    bounds: np.ndarray
+    strata: np.ndarray  # of each resample, whose other rows are weighted up to make good the loss
+    copies: np.ndarray  # how many identical resamples each stands for
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The number of resamples in each one's stratum."""
+        return np.bincount(self.strata, self.copies)[self.strata]
+
+    def cases(self, numbers: np.ndarray) -> np.ndarray:
+        rows, counts = self._omitted(numbers)
+        cases = np.tile(self.design.cases, (len(numbers), 1))
+        np.subtract.at(cases, (np.arange(len(numbers))[:, None], rows), counts)
+        return cases
+
+    def weights(self, numbers: np.ndarray) -> np.ndarray:
+        cases = self.cases(numbers)
+        boosts = 1 + (self._row_strata == self.strata[numbers, None]) / (self.sizes[numbers, None] - 1)
+        return rescaled(cases * self._case_weights * boosts, cases) if self._is_weighted else cases.astype(float)
+
+    def to_check(self, count: int) -> np.ndarray:
+        return np.random.default_rng(0).permutation(len(self.strata))[:count]
+
+    @cached_property
+    def subtracts(self) -> bool:
+        """Whether a resample's cost is free of the number of rows."""
+        return bool(self.matrices.summed and (self.strata.max() + 1) * self.matrices.sums_size <= 4 * NUMBERS_AT_ONCE)
+
+    def _at_once(self) -> int:
+        if not self.subtracts:
+            return super()._at_once()
+        gathered = np.diff(self.bounds).max() * self.matrices.sums_size**0.5
+        return self.matrices.holding(max(gathered, self.matrices.sums_size)).capacity
+
+    def _moments(self, numbers: np.ndarray) -> Moments:
+        if self.matrices.summed is None or not self.subtracts:
+            return super()._moments(numbers)
+        rows, counts = self._omitted(numbers)
+        features = self.matrices.summed.features.T[rows].astype(float)
+        removed = (features * (counts * self._case_weights[rows])[..., None]).mT @ features
+        total, by_stratum, cases = self._totals
+        sums = total - removed
+        if len(by_stratum) > 1:
+            sums += (by_stratum[self.strata[numbers]] - removed) / (self.sizes[numbers, None, None] - 1)
+        if self._is_weighted:
+            sums *= ((cases - counts.sum(axis=1)) / sums[:, 0, 0])[:, None, None]
+        drained = (removed.diagonal(axis1=1, axis2=2) > (1 - LEAST_SHARE_LEFT) * total.diagonal()).any(axis=1)
+        for place in np.flatnonzero(drained):
+            sums[place] = self.matrices.sums(self.weights(numbers[place, None])[0])
+        return self.matrices.of_sums(sums)
+
+    def _omitted(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        first, last = self.bounds[numbers, None], self.bounds[numbers + 1, None]
+        places = first + np.arange((last - first).max())
+        within = np.minimum(places, last - 1)
+        return self.members[within], self.counts[within] * (places < last)
+
+    @cached_property
+    def _row_strata(self) -> np.ndarray:
+        return self.design.strata if self.strata.any() else np.zeros(self.design.rows, int)
+
+    @cached_property
+    def _case_weights(self) -> np.ndarray:
+        return self.design.row_weights / self.design.cases
+
+    @cached_property
+    def _is_weighted(self) -> bool:
+        return self.design.weights is not None or bool(self.strata.any())
+
+    @cached_property
+    def _totals(self) -> tuple[np.ndarray, np.ndarray, int]:
+        weights = self.design.row_weights
+        sums = np.array([self.matrices.sums(weights * (self._row_strata == s)) for s in range(self.strata.max() + 1)])
+        return sums.sum(axis=0), sums, self.design.cases.sum()
+
+
+def omissions(matrices: Matrices, design: Any, groups: int | None, seed: int | None) -> Omissions:
+    """Without each unit in turn, or each of so many groups that are dealt evenly from every stratum."""
+    unit, strata, copies = design.units()
+    rows = np.arange(design.rows)
+    counts = design.cases if design.clusters is not None else np.ones_like(rows)
+    if groups is not None:
+        random = np.random.default_rng(seed)
+        if copies.max() > 1:  # the cases of one row may fall in different groups
+            shares = random.multinomial(copies, np.full(groups, 1 / groups))
+            rows, unit = np.nonzero(shares)
+            counts = shares[rows, unit]
+        else:
+            unit = np.argsort(np.lexsort((random.random(len(strata)), strata)))[unit] % groups
+        _, unit = np.unique(unit, return_inverse=True)
+        strata, copies = np.zeros(unit.max() + 1, int), np.ones(unit.max() + 1, int)
+    order = np.argsort(unit, kind="stable")
+    return Omissions(
+        matrices, design, rows[order], counts[order], np.append(0, np.bincount(unit).cumsum()), strata, copies
+    )

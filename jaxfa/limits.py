@@ -1,0 +1,20 @@
+"""The largest jobs that are accepted. Anything larger is refused before the work begins."""
+
+import psutil
+
+from jaxfa.errors import InputError
+
+MOST_VARIABLES = 5000
+MOST_CATEGORIES = 50  # of an ordinal variable
+MOST_REPLICATES = 10_000_000
+MOST_STARTS = 100_000
+
+
+def require_memory(needed: float, job: str, amount: int, unit: str, *, power: float = 1) -> None:
+    """Refuse a job of `needed` bytes that cannot fit. Its need grows as `amount ** power`."""
+    free = psutil.virtual_memory().available
+    if needed > free:
+        raise InputError(
+            f"{job} would need about {needed / 2**30:,.1f} GiB of memory, and {free / 2**30:,.1f} GiB is free. "
+            f"About {int(amount * (free / needed) ** (1 / power)):,} {unit} would fit, where there are {amount:,}."
+        )
