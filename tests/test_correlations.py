@@ -22,7 +22,7 @@ CASES = {
     "polychoric": (ITEMS, "polychoric", None, 1e-5),
     "polychoric_pairwise": (holed(ITEMS), "polychoric", "pairwise", 1e-5),
     "mixed": (BOTH, "mixed", None, 1e-5),
-    "mixed_pairwise": (holed(BOTH), "mixed", "pairwise", 1e-5),
+    "mixed_pairwise": (holed(BOTH), "mixed", "pairwise", 2e-5),  # lavaan stops 1.4e-5 short of the peak tested below
 }
 
 
@@ -149,6 +149,19 @@ def test_mixed_correlations_follow_the_columns_wherever_they_stand():
     one = jaxfa.correlate(BOTH, method="mixed", ordinal="x1")
     assert_close(one.matrix[1:, 1:], BOTH.iloc[:, 1:].corr())
     assert_close(one.matrix[0, 4:], R["correlations"]["mixed"][0][4:], 1e-5)
+
+
+def test_a_polyserial_is_at_the_peak_of_its_likelihood():
+    data = holed(BOTH)
+    result = jaxfa.correlate(data, method="mixed", missing="pairwise")
+    pair = data.assign(x7=(data.x7 - data.x7.mean()) / data.x7.std(ddof=0))[["x2", "x7"]].dropna()
+    cut = stats.norm.ppf((data.x2.dropna() == 0).mean())
+
+    def log_likelihood(rho):
+        return stats.norm.logcdf((2 * pair.x2 - 1) * (rho * pair.x7 - cut) / (1 - rho**2) ** 0.5).sum()
+
+    peak = optimize.brentq(lambda rho: log_likelihood(rho + 1e-5) - log_likelihood(rho - 1e-5), -0.5, 0.5)
+    assert_close(result.matrix[1, 6], peak, 1e-8)
 
 
 def test_fiml_removes_the_bias_of_gaps_that_depend_on_other_answers():

@@ -101,6 +101,7 @@ def test_excel(tmp_path):
     with pd.ExcelWriter(path) as book:
         CLEAN.to_excel(book, sheet_name="answers", startrow=3, startcol=1, index=False)
         book.sheets["answers"]["A1"] = "Our survey"
+        pd.DataFrame({"About": ["Collected in May"]}).to_excel(book, sheet_name="read me")
     assert_is_clean(jaxfa.read(path))
     with pd.ExcelWriter(path, mode="a") as book:
         NINE.corr().to_excel(book, sheet_name="matrix")

@@ -17,6 +17,7 @@ from jaxfa.data.columns import Patterns, select
 from jaxfa.data.frames import as_pandas
 from jaxfa.data.grids import observations
 from jaxfa.data.matrices import Correlations, Covariances
+from jaxfa.data.numerals import is_number
 from jaxfa.data.printed_matrices import square
 from jaxfa.data.screening import without_codes
 from jaxfa.errors import InputError, choice, listed
@@ -61,7 +62,7 @@ def read(
     given = {"sheet": sheet, "header": header, "delimiter": delimiter, "decimal": decimal, "encoding": encoding}
     for name, value in given.items():
         if value is not None and name not in takes.get(kind, ()):
-            raise InputError(f"{name} does not apply to {path.name!r}, which is read as a {kind} file.")
+            raise InputError(f"{name} does not apply to {path.name!r}, whose format is {kind}.")
     if (matrix is None) != (n is None):
         raise InputError("A matrix file needs both matrix and n, the number of rows that it came from.")
     decimal = decimal and choice("decimal", decimal, (".", ","))
@@ -96,7 +97,7 @@ def _reading(path: Path, kind: str) -> Iterator[None]:
         ) from error
     except Exception as error:  # each reader has exceptions of its own for a damaged file
         reason = getattr(error, "strerror", None) or error
-        raise InputError(f"Cannot read {str(path)!r} as a {kind} file: {reason}") from error
+        raise InputError(f"Cannot read {str(path)!r} ({kind}): {reason}") from error
 
 
 def _text(path: Path, encoding: str | None, delimiter: str | None) -> tuple[pd.DataFrame, str]:
@@ -121,12 +122,16 @@ def _text(path: Path, encoding: str | None, delimiter: str | None) -> tuple[pd.D
 
 def _sheet(path: Path, sheet: str | None) -> pd.DataFrame:
     sheets = pd.read_excel(path, sheet_name=None, header=None, engine="calamine", dtype=object, na_filter=False)
-    filled = [name for name, cells in sheets.items() if cells.size]
+    sheets = {name: cells.map(_as_text) for name, cells in sheets.items() if cells.size}
+    with_numbers = [
+        name for name, cells in sheets.items() if cells.head(100).map(is_number).any(axis="columns").sum() > 1
+    ]
+    filled = list(sheets) if sheet else with_numbers or list(sheets)
     if sheet is None and len(filled) == 1:
         sheet = filled[0]
     if sheet not in filled:
         raise InputError(f"The sheets with data in {path.name!r} are: {listed(filled)}. Choose one as the sheet.")
-    return sheets[sheet].map(_as_text)
+    return sheets[sheet]
 
 
 def _as_text(cell: Any) -> str:

@@ -44,10 +44,10 @@ def as_numbers(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _from_narwhals(column: nw.Series) -> Any:
-    if nw.is_ordered_categorical(column):
-        if column.implementation.is_pyarrow():  # narwhals would list its categories in order of appearance
-            return column.to_pandas().array
-        return pd.Categorical(column.to_list(), column.cat.get_categories().to_list(), ordered=True)
+    if isinstance(column.dtype, nw.Enum):
+        return pd.Categorical(column.to_list(), list(column.dtype.categories), ordered=True)
+    if column.dtype == nw.Categorical and column.implementation.is_pyarrow():
+        return column.to_native().to_pandas().array  # narwhals would lose the order of its categories
     return column.cast(nw.Float64).to_numpy() if column.dtype.is_numeric() else column.to_list()
 
 
