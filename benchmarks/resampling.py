@@ -39,7 +39,7 @@ def bootstrap(bench: Bench) -> None:
         for method, target in zip(("minres", "ml"), TARGETS[name], strict=True):
             fit = jaxfa.efa(jaxfa.read(file), factors, method=method)
             start = resampled(fit, 50).check.start
-            ours = seconds(partial(resampled, fit), repeats=1 if name == "spi" else 5) / REPLICATES
+            ours = seconds(partial(resampled, fit), repeats=1 if name == "spi" else 15) / REPLICATES
             peers = duration(baseline), duration(psych if method == "minres" else None)
             row(
                 name,

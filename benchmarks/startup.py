@@ -42,6 +42,6 @@ def startup(bench: Bench) -> None:
         peer = baseline if options else None
         row(f"`{name}`, empty cache", duration(empty), duration(peer), bench.ratio(name, peer, empty, 2))
         row(f"`{name}`, warm cache", duration(warm), duration(peer), bench.ratio(name, peer, warm))
-    first = [float(subprocess.check_output([sys.executable, "-c", FIRST_FIT, str(file)])) for _ in range(3)]
+    first = [float(subprocess.check_output([sys.executable, "-Wignore", "-c", FIRST_FIT, str(file)])) for _ in range(3)]
     row("`efa`, first call after the import", duration(statistics.median(first)), "", "")
     row("`efa`, later calls", duration(seconds(partial(jaxfa.efa, jaxfa.read(file), 5), repeats=9)), "", "")

@@ -59,7 +59,8 @@ def bootstrap(
         resamples = draws(matrices, sample.design, seed)
     # A replicate's last digit is lost in the sampling error.
     refitter = refitter_for(fit, settings, min(10 * fit.settings.tolerance, max(fit.settings.tolerance, 1e-7)))
-    result = Bootstrap(fit, settings, resamples, *run(refitter, resamples, settings))
+    brief = fit.loadings.size <= 64 and fit.n * replicates <= 4_000_000
+    result = Bootstrap(fit, settings, resamples, *run(refitter, resamples, settings, brief=brief))
     warn_once(result.notes)
     return result
 

@@ -1,5 +1,7 @@
 """What the bootstrap and the jackknife share: running the replicates, and summarising them."""
 
+import operator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from statistics import NormalDist
@@ -90,20 +92,31 @@ def refitter_for(fit: Fit, settings: ResamplingSettings, tolerance: float) -> Re
     return replace(refitter, rotator=to_estimate, matrix=start_near(refitter.estimate.loadings, fit.structure))
 
 
-def run(refitter: Refitter, resamples: Resamples, settings: ResamplingSettings) -> tuple[Refits, StartCheck]:
+def run(
+    refitter: Refitter, resamples: Resamples, settings: ResamplingSettings, *, brief: bool = False
+) -> tuple[Refits, StartCheck]:
+    """`brief` says that the warm replicates take so little time that they may as well be tried."""
     variables, factors = refitter.reference.shape
     # The replicates, and room for the copies that their summaries make.
     numbers_each = 4 * (variables * (factors + 1) + factors**2)
     require_memory(8 * numbers_each * settings.replicates, "Resampling", settings.replicates, "replicates")
-    check = StartCheck(refitter.full_effort if settings.start == "cold" else Effort())
-    if settings.start == "auto":
+
+    def refit_all(effort: Effort) -> Refits:
+        numbers = np.arange(settings.replicates)
+        return settings.spread(lambda chunk: refitter.refit(resamples.moments(chunk), effort), numbers, "Replicates")
+
+    if settings.start != "auto":
+        check = StartCheck(refitter.full_effort if settings.start == "cold" else Effort())
+    elif brief and settings.threads != 1:
+        # The check's calls are too short to keep the cores busy, so the warm run goes ahead beside it.
+        with ThreadPoolExecutor(1) as beside:
+            pending = beside.submit(check_start, refitter, resamples, operator.call)
+            warm = refit_all(Effort())
+        if (check := pending.result()).start == "warm":
+            return warm, check
+    else:
         check = check_start(refitter, resamples, partial(settings.spread, label="Checking starts"))
-    refits = settings.spread(
-        lambda numbers: refitter.refit(resamples.moments(numbers), check.effort),
-        np.arange(settings.replicates),
-        "Replicates",
-    )
-    return refits, check
+    return refit_all(check.effort), check
 
 
 def of_refits(quantity: str, refits: Refits) -> np.ndarray:
