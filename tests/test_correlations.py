@@ -99,6 +99,12 @@ def test_a_population_table_gives_back_its_correlation(rho, firsts):
     assert_close(result.thresholds["V1"], rows[1:-1], 1e-6)
 
 
+def test_float32_polychorics_are_close_to_float64():
+    single = jaxfa.correlate(ITEMS, method="polychoric", dtype="float32").matrix
+    assert single.dtype == np.float32
+    assert_close(single, R["correlations"]["polychoric"], 5e-4)
+
+
 def test_any_increasing_recoding_gives_the_same_matrix():
     labels = ["never", "rarely", "sometimes", "often", "always"]
     ordered = ITEMS.apply(lambda column: pd.Categorical.from_codes(column, labels, ordered=True))

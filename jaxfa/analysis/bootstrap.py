@@ -9,8 +9,9 @@ import scipy
 
 from jaxfa.analysis.fit import Fit
 from jaxfa.analysis.jackknife import Jackknife, leave_out
-from jaxfa.analysis.resampled import Interval, Resampled, RunOptions, check_fit, checked_settings, refitter_for, run
+from jaxfa.analysis.resampled import Interval, Resampled
 from jaxfa.analysis.results import Estimates, frozen
+from jaxfa.analysis.running import RunOptions, check_fit, checked_settings, refitter_for, run
 from jaxfa.core.axes import principal_axes
 from jaxfa.display.cells import Style, percentages
 from jaxfa.errors import InputError, flag, number_between, random_seed, warn_once, whole_number

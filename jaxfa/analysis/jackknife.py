@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxfa.analysis.fit import Fit
 from jaxfa.analysis.replication import FINEST_TOLERANCE, Replication
-from jaxfa.analysis.resampled import ResamplingSettings, RunOptions, check_fit, checked_settings, refitter_for, run
+from jaxfa.analysis.running import ResamplingSettings, RunOptions, check_fit, checked_settings, refitter_for, run
 from jaxfa.display.cells import Style
 from jaxfa.errors import InputError, random_seed, warn_once, whole_number
 from jaxfa.fitting.omissions import Omissions, omissions

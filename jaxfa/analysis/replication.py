@@ -7,7 +7,8 @@ import numpy as np
 import scipy
 
 from jaxfa import batch
-from jaxfa.analysis.resampled import Resampled, of_refits, refitter_for
+from jaxfa.analysis.resampled import Resampled, of_refits
+from jaxfa.analysis.running import refitter_for
 from jaxfa.fitting.refitter import Effort, Refits
 
 FINEST_TOLERANCE = 1e-12

@@ -1,28 +1,25 @@
-"""What the bootstrap and the jackknife share: running the replicates, and summarising them."""
+"""The summaries that every set of replicates has."""
 
-import operator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from statistics import NormalDist
-from typing import Any, ClassVar, NamedTuple, TypedDict
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from jaxfa import batch, criteria
 from jaxfa.analysis.fit import Fit, eigenvalues
 from jaxfa.analysis.results import Estimates, Printed, frozen
+from jaxfa.analysis.running import ResamplingSettings
 from jaxfa.analysis.solution import derive
-from jaxfa.core import Status, start_near
+from jaxfa.core import Status
 from jaxfa.core.status import usable
 from jaxfa.display.cells import Style, below_diagonal
 from jaxfa.display.report import Report
-from jaxfa.errors import InputError, choice, flag, known_options, number_between, whole_number
-from jaxfa.fitting.refitter import Effort, Refits, Refitter
+from jaxfa.errors import InputError, choice, number_between, whole_number
+from jaxfa.fitting.refitter import Refits
 from jaxfa.fitting.resamples import Resamples
-from jaxfa.fitting.start_check import StartCheck, check_start
-from jaxfa.limits import require_memory
+from jaxfa.fitting.start_check import StartCheck
 
 REASONS = {
     Status.COLLAPSED: "had factors that collapsed into one",
@@ -35,88 +32,6 @@ STARTS = {
     "cold extraction": "each replicate was extracted from cold starts, and rotated from the estimate",
     "cold": "each replicate was fitted from cold starts, as the estimate was",
 }
-
-
-@dataclass(frozen=True)
-class ResamplingSettings:
-    replicates: int
-    seed: int | None
-    align: str
-    start: str
-    chunk_size: int
-    threads: int | None
-    progress: bool | None
-
-    def spread(self, work: Any, numbers: np.ndarray, label: str) -> Any:
-        return batch.in_chunks(
-            work, numbers, self.chunk_size, threads=self.threads, progress=self.progress, label=label
-        )
-
-
-class RunOptions(TypedDict, total=False):
-    """What every way of resampling accepts. `jaxfa.bootstrap` describes them."""
-
-    align: str
-    start: str
-    chunk_size: int | None
-    threads: int | None
-    progress: bool | None
-
-
-def checked_settings(fit: Fit, replicates: int, seed: int | None, options: RunOptions) -> ResamplingSettings:
-    known_options(options, RunOptions)
-    chunk_size, threads, progress = options.get("chunk_size"), options.get("threads"), options.get("progress")
-    return ResamplingSettings(
-        replicates,
-        seed,
-        choice("align", options.get("align", "permutation"), ("permutation", "procrustes")),
-        choice("start", options.get("start", "auto"), ("auto", "warm", "cold")),
-        fit.refitter.extractor.layout.capacity if chunk_size is None else whole_number("chunk_size", chunk_size, 1),
-        None if threads is None else whole_number("threads", threads, 1, 1024),
-        None if progress is None else flag("progress", progress, True),
-    )
-
-
-def check_fit(fit: Any) -> None:
-    if not isinstance(fit, Fit):
-        raise InputError(f"Resampling takes the result of jaxfa.efa, not a {type(fit).__name__}.")
-    if not fit.converged:
-        raise InputError("The fit did not converge, so there is no estimate to resample. Raise max_iterations.")
-
-
-def refitter_for(fit: Fit, settings: ResamplingSettings, tolerance: float) -> Refitter:
-    refitter = fit.refitter.with_limits(tolerance=tolerance)
-    if settings.align == "permutation":
-        return refitter
-    to_estimate = replace(refitter.rotator, criterion=criteria.target(fit.loadings), normalize=False, starts=8)
-    return replace(refitter, rotator=to_estimate, matrix=start_near(refitter.estimate.loadings, fit.structure))
-
-
-def run(
-    refitter: Refitter, resamples: Resamples, settings: ResamplingSettings, *, brief: bool = False
-) -> tuple[Refits, StartCheck]:
-    """`brief` says that the warm replicates take so little time that they may as well be tried."""
-    variables, factors = refitter.reference.shape
-    # The replicates, and room for the copies that their summaries make.
-    numbers_each = 4 * (variables * (factors + 1) + factors**2)
-    require_memory(8 * numbers_each * settings.replicates, "Resampling", settings.replicates, "replicates")
-
-    def refit_all(effort: Effort) -> Refits:
-        numbers = np.arange(settings.replicates)
-        return settings.spread(lambda chunk: refitter.refit(resamples.moments(chunk), effort), numbers, "Replicates")
-
-    if settings.start != "auto":
-        check = StartCheck(refitter.full_effort if settings.start == "cold" else Effort())
-    elif brief and settings.threads != 1:
-        # The check's calls are too short to keep the cores busy, so the warm run goes ahead beside it.
-        with ThreadPoolExecutor(1) as beside:
-            pending = beside.submit(check_start, refitter, resamples, operator.call)
-            warm = refit_all(Effort())
-        if (check := pending.result()).start == "warm":
-            return warm, check
-    else:
-        check = check_start(refitter, resamples, partial(settings.spread, label="Checking starts"))
-    return refit_all(check.effort), check
 
 
 def of_refits(quantity: str, refits: Refits) -> np.ndarray:

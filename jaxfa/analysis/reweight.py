@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxfa.analysis.fit import Fit
 from jaxfa.analysis.replication import Replication
-from jaxfa.analysis.resampled import RunOptions, check_fit, checked_settings, refitter_for, run
+from jaxfa.analysis.running import RunOptions, check_fit, checked_settings, refitter_for, run
 from jaxfa.errors import InputError, choice, number_between, warn_once
 from jaxfa.fitting.resamples import Supplied
 

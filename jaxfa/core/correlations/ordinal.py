@@ -47,7 +47,7 @@ class FromTables:
 
         def probabilities(excess: Array) -> Array:
             # The floor lies above the error of integration, and bounds the pull of one wild answer.
-            return jnp.maximum(independent + _cells(excess), 0) + epsilon(sums) ** 0.75
+            return jnp.maximum(independent + _cells(excess), 0) + max(epsilon(sums), 1e-12)
 
         def derivatives(z: Array, excess: Array) -> tuple[Array, Array]:
             density, inverse = _density(h, k, z), 1 / probabilities(excess)
