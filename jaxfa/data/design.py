@@ -163,4 +163,4 @@ def _beside(frame: pd.DataFrame, part: str, values: pd.DataFrame, *, labelled: b
 
 def _refuse_row(frame: pd.DataFrame, wrong: np.ndarray, problem: str) -> None:
     if wrong.any():
-        raise InputError(f"In row {frame.index[wrong.any(axis=1).argmax()]}, {problem}. Correct it, or drop the row.")
+        raise InputError(f"In row {frame.index[wrong.any(axis=1)][0]}, {problem}. Correct it, or drop the row.")
