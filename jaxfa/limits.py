@@ -10,6 +10,11 @@ MOST_REPLICATES = 10_000_000
 MOST_STARTS = 100_000
 
 
+def check_variables(count: int) -> None:
+    if count > MOST_VARIABLES:
+        raise InputError(f"There are {count:,} variables, and the limit is {MOST_VARIABLES:,}. Choose fewer.")
+
+
 def require_memory(needed: float, job: str, amount: int, unit: str, *, power: float = 1) -> None:
     """Refuse a job of `needed` bytes that cannot fit. Its need grows as `amount ** power`."""
     free = psutil.virtual_memory().available

@@ -8,6 +8,7 @@ import pandas as pd
 
 from jaxfa import batch
 from jaxfa.core import Moments, Status, correlations
+from jaxfa.core.correlations.ranks import MOST_TABULATED
 from jaxfa.core.moments import LEAST_EIGENVALUE, Correlator, standardised
 from jaxfa.data.columns import select
 from jaxfa.data.matrices import Correlations, Covariances
@@ -147,7 +148,7 @@ def _require_memory(sample: Sample, correlation: str, ordinal: tuple[str, ...], 
     numbers = 30 * size**2 * (1 + 3 * gaps)
     if ordinal or correlation == "spearman":
         categories = pd.DataFrame(sample.values, columns=list(sample.variables)).nunique()
-        widest = categories[list(ordinal)].max() if ordinal else categories.max() * (categories.max() <= 12)
+        widest = categories[list(ordinal)].max() if ordinal else categories.max() * (categories.max() <= MOST_TABULATED)
         numbers += 10 * (int(widest) * size) ** 2
     if sample.missing == "fiml":
         numbers += 8 * (np.isnan(sample.values).sum(axis=1).astype(float) ** 2).sum()

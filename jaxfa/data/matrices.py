@@ -10,7 +10,7 @@ from jaxfa.core.moments import standardised
 from jaxfa.data.columns import Patterns, select
 from jaxfa.data.frames import as_numbers, as_pandas
 from jaxfa.errors import InputError, listed, whole_number
-from jaxfa.limits import MOST_VARIABLES
+from jaxfa.limits import check_variables
 
 ROUNDING = 1e-6  # in correlation units; it admits a matrix that was computed in float32
 SINGULAR = 1e-10
@@ -98,8 +98,7 @@ def _square(matrix: Any) -> pd.DataFrame:
         raise InputError(
             f"A declared matrix must be square and at least 2 x 2, but this is {len(frame)} x {frame.shape[1]}."
         )
-    if len(frame) > MOST_VARIABLES:
-        raise InputError(f"There are {len(frame):,} variables, and the limit is {MOST_VARIABLES:,}. Choose fewer.")
+    check_variables(len(frame))
     rows = frame.index.astype(str)
     if set(rows) == set(frame.columns):
         return frame.set_axis(rows).loc[frame.columns]

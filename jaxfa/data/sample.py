@@ -11,7 +11,7 @@ from jaxfa.data.design import PARTS, Design, checked_design, counted_rows, desig
 from jaxfa.data.frames import as_numbers, as_pandas
 from jaxfa.data.screening import suspects, without_codes
 from jaxfa.errors import InputError, choice, flag, listed
-from jaxfa.limits import MOST_VARIABLES
+from jaxfa.limits import check_variables
 
 MISSING = ("listwise", "pairwise", "fiml")
 FEWEST_ROWS = 3
@@ -56,8 +56,7 @@ def chosen_columns(data: Any, options: DataOptions) -> tuple[pd.DataFrame, dict[
         for name in select(list(frame.columns), options.get("columns"), options.get("exclude"))
         if name not in taken
     ]
-    if len(names) > MOST_VARIABLES:
-        raise InputError(f"There are {len(names):,} variables, and the limit is {MOST_VARIABLES:,}. Choose fewer.")
+    check_variables(len(names))
     return without_codes(frame, options.get("missing_codes"), names)[names], parts
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from jaxfa import batch
 from jaxfa.core import Moments, repair
 from jaxfa.core.correlations.product_moment import FromComplete, FromPairs
+from jaxfa.core.linalg import full_precision
 from jaxfa.core.moments import Correlator, Summed, cross_products
 
 NUMBERS_AT_ONCE = 2**24  # in any one working array
@@ -69,6 +70,6 @@ class Matrices:
         return np.asarray(leaf, self.layout.dtype if leaf.dtype.kind == "f" else None)
 
 
+@full_precision
 def _call(argument: Any, function: Any) -> Moments:
-    with jax.default_matmul_precision("highest"):
-        return function(argument.astype(float))
+    return function(argument.astype(float))
