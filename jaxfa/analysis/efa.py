@@ -7,8 +7,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from jaxfa import batch
-from jaxfa.analysis import options
 from jaxfa.analysis.fit import METHODS, Fit, Settings
+from jaxfa.analysis.options import RotationOptions, checked_factors, make_extractor, make_rotator, precision
 from jaxfa.analysis.results import frozen
 from jaxfa.analysis.rotate import WIDEST_SCALES, name_ranks, search
 from jaxfa.analysis.source import Source, load
@@ -18,8 +18,7 @@ from jaxfa.core.moments import standardised
 from jaxfa.criteria.names import CriterionLike
 from jaxfa.data.matrices import dependent_variables
 from jaxfa.data.sample import DataOptions
-from jaxfa.errors import InputError, choice, listed, warn_once, whole_number
-from jaxfa.fitting.extractor import Extractor
+from jaxfa.errors import InputError, choice, listed, warn_once
 from jaxfa.fitting.refitter import Refitter
 from jaxfa.fitting.rotator import unchanged
 
@@ -31,10 +30,11 @@ def efa(
     method: str = "minres",
     rotation: CriterionLike | None = "oblimin",
     oblique: bool | None = None,
-    normalize: bool | None = None,
+    normalize: bool | str | None = None,
     starts: int | None = None,
     extraction_starts: int | None = None,
     seed: int = 0,
+    optimizer: Any = None,
     correlation: str | None = None,
     preset: str | None = None,
     tolerance: float | None = None,
@@ -50,10 +50,11 @@ def efa(
         method: `"minres"` (also `"uls"`), `"paf"`, `"ml"`, `"gls"`, `"dwls"` or `"pca"`.
         rotation: A name, something from `jaxfa.criteria`, a JAX function of the loadings, or None.
         oblique: Whether the factors may correlate. The default is the criterion's.
-        normalize: Whether to apply Kaiser normalisation. The default is the criterion's.
-        starts: Random starts for the rotation. The default is the criterion's, 32 or 128.
+        normalize: Whether to apply Kaiser normalisation, or `"cureton-mulaik"`. The default is the criterion's.
+        starts: Random starts for the rotation. The default is the criterion's, from 32 to 512.
         extraction_starts: Starts for the extraction. The default falls from 16 to 8 as variables grow.
         seed: Fixes the starts.
+        optimizer: An optax optimiser to take the rotation's steps.
         correlation: `"pearson"` by default, or any `method` of `correlate`.
         preset: `"spss"` normalises every rotation, and stops principal axes where SPSS does.
         tolerance: The solvers stop when their next move is smaller than this.
@@ -67,29 +68,39 @@ def efa(
            [0.32, 1.  , 0.26],
            [0.21, 0.26, 1.  ]])
     """
-    method, dtype = choice("method", method, METHODS), options.precision(dtype)
-    limits = options.solver_limits(tolerance, max_iterations, dtype)
-    source = load(data, correlation, dtype, data_options, variances=method == "dwls")
-    if method == "dwls" and source.correlation == "covariance":
-        raise InputError("'dwls' weights correlations, not covariances. Use 'gls' or 'ml' for those.")
-    variables = len(source.variables)
-    factors = _checked_factors(factors, variables, method)
-    layout = batch.Layout.choose(variables, variables * factors, dtype)
-    rotator = options.make_rotator(
-        rotation,
-        source.variables,
-        (variables, factors),
+    method = choice("method", method, METHODS)
+    source = load(data, correlation, precision(dtype), data_options, variances=method == "dwls")
+    options = RotationOptions(
         oblique=oblique,
         normalize=normalize,
         starts=starts,
         seed=seed,
+        optimizer=optimizer,
         preset=preset,
-        limits=limits,
-        layout=layout,
+        tolerance=tolerance,
+        max_iterations=max_iterations,
+        dtype=dtype,
     )
-    solver = {"uls": "minres", "paf": "spss-paf" if preset else "minres"}.get(method, method)
-    tries = _extraction_starts(extraction_starts, variables, solver)
-    extractor = Extractor(solver, factors, tries, rotator.seed, limits, layout)
+    fit = fit_source(source, factors, method, rotation, extraction_starts, options)
+    warn_once(fit.notes, converged=fit.converged)
+    return fit
+
+
+def fit_source(
+    source: Source,
+    factors: int,
+    method: str,
+    rotation: CriterionLike | None,
+    extraction_starts: int | None,
+    options: RotationOptions,
+) -> Fit:
+    if method == "dwls" and source.correlation == "covariance":
+        raise InputError("'dwls' weights correlations, not covariances. Use 'gls' or 'ml' for those.")
+    variables = len(source.variables)
+    factors = checked_factors(factors, variables, method)
+    rotator = make_rotator(rotation, source.variables, (variables, factors), options)
+    extractor = make_extractor(method, (variables, factors), extraction_starts, options)
+    solver, tries = extractor.method, extractor.starts
     _check_scales(source, solver)
     notes = [*source.notes, *_check_rank(source, method)]
 
@@ -104,13 +115,11 @@ def efa(
             "Many different sets of loadings fit this matrix exactly, so these are arbitrary. Use fewer factors."
         )
 
-    rotated, matrix = search(extraction.loadings, rotator, source.variables, preset)
     axes: Any = batch.take(unchanged(extraction.loadings[None]).solution, 0)
-    axes = arrange(axes, ranks=name_ranks(source.variables))
+    unrotated: Any = arrange(axes, ranks=name_ranks(source.variables)).loadings
+    rotated, matrix = search(unrotated, rotator, source.variables, options.get("preset"))
     rotated = replace(
         rotated,
-        unrotated=frozen(axes.loadings.copy()),
-        rotation_matrix=frozen(axes.matrix.T @ rotated.rotation_matrix),
         converged=bool(extracted) and rotated.converged,
         settings=Settings(
             **asdict(rotated.settings),
@@ -122,43 +131,14 @@ def efa(
         ),
         notes=(*notes, *rotated.notes),
     )
-    estimate = Factors(extraction.loadings.copy(), extraction.uniquenesses.copy())
-    fit = Fit(
+    estimate = Factors(unrotated, extraction.uniquenesses.copy())
+    return Fit(
         **vars(rotated),
         uniquenesses=frozen(estimate.uniquenesses),
         heywood=heywood,
         source=source,
         refitter=Refitter(extractor, rotator, estimate, matrix, rotated.loadings),
     )
-    warn_once(fit.notes, converged=fit.converged)
-    return fit
-
-
-def _checked_factors(factors: Any, variables: int, method: str) -> int:
-    factors = whole_number("factors", factors, 1)
-    if method == "pca":
-        if factors > variables:
-            raise InputError(f"{variables} variables have at most {variables} components, not {factors}.")
-        return factors
-    most = max(k for k in range(variables) if (variables - k) ** 2 >= variables + k)
-    if most == 0:
-        raise InputError("Two variables cannot identify a factor. Use three or more, or the method 'pca'.")
-    if factors > most:
-        raise InputError(
-            f"{variables} variables can identify at most {most} factor{'s' * (most != 1)}, not {factors}. "
-            "Use fewer factors, more variables, or the method 'pca'."
-        )
-    return factors
-
-
-def _extraction_starts(given: int | None, variables: int, solver: str) -> int:
-    if solver not in SEARCHED:
-        if given is not None:
-            raise InputError("extraction_starts does not apply: this method has only one solution.")
-        return 1
-    if given is None:
-        return int(np.clip(800 // variables, 8, 16))
-    return whole_number("extraction_starts", given, 1, 1000)
 
 
 def _check_rank(source: Source, method: str) -> list[str]:

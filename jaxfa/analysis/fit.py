@@ -1,8 +1,8 @@
 """The result of an exploratory factor analysis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -83,6 +83,12 @@ class Fit(FromSource, Rotated):
     def variance_share(self) -> np.ndarray:
         """Each factor's share of the total variance."""
         return frozen(self.variance / np.trace(self.matrix))
+
+    def adopt(self, minimum: int) -> Self:
+        """This fit at another of its `minima`. Its replicates then follow that minimum, and look for no lower one."""
+        fit = super().adopt(minimum)
+        descent = self.minima[minimum].descent
+        return replace(fit, refitter=replace(self.refitter, matrix=descent, reference=fit.loadings, local=minimum > 0))
 
     def to_dict(self) -> dict[str, Any]:
         return {"n": self.n, "dropped": self.dropped, **super().to_dict(), "heywood": self.heywood}

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxfa.analysis import measures
 from jaxfa.analysis.fit import Fit, eigenvalues
 from jaxfa.analysis.results import Estimates, Printed, frozen
 from jaxfa.analysis.running import ResamplingSettings
@@ -118,9 +119,7 @@ class Resampled(Printed):
     @cached_property
     def congruence(self) -> np.ndarray:
         """Tucker's coefficient between each factor and the estimate's, replicates x factors."""
-        loadings, estimate = self.replicates.loadings, self.fit.loadings
-        lengths = np.linalg.norm(loadings, axis=1) * np.linalg.norm(estimate, axis=0)
-        return frozen((loadings * estimate).sum(axis=1) / np.maximum(lengths, np.finfo(lengths.dtype).tiny))
+        return frozen(measures.congruence(self.replicates.loadings, self.fit.loadings))
 
     def to_frame(self, quantity: str = "loadings", *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
         """A row for each cell of a quantity: its estimate, standard error, bias and interval."""

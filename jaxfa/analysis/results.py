@@ -36,6 +36,10 @@ def frozen(values: Any) -> np.ndarray:
     return array
 
 
+def numbered(prefix: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{prefix}{number + 1}" for number in range(count))
+
+
 @dataclass(frozen=True)
 class Labels:
     variables: tuple[str, ...]

@@ -11,6 +11,7 @@ import numpy as np
 from jaxfa import batch, criteria
 from jaxfa.analysis.fit import Fit
 from jaxfa.core import start_near
+from jaxfa.core.weighting import Weighting
 from jaxfa.errors import InputError, choice, flag, known_options, whole_number
 from jaxfa.fitting.refitter import Effort, Refits, Refitter
 from jaxfa.fitting.resamples import Resamples
@@ -69,7 +70,9 @@ def refitter_for(fit: Fit, settings: ResamplingSettings, tolerance: float) -> Re
     refitter = fit.refitter.with_limits(tolerance=tolerance)
     if settings.align == "permutation":
         return refitter
-    to_estimate = replace(refitter.rotator, criterion=criteria.target(fit.loadings), normalize=False, starts=8)
+    to_estimate = replace(
+        refitter.rotator, criterion=criteria.target(fit.loadings), weighting=Weighting(False), starts=8, optimizer=None
+    )
     return replace(refitter, rotator=to_estimate, matrix=start_near(refitter.estimate.loadings, fit.structure))
 
 

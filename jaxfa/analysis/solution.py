@@ -1,42 +1,57 @@
 """A rotated solution: what `rotate` returns, and what a fit builds on."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
+from jaxfa.analysis.minima import Minima
 from jaxfa.analysis.results import Labels, Printed, frozen
 from jaxfa.core.alignment import variance_explained
 from jaxfa.display.cells import Style, below_diagonal, by_factor, percentages
 from jaxfa.display.report import Report
-from jaxfa.errors import InputError, choice
-
-
-class Minimum(NamedTuple):
-    """One of the distinct places where the random starts ended."""
-
-    criterion: float
-    starts: int
-    loadings: np.ndarray
-    phi: np.ndarray
-
-    def __repr__(self) -> str:
-        return f"Minimum(criterion={self.criterion:.6g}, starts={self.starts})"
+from jaxfa.errors import InputError, choice, whole_number
+from jaxfa.fitting.rotator import Rotator
 
 
 @dataclass(frozen=True)
 class RotationSettings:
     rotation: str | None
     oblique: bool
-    normalize: bool
+    normalize: bool | str
     starts: int
     seed: int
     preset: str | None
     tolerance: float
     max_iterations: int
     dtype: str
+    optax: bool  # whether an optax optimiser took the steps
+    minimum: int  # which one was adopted, from 0 for the lowest
+
+    @staticmethod
+    def of(rotator: Rotator, preset: str | None) -> "RotationSettings":
+        return RotationSettings(
+            repr(rotator.criterion) if rotator.criterion else None,
+            rotator.oblique,
+            rotator.weighting.option,
+            rotator.starts,
+            rotator.seed,
+            preset and preset.lower(),
+            *rotator.limits,
+            rotator.layout.dtype,
+            rotator.optimizer is not None,
+            0,
+        )
+
+    @property
+    def rotation_fact(self) -> str:
+        if self.rotation is None:
+            return "none"
+        weights: dict[bool | str, str] = {False: "without Kaiser normalisation", True: "with Kaiser normalisation"}
+        fact = f"{self.rotation}, {'oblique' if self.oblique else 'orthogonal'}"
+        return f"{fact}, {weights.get(self.normalize, 'with Cureton-Mulaik weights')}" + ", by optax" * self.optax
 
 
 def derive(quantity: str, loadings: np.ndarray, phi: np.ndarray) -> np.ndarray:
@@ -59,7 +74,7 @@ class Rotated(Printed):
     unrotated: np.ndarray
     rotation_matrix: np.ndarray
     criterion: float  # the value that the rotation minimised
-    minima: tuple[Minimum, ...]  # lowest first
+    minima: Minima
     converged: bool
     labels: Labels
     settings: RotationSettings
@@ -90,6 +105,14 @@ class Rotated(Printed):
     def variance(self) -> np.ndarray:
         """The variance that each factor explains. It sums to the sum of the communalities."""
         return frozen(derive("variance", self.loadings, self.phi))
+
+    def adopt(self, minimum: int) -> Self:
+        """This result at another of its `minima`, numbered from 0 for the lowest."""
+        if not self.minima:
+            raise InputError("There is no minimum to adopt: the loadings were not rotated, or no start converged.")
+        chosen = self.minima[number := whole_number("minimum", minimum, 0, len(self.minima) - 1)]
+        parts = {name: getattr(chosen, name) for name in ("loadings", "phi", "rotation_matrix", "criterion")}
+        return replace(self, **parts, settings=replace(self.settings, minimum=number))
 
     def to_frame(self, quantity: str = "loadings", *, sort: bool = False) -> pd.DataFrame:
         """One of the arrays with its labels. `sort` groups the variables by factor."""
@@ -142,12 +165,9 @@ class Rotated(Printed):
 
     def _rotation_fact(self) -> str:
         settings = self.settings
-        if settings.rotation is None:
-            return "none"
-        geometry = "oblique" if settings.oblique else "orthogonal"
-        kaiser = "with" if settings.normalize else "without"
-        fact = f"{settings.rotation}, {geometry}, {kaiser} Kaiser normalisation"
-        if self.minima and len(self.factors) > 1:
-            lowest = f"the lowest of {len(self.minima)} minima" if len(self.minima) > 1 else "it"
-            fact += f"; {self.minima[0].starts} of {settings.starts} starts reached {lowest} (seed {settings.seed})"
-        return fact
+        if not self.minima or len(self.factors) == 1:
+            return settings.rotation_fact
+        which = f"minimum {settings.minimum} (adopted)" if settings.minimum else "the lowest"
+        place = f"{which} of {len(self.minima)} minima" if len(self.minima) > 1 else "it"
+        reached = f"{self.minima[settings.minimum].starts} of {settings.starts} starts reached {place}"
+        return f"{settings.rotation_fact}; {reached} (seed {settings.seed})"

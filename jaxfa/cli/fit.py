@@ -74,7 +74,7 @@ def _with_row_names(frame: pd.DataFrame) -> pd.DataFrame:
 def _rotation(options: Namespace) -> Any:
     if options.target:
         return criteria.target(_with_row_names(jaxfa.read(options.target)))
-    name = choice("rotation", options.rotation or "oblimin", [*criteria.NAMED, "crawford-ferguson", "none"])
+    name = choice("rotation", options.rotation or "oblimin", [*criteria.NAMED, "none"])
     for parameter, (rotation, make) in PARAMETERS.items():
         if name == rotation:
             return make(**given(options, parameter))

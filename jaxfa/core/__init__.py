@@ -2,8 +2,8 @@
 
     weights -> correlate -> extract -> rotate -> arrange or align
 
-They compose with `jit` and `vmap`, compute in the precision of their input, and report failure through a
-`Status`, never an exception.
+They compose with `jit`, `vmap`, `jvp` and `grad`, compute in the precision of their input, and report failure
+through a `Status`, never an exception.
 """
 
 from jaxfa.core import correlations

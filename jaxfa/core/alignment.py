@@ -3,9 +3,9 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxfa.core.linalg import AnyArray, full_precision, namespace
 from jaxfa.core.rotation import Solution
 from jaxfa.criteria import Symmetry
+from jaxfa.linalg import AnyArray, full_precision, namespace
 
 TIE = 1e-5  # well above the solvers' error, and below any difference that matters
 
@@ -73,7 +73,8 @@ def _gains(solution: Solution, reference: Array, symmetry: Symmetry) -> tuple[Ar
 
 def _may_swap(symmetry: Symmetry, index: Array) -> Array:
     groups = 0 * index + symmetry.groups
-    return groups == groups[:, None]
+    general = (index == 0) & symmetry.general
+    return (groups == groups[:, None]) & (general == general[:, None])
 
 
 def _move(solution: Solution, pairs: Array, flip: Array) -> Solution:

@@ -6,9 +6,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxfa.core.descent import Outcome
-from jaxfa.core.linalg import AnyArray, descending_eigh, diagonal, epsilon, identity, namespace
 from jaxfa.core.moments import standardised
 from jaxfa.core.status import Status, flagged
+from jaxfa.linalg import AnyArray, descending_eigh, diagonal, epsilon, identity, namespace
 
 SPSS_TOLERANCE = 0.001
 

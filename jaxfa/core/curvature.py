@@ -10,7 +10,7 @@ The extraction solvers work on `axes`, which is A': XLA is slow to multiply by a
 import jax.numpy as jnp
 from jax import Array
 
-from jaxfa.core.linalg import column_dots, epsilon, inverse
+from jaxfa.linalg import column_dots, epsilon, inverse
 
 
 def gauss_newton_step(

@@ -12,8 +12,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxfa.core.linalg import epsilon, namespace
 from jaxfa.core.status import Status, flagged, usable
+from jaxfa.linalg import epsilon, namespace
 
 LONGEST_MOVE = 0.3  # in any one coordinate; they are all of order 1
 SUFFICIENT_DECREASE = 1e-4
@@ -26,6 +26,9 @@ class Limits(NamedTuple):
 
     tolerance: Any = None  # None takes it from the precision
     max_iterations: Any = 5000
+
+    def tolerance_for(self, dtype: Any) -> Any:
+        return default_tolerance(dtype) if self.tolerance is None else self.tolerance
 
 
 def default_tolerance(dtype: Any) -> float:
@@ -61,8 +64,7 @@ def descend(
     slope_at: Callable[[Array], Slope], retraction: Callable[[Array], Array], start: Array, limits: Limits
 ) -> tuple[Array, Outcome]:
     """Minimise from `start`. `retraction` takes a point back to the set that the constraints allow."""
-    tolerance = default_tolerance(start.dtype) if limits.tolerance is None else limits.tolerance
-    rounding = epsilon(start)
+    tolerance, rounding = limits.tolerance_for(start.dtype), epsilon(start)
 
     def unfinished(state: _State) -> Array:
         stalled = state.step * state.distance < rounding
@@ -105,9 +107,12 @@ def descend(
         jnp.int32(-1),
     )
     final = lax.while_loop(unfinished, advance, initial)
-    converged = (final.distance <= tolerance) & jnp.isfinite(final.slope.value)
-    status = flagged(~converged, Status.NOT_CONVERGED)
-    return final.point, Outcome(final.slope.value, status, final.iterations, jnp.abs(final.slope.gradient).max())
+    return final.point, outcome_of(final.slope, final.distance <= tolerance, final.iterations)
+
+
+def outcome_of(slope: Slope, converged: Array, iterations: Array) -> Outcome:
+    status = flagged(~(converged & jnp.isfinite(slope.value)), Status.NOT_CONVERGED)
+    return Outcome(slope.value, status, iterations, jnp.abs(slope.gradient).max())
 
 
 def _next_step(state: _State, slope: Slope, moved: Array, predicted: Array) -> tuple[Array, Array]:

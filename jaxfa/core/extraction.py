@@ -6,11 +6,21 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxfa.core import axes, minres, normal_theory
+from jaxfa.core.derivatives.extraction import (
+    follow_components,
+    follow_minres,
+    follow_normal_theory,
+    follow_orientation,
+    follow_weighted,
+)
+from jaxfa.core.derivatives.implicit import solved
 from jaxfa.core.descent import Limits, Outcome, best
-from jaxfa.core.linalg import (
+from jaxfa.core.moments import Moments, standardised
+from jaxfa.core.status import Status, flagged, usable
+from jaxfa.linalg import (
     descending_eigh,
     diagonal,
     epsilon,
@@ -19,8 +29,6 @@ from jaxfa.core.linalg import (
     is_singular,
     namespace,
 )
-from jaxfa.core.moments import Moments, standardised
-from jaxfa.core.status import Status, flagged, usable
 
 LEAST_UNIQUENESS = 0.005  # as a share of the variance
 SEARCHED = ("minres", "dwls", "ml", "gls")  # the methods that need a start, and can have local minima
@@ -57,6 +65,8 @@ def extract(
 ) -> Extraction:
     """Extract factors from a correlation or covariance matrix, keeping the best of some starts.
 
+    The loadings and uniquenesses have first derivatives with respect to the matrix, in either mode.
+
     >>> matrix = jnp.full((4, 4), 0.49) + 0.51 * jnp.eye(4)
     >>> print(f"{extract(matrix, 1, method='ml').loadings[0, 0]:.3f}")
     0.700
@@ -67,6 +77,13 @@ def extract(
         moments = Moments(moments, jnp.array(jnp.nan), jnp.int32(Status.OK))
     if not 1 <= factors <= len(moments.matrix):
         raise ValueError(f"Cannot extract {factors} factors from {len(moments.matrix)} variables.")
+    search = partial(_best_extraction, limits=limits, factors=factors, method=method, starts=starts, seed=seed)
+    return solved(search, partial(follow_extraction, method=method), moments)
+
+
+def _best_extraction(
+    moments: Moments, *, limits: Limits, factors: int, method: str, starts: int, seed: int
+) -> Extraction:
     if method == "pca":
         return components(moments, factors=factors)
     if method == "spss-paf":
@@ -79,6 +96,29 @@ def extract(
     )
     winner = best(attempts.outcome)
     return on_principal_axes(jax.tree.map(lambda leaf: leaf[winner], attempts), method=method)
+
+
+@full_precision
+def follow_extraction(extraction: Extraction, moments: Moments, *, method: str) -> Extraction:
+    """The extraction as a function of the moments, to first order. SPSS's is treated as if it had converged."""
+    moments = moments._replace(matrix=(moments.matrix + moments.matrix.T) / 2)
+    units = _units(moments.matrix, method)
+    fixed, held = lax.stop_gradient(units), extraction.heywood & (method != "spss-paf")
+    matrix, loadings = moments.matrix / units / units.T, extraction.loadings / fixed
+    if method in NEEDS_INVERSE:
+        uniquenesses = extraction.uniquenesses / fixed[:, 0] ** 2
+        loadings, uniquenesses = follow_normal_theory(method, loadings, uniquenesses, held, matrix)
+        loadings = follow_orientation(loadings, loadings / uniquenesses[:, None])
+    else:
+        if method == "pca":
+            loadings = follow_components(loadings, matrix)
+        elif method == "dwls":
+            loadings = follow_weighted(loadings, held, matrix, _inverse_variances(matrix, moments.variances))
+        else:
+            loadings = follow_minres(loadings, held, matrix, LEAST_UNIQUENESS)
+        loadings = follow_orientation(loadings, loadings)
+        uniquenesses = diagonal(matrix)[:, 0] - (loadings**2).sum(axis=1)
+    return extraction._replace(loadings=loadings * units, uniquenesses=uniquenesses * units[:, 0] ** 2)
 
 
 def invertibility(moments: Moments) -> Array:

@@ -1,9 +1,10 @@
 """The two sets that a rotation matrix T can lie in. They know nothing of criteria or solvers."""
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from jaxfa.core.linalg import identity, inverse_transpose, orthonormalise
+from jaxfa.linalg import identity, inverse_transpose, orthonormalise
 
 
 class Orthogonal:
@@ -32,6 +33,17 @@ class Orthogonal:
         """Turn each pair of factors in inverse proportion to their sizes."""
         return matrix @ (2 * matrix.T @ gradient / (sizes + sizes[:, None]))
 
+    @staticmethod
+    def dimension(factors: int) -> int:
+        return factors * (factors - 1) // 2
+
+    @staticmethod
+    def nearby(matrix: Array, coordinates: Array) -> Array:
+        """A chart around the matrix, with a coordinate for the turn of each pair of factors."""
+        turn = _filled(np.tri(len(matrix), k=-1, dtype=bool), coordinates)
+        turn = turn - turn.T
+        return matrix + matrix @ (turn + turn @ turn / 2)  # orthogonal to second order, which is all that is used
+
 
 class Oblique:
     """T has unit columns, `L = A inv(T')` and `Phi = T'T`."""
@@ -57,6 +69,22 @@ class Oblique:
         """Move each factor along the others, in inverse proportion to its size."""
         return Oblique.tangent(matrix, matrix @ (matrix.T @ gradient) / sizes)
 
+    @staticmethod
+    def dimension(factors: int) -> int:
+        return factors * (factors - 1)
 
-def geometry(oblique: bool) -> type[Oblique] | type[Orthogonal]:
+    @staticmethod
+    def nearby(matrix: Array, coordinates: Array) -> Array:
+        """A chart around the matrix, with a coordinate for the move of each factor along each other."""
+        return Oblique.retraction(matrix + matrix @ _filled(~np.eye(len(matrix), dtype=bool), coordinates))
+
+
+Geometry = type[Oblique] | type[Orthogonal]
+
+
+def geometry(oblique: bool) -> Geometry:
     return Oblique if oblique else Orthogonal
+
+
+def _filled(cells: np.ndarray, values: Array) -> Array:
+    return jnp.pad(values, (1, 0))[cells.cumsum().reshape(cells.shape) * cells]

@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxfa.core.curvature import gauss_newton_step
 from jaxfa.core.descent import Limits, Outcome, Slope, descend
-from jaxfa.core.linalg import column_dots, diagonal, epsilon, identity
+from jaxfa.linalg import column_dots, diagonal, epsilon, identity
 
 
 def discrepancy(axes: Array, off_diagonal: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-from jaxfa.core.linalg import AnyArray, diagonal, epsilon, full_precision, identity, namespace
+from jaxfa.linalg import AnyArray, diagonal, epsilon, full_precision, identity, namespace
 
 LEAST_EIGENVALUE = 1e-4  # of a repaired matrix
 

@@ -4,6 +4,7 @@ A discrepancy takes the `whitened` axes, which are the axes times `scales`, the 
 uniquenesses. It returns its value, and its gradients for the axes and uniquenesses in those same units.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ from jax import Array
 
 from jaxfa.core.curvature import gauss_newton_step
 from jaxfa.core.descent import Limits, Outcome, Slope, descend
-from jaxfa.core.linalg import column_dots, diagonal, identity, inverse, inverse_and_logdet
+from jaxfa.linalg import column_dots, diagonal, identity, inverse, inverse_and_logdet
 
 
 def likelihood(whitened: Array, scales: Array, correlations: Array) -> tuple[Array, Array, Array]:
@@ -38,21 +39,24 @@ def generalised_squares(whitened: Array, scales: Array, precision: Array) -> tup
     return value / 4, by_axes, by_uniquenesses / 2
 
 
+def discrepancy(method: str, correlations: Array) -> Callable[[Array, Array], tuple[Array, Array, Array]]:
+    if method == "ml":
+        return partial(likelihood, correlations=correlations)
+    return partial(generalised_squares, precision=inverse(correlations))
+
+
 def minimise(
     method: str, correlations: Array, loadings: Array, uniquenesses: Array, bound: float, limits: Limits
 ) -> tuple[Array, Array, Outcome]:
     """The loadings and uniquenesses, from those given. A point is the axes with the uniquenesses below."""
-    if method == "ml":
-        discrepancy = partial(likelihood, correlations=correlations)
-    else:
-        discrepancy = partial(generalised_squares, precision=inverse(correlations))
+    objective = discrepancy(method, correlations)
     start = jnp.vstack([loadings.T, uniquenesses])
     floor = jnp.where(jnp.arange(len(start))[:, None] < len(start) - 1, -jnp.inf, bound)
 
     def slope_at(point: Array) -> Slope:
         uniquenesses, scales = point[-1], 1 / jnp.sqrt(point[-1])
         whitened = point[:-1] * scales
-        value, by_axes, by_uniquenesses = discrepancy(whitened, scales)
+        value, by_axes, by_uniquenesses = objective(whitened, scales)
         free = (uniquenesses > bound) | (by_uniquenesses < 0)
         step, unique_step = gauss_newton_step(whitened, by_axes, by_uniquenesses, free, whitened=True)
         return Slope(

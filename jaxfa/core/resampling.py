@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxfa.core.linalg import AnyArray, full_precision
+from jaxfa.linalg import AnyArray, full_precision
 
 
 class Urns(NamedTuple):

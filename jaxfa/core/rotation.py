@@ -6,14 +6,18 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
+from jaxfa.core.derivatives.implicit import solved
+from jaxfa.core.derivatives.rotation import curvatures, follow_matrix
 from jaxfa.core.descent import Limits, Outcome, Slope, best, descend
-from jaxfa.core.geometry import Oblique, geometry
-from jaxfa.core.linalg import AnyArray, epsilon, full_precision, identity, inverse, namespace, row_dots
+from jaxfa.core.geometry import Geometry, Oblique, geometry
+from jaxfa.core.optimizers import descend_by
 from jaxfa.core.status import Status, flagged
+from jaxfa.core.weighting import Weighting, row_lengths
 from jaxfa.criteria import Criterion
 from jaxfa.criteria.names import CriterionLike, resolve
+from jaxfa.linalg import AnyArray, epsilon, full_precision, identity, inverse, namespace
 
 # Factors have collapsed when the others explain all but this share of one of them.
 LEAST_OWN_VARIANCE = 1e-4
@@ -42,13 +46,15 @@ def rotate(
     criterion: CriterionLike,
     *,
     oblique: bool | None = None,
-    normalize: bool | None = None,
+    normalize: bool | str | None = None,
     starts: Any = None,
     limits: Limits = Limits(),
+    optimizer: Any = None,
 ) -> Rotation:
     """Rotate from a number of random starts, or a stack of starting matrices, at once, and keep the best.
 
-    The factors come in no particular order: `arrange` or `align` gives them one.
+    The factors come in no particular order: `arrange` or `align` gives them one. The result has first derivatives,
+    in either mode, with respect to the loadings and the criterion's parameters.
 
     >>> unrotated = jnp.array([[0.6, 0.4]] * 3 + [[0.6, -0.4]] * 3)
     >>> print(abs(rotate(unrotated, "varimax").loadings).max().round(3))
@@ -57,21 +63,50 @@ def rotate(
     criterion = resolve(criterion)
     if starts is None or isinstance(starts, int):
         starts = random_starts(loadings.shape[1], starts or criterion.starts, seed=0)
-    oblique = criterion.is_oblique(oblique)
-    normalize = criterion.normalize if normalize is None else normalize
-    return _best_rotation(loadings, starts, criterion, normalize, limits, oblique=oblique)
+    weighting, oblique = Weighting.of(normalize, criterion.normalize), criterion.is_oblique(oblique)
+    return _best_rotation(loadings, starts, criterion, weighting, limits, oblique=oblique, optimizer=optimizer)
 
 
-@partial(jax.jit, static_argnames="oblique")
+@partial(jax.jit, static_argnames=("oblique", "optimizer"))
 def _best_rotation(
-    loadings: Array, starts: Array, criterion: Criterion, normalize: bool, limits: Limits, *, oblique: bool
+    loadings: Array, starts: Array, criterion: Criterion, weighting: Weighting, limits: Limits, **static: Any
 ) -> Rotation:
-    attempts = jax.vmap(lambda start: rotate_from(loadings, start, criterion, normalize, limits, oblique=oblique))(
-        starts
-    )
-    winner = best(attempts.outcome)
-    rotation = jax.tree.map(lambda leaf: leaf[winner], attempts)
+    def search(loadings: Array, criterion: Criterion, weighting: Weighting) -> Rotation:
+        solve = partial(rotate_from, criterion=criterion, weighting=weighting, limits=limits, **static)
+        attempts = jax.vmap(solve, (None, 0))(loadings, lax.stop_gradient(starts))
+        winner = best(attempts.outcome)
+        return jax.tree.map(lambda leaf: leaf[winner], attempts)
+
+    rotation = solved(search, partial(follow_rotation, oblique=static["oblique"]), loadings, criterion, weighting)
     return rotation if criterion.promax_power is None else promax(rotation, criterion.promax_power)
+
+
+@full_precision
+def follow_rotation(
+    rotation: Rotation, unrotated: Array, criterion: Criterion, weighting: Weighting, *, oblique: bool
+) -> Rotation:
+    """The rotation, before any promax, as a function of its inputs, to first order."""
+    space, weighted = _space(criterion, oblique), weighting(unrotated)
+    matrix = follow_matrix(space, rotation.matrix, weighted, criterion)
+    transform, phi = space.transform(matrix), space.phi(matrix)
+    return Rotation(unrotated @ transform, phi, matrix, criterion(weighted @ transform, phi), rotation.outcome)
+
+
+@full_precision
+def least_curvature(
+    matrix: Array, unrotated: Array, criterion: Criterion, weighting: Weighting, *, oblique: bool
+) -> Array:
+    """At a stationary point, and relative to the criterion's slope: positive at a minimum and negative at a saddle."""
+    weighted = weighting(unrotated)
+    bends = curvatures(_space(criterion, oblique), matrix, weighted, criterion)
+    return bends.min(initial=jnp.inf) / _steepness(criterion, weighted)
+
+
+@full_precision
+def relative_value(solution: Solution, criterion: Criterion, weighting: Weighting) -> Array:
+    """The criterion at any solution, on the scale of `Outcome.value`."""
+    weighted = weighting(solution.loadings @ solution.matrix.T)
+    return criterion(weighted @ Oblique.transform(solution.matrix), solution.phi) / _steepness(criterion, weighted)
 
 
 def random_starts(factors: int, count: int, seed: int) -> np.ndarray:
@@ -87,17 +122,22 @@ def random_starts(factors: int, count: int, seed: int) -> np.ndarray:
 
 @full_precision
 def rotate_from(
-    unrotated: Array, start: Array, criterion: Criterion, normalize: Any, limits: Limits, *, oblique: bool
+    unrotated: Array,
+    start: Array,
+    criterion: Criterion,
+    weighting: Weighting,
+    limits: Limits,
+    *,
+    oblique: bool,
+    optimizer: Any = None,
 ) -> Rotation:
     """Descend from one start to a minimum of the criterion."""
-    space = geometry(oblique and criterion.promax_power is None)
-    lengths = jnp.where(normalize, _row_lengths(unrotated), 1)
-    normalised = unrotated / lengths
-    steepness = _steepness(criterion, normalised)
+    space, weighted = _space(criterion, oblique), weighting(unrotated)
+    steepness = _steepness(criterion, weighted)
 
     def value_at(matrix: Array) -> tuple[Array, tuple[Array, Array]]:
         transform = space.transform(matrix)
-        loadings = normalised @ transform
+        loadings = weighted @ transform
         return criterion(loadings, space.phi(matrix)) / steepness, (loadings, transform)
 
     def slope_at(matrix: Array) -> Slope:
@@ -108,7 +148,12 @@ def rotate_from(
         direction = space.direction(matrix, gradient, sizes)
         return Slope(value, gradient, jnp.where(_collapsed(transform), 0, direction))
 
-    matrix, outcome = descend(slope_at, space.retraction, start.astype(unrotated.dtype), limits)
+    start = start.astype(unrotated.dtype)
+    if optimizer is None:
+        matrix, outcome = descend(slope_at, space.retraction, start, limits)
+    else:
+        start = space.retraction(start)
+        matrix, outcome = descend_by(optimizer, lambda at: value_at(at)[0], slope_at, space.retraction, start, limits)
     transform = space.transform(matrix)
     outcome = outcome._replace(status=jnp.where(_collapsed(transform), Status.COLLAPSED.value, outcome.status))
     return Rotation(unrotated @ transform, space.phi(matrix), matrix, outcome.value * steepness, outcome)
@@ -125,7 +170,7 @@ def start_near(unrotated: AnyArray, structure: AnyArray) -> AnyArray:
 @full_precision
 def promax(varimax: Rotation, power: Array) -> Rotation:
     """Regress a sharpened copy of an orthogonal solution on that solution, as SPSS does."""
-    directions = varimax.loadings / _row_lengths(varimax.loadings)
+    directions = varimax.loadings / row_lengths(varimax.loadings)
     sharpened = jnp.sign(directions) * jnp.abs(directions) ** jnp.asarray(power, directions.dtype)
     coefficients = inverse(varimax.loadings.T @ varimax.loadings) @ (varimax.loadings.T @ sharpened)
     matrix = Oblique.retraction(Oblique.transform(Oblique.retraction(coefficients)))
@@ -140,11 +185,8 @@ def promax(varimax: Rotation, power: Array) -> Rotation:
     )
 
 
-def _row_lengths(loadings: Array) -> Array:
-    """Kaiser's weights. A row that is zero, but for the solver's error, is left as it is."""
-    squares = row_dots(loadings, loadings)
-    longest = jnp.where(squares.max() > 0, squares.max(), 1)
-    return jnp.sqrt(jnp.where(squares > epsilon(loadings) ** 0.8 * longest, squares, longest))
+def _space(criterion: Criterion, oblique: bool) -> Geometry:
+    return geometry(oblique and criterion.promax_power is None)
 
 
 def _steepness(criterion: Criterion, loadings: Array) -> Array:

@@ -23,6 +23,15 @@ def promax(power: float = 4.0) -> Criterion:
     return replace(MEMBERS["varimax"], name="promax", oblique=True, promax_power=parameter("power", power, 1))
 
 
+def varimin() -> Criterion:
+    """The opposite of varimax: the least variance of squared loadings in each column (Ertel, 2011). Orthogonal."""
+    return Criterion("varimin", _column_variance, oblique=False, starts=128)
+
+
+def _column_variance(loadings: Array, phi: Array) -> Array:
+    return (loadings**4).sum() - ((loadings**2).sum(axis=0) ** 2).sum() / len(loadings)
+
+
 def _value(loadings: Array, phi: Array, kappa: Array | float) -> Array:
     squares = loadings**2
     return (1 - kappa) * distinct_products(squares, axis=1) + kappa * distinct_products(squares, axis=0)

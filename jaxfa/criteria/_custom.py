@@ -44,6 +44,7 @@ class UserFunction:
     function: Callable[..., Array]
     takes_phi: bool
     fingerprint: str | None = None
+    calls_lapack: bool = False
 
     def __call__(self, loadings: Array, phi: Array, **parameters: Array) -> Array:
         return self.function(loadings, *[phi][: self.takes_phi], **parameters)

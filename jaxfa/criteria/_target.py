@@ -1,4 +1,4 @@
-"""Rotation to a full, partial or weighted target (Browne, 1972)."""
+"""Rotation to a full, partial or weighted target (Browne, 1972), for the loadings or for Phi."""
 
 from typing import Any
 
@@ -16,13 +16,50 @@ def target(matrix: Any, weights: Any = None) -> Criterion:
     The solution keeps the target's column order, and the sign of any column with a nonzero cell.
     A labelled frame is matched to the variables by name, and its columns name the factors.
     """
+    variables, factors = _labels(matrix, "index"), _labels(matrix, "columns")
+    cells, importance = _specified(matrix, weights, "variables x factors")
+    return Criterion(
+        "target",
+        _loadings_distance,
+        {"cells": cells, "weights": importance},
+        Symmetry(groups=np.arange(cells.shape[1]), flippable=~cells.any(axis=0)),
+        starts=128,
+        target_of="loadings",
+        variables=variables,
+        factors=factors,
+    )
+
+
+def phi_target(matrix: Any, weights: Any = None) -> Criterion:
+    """The sum of `weights * (Phi - matrix)**2` over the cells off the diagonal that are not NaN.
+
+    Add it to a criterion of the loadings (Zhang, Hattori, Trichtinger and Wang, 2019).
+    """
+    cells, importance = _specified(matrix, weights, "factors x factors")
+    if len(cells) != cells.shape[1]:
+        raise InputError(f"A target for Phi must be square, but this is {len(cells)} x {cells.shape[1]}.")
+    off_diagonal = 1 - np.eye(len(cells))
+    cells = cells * off_diagonal
+    flippable = ~(cells.any(axis=0) | cells.any(axis=1))
+    return Criterion(
+        "phi-target",
+        _phi_distance,
+        {"cells": cells, "weights": importance * off_diagonal},
+        Symmetry(groups=np.arange(len(cells)), flippable=flippable, complete=False),
+        starts=128,
+        target_of="phi",
+        factors=_labels(matrix, "columns"),
+    )
+
+
+def _specified(matrix: Any, weights: Any, shape: str) -> tuple[Any, Any]:
+    """A target's cells and their weights, both zero where it is free."""
     cells = numbers("The target", matrix)
     if cells.ndim != 2:
-        raise InputError("The target must be a variables x factors matrix of numbers, with NaN where free.")
-    variables, factors = _labels(matrix, "index"), _labels(matrix, "columns")
+        raise InputError(f"The target must be a {shape} matrix of numbers, with NaN where free.")
     importance = np.ones(cells.shape)
     if weights is not None:
-        if variables and _labels(weights, "index") and _labels(weights, "columns"):
+        if _labels(matrix, "index") and _labels(weights, "index") and _labels(weights, "columns"):
             weights = weights.reindex_like(matrix)
         importance = numbers("The target's weights", weights)
     if importance.shape != cells.shape:
@@ -32,19 +69,14 @@ def target(matrix: Any, weights: Any = None) -> Criterion:
     cells = xp.where(importance > 0, cells, 0.0)
     if xp is np and not (np.isfinite(cells + importance).all() and (importance >= 0).all() and importance.any()):
         raise InputError("A target needs some specified cells, with finite values and weights of zero or more.")
-    return Criterion(
-        "target",
-        _value,
-        {"cells": cells, "weights": importance},
-        Symmetry(groups=np.arange(cells.shape[1]), flippable=~cells.any(axis=0)),
-        starts=128,
-        by_cell=True,
-        variables=variables,
-        factors=factors,
-    )
+    return cells, importance
 
 
-def _value(loadings: Array, phi: Array, cells: Array, weights: Array) -> Array:
+def _phi_distance(loadings: Array, phi: Array, cells: Array, weights: Array) -> Array:
+    return (weights * (phi - cells) ** 2).sum()
+
+
+def _loadings_distance(loadings: Array, phi: Array, cells: Array, weights: Array) -> Array:
     return (weights * (loadings - cells) ** 2).sum()
 
 

@@ -16,11 +16,13 @@ from jaxfa.errors import InputError, flag
 class Symmetry(NamedTuple):
     """The changes to the columns that leave a criterion's value as it is.
 
-    Each field has one entry for each factor, or one for all of them.
+    `groups` and `flippable` have one entry for each factor, or one for all of them.
     """
 
     groups: Any = 0  # columns with the same number may swap places
     flippable: Any = True  # whether a column may change sign
+    general: Any = False  # whether the first column keeps its place
+    complete: Any = True  # false if there may be others, that move several columns at once
 
 
 def _static(default: Any) -> Any:
@@ -32,7 +34,11 @@ def _static(default: Any) -> Any:
 class Criterion:
     """A value for rotation to minimise: `function(loadings, phi, **parameters)`.
 
-    The parameters are leaves of a pytree, so changing them recompiles nothing.
+    The parameters are leaves of a pytree, so changing them recompiles nothing. Criteria can be weighted and added:
+
+    >>> from jaxfa.criteria import geomin, oblimin
+    >>> geomin() + 0.5 * oblimin()
+    geomin(epsilon=0.01) + 0.5 * oblimin(gamma=0.0)
     """
 
     name: str = field(metadata={"static": True})
@@ -44,9 +50,10 @@ class Criterion:
     normalize: bool = _static(False)
     starts: int = _static(32)  # enough, as a rule, to find the lowest minimum
     promax_power: Any = None  # if given, the rotation is orthogonal and promax follows it
-    by_cell: bool = _static(False)  # whether each parameter is a variables x factors matrix
+    target_of: str | None = _static(None)  # "loadings" or "phi", if each parameter is a matrix of that shape
     variables: tuple[str, ...] | None = _static(None)  # the names of their rows
     factors: tuple[str, ...] | None = _static(None)
+    is_sum: bool = _static(False)  # whether the parameters are `weights` and `terms`
 
     def __call__(self, loadings: Array, phi: Array | None = None) -> Array:
         loadings = jnp.asarray(loadings)
@@ -62,10 +69,46 @@ class Criterion:
             raise InputError(f"{self.name} is always {kind}. Its counterpart is the rotation {other!r}.")
         return oblique
 
+    @property
+    def terms(self) -> list[tuple[Any, "Criterion"]]:
+        """The weights and criteria that this is the sum of."""
+        if self.is_sum:
+            return list(zip(self.parameters["weights"], self.parameters["terms"], strict=True))
+        return [(1.0, self)]
+
+    def with_each_term(self, change: Callable[["Criterion"], "Criterion"]) -> "Criterion":
+        if not self.is_sum:
+            return change(self)
+        return _weighted_sum([change(term) for _, term in self.terms], self.parameters["weights"])
+
+    def __add__(self, other: Any) -> "Criterion":
+        return self if isinstance(other, int) and other == 0 else _weighted_sum([self, other], [1, 1])
+
+    def __radd__(self, other: Any) -> "Criterion":
+        return self if isinstance(other, int) and other == 0 else _weighted_sum([other, self], [1, 1])
+
+    def __sub__(self, other: Any) -> "Criterion":
+        return _weighted_sum([self, other], [1, -1])
+
+    def __mul__(self, weight: Any) -> "Criterion":
+        return _weighted_sum([self], [weight])
+
+    __rmul__ = __mul__
+    __array_ufunc__ = None  # so that a NumPy number leaves the product to us
+
     def __repr__(self) -> str:
+        if self.is_sum:
+            return " + ".join(f"{weight} * {term}".removeprefix("1.0 * ") for weight, term in self.terms)
         shown = self.parameters if self.promax_power is None else {"power": self.promax_power}
         scalars = [f"{name}={value}" for name, value in shown.items() if np.ndim(value) == 0]
         return f"{self.name}({', '.join(scalars)})" if scalars else self.name
+
+
+def _weighted_sum(terms: list[Any], weights: Any) -> Criterion:
+    from jaxfa.criteria._sum import weighted_sum  # these two are built on this module
+    from jaxfa.criteria.names import resolve
+
+    return weighted_sum([resolve(term) for term in terms], weights)
 
 
 def numbers(what: str, values: Any) -> Any:

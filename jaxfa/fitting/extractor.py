@@ -40,10 +40,10 @@ class Extractor:
         starts = extraction.varied_starts(origins, self.factors, count, self.seed)
         if moments.matrix.shape[-1] > MANY_VARIABLES:
             rough = replace(self, limits=self.limits._replace(tolerance=ROUGH_TOLERANCE))
-            leaders = lowest_minima(rough._descend, moments, starts, self.layout.capacity)
+            leaders, _ = lowest_minima(rough._descend, moments, starts, self.layout.capacity)
             lowest = self._descend(moments, Factors(leaders.loadings, leaders.uniquenesses))
         else:
-            lowest = lowest_minima(self._descend, moments, starts, self.layout.capacity)
+            lowest, _ = lowest_minima(self._descend, moments, starts, self.layout.capacity)
         return self.on_principal_axes(lowest)
 
     def on_principal_axes(self, extractions: Extraction) -> Extraction:

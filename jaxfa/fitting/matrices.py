@@ -9,8 +9,8 @@ import numpy as np
 from jaxfa import batch
 from jaxfa.core import Moments, repair
 from jaxfa.core.correlations.product_moment import FromComplete, FromPairs
-from jaxfa.core.linalg import full_precision
 from jaxfa.core.moments import Correlator, Summed, cross_products
+from jaxfa.linalg import full_precision
 
 NUMBERS_AT_ONCE = 2**24  # in any one working array
 

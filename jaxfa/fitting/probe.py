@@ -23,8 +23,10 @@ def probed(criterion: Criterion, shape: tuple[int, int], layout: batch.Layout) -
         return criterion
     random, factors = np.random.default_rng(0), shape[1]
     loadings = random.uniform(-1, 1, shape) / factors**0.5
-    fingerprint = _fingerprint(criterion, loadings, layout)
-    criterion = replace(criterion, function=replace(criterion.function, fingerprint=fingerprint))
+    program = _program(criterion, loadings, layout)
+    fingerprint = hashlib.sha256(program.encode()).hexdigest()
+    function = replace(criterion.function, fingerprint=fingerprint, calls_lapack="lapack" in program)
+    criterion = replace(criterion, function=function)
 
     skew = np.eye(factors) + random.uniform(-0.3, 0.3, (factors, factors)) / factors**0.5
     skew /= np.linalg.norm(skew, axis=0)
@@ -46,15 +48,15 @@ def probed(criterion: Criterion, shape: tuple[int, int], layout: batch.Layout) -
         same &= np.isclose(values, values[0], rtol=1000 * np.finfo(values.dtype).eps, atol=0, equal_nan=True)
     groups = np.arange(factors)
     np.minimum.at(groups, right[same[swaps]], left[same[swaps]])
-    return replace(criterion, symmetry=Symmetry(groups, same[1 : 1 + factors]))
+    return replace(criterion, symmetry=Symmetry(groups, same[1 : 1 + factors], complete=bool(same.all())))
 
 
 def _moved_value(order: Array, signs: Array, criterion: Criterion, loadings: Array, phi: Array) -> Array:
     return criterion(loadings[:, order] * signs, phi[order][:, order] * signs * signs[:, None])
 
 
-def _fingerprint(criterion: Criterion, loadings: np.ndarray, layout: batch.Layout) -> str:
-    """A digest of what the function computes now, including any variables that it reads from outside."""
+def _program(criterion: Criterion, loadings: np.ndarray, layout: batch.Layout) -> str:
+    """The text of what the function computes now, including any variables that it reads from outside."""
 
     def value(loadings: Array, phi: Array, parameters: dict[str, Any]) -> Array:
         result = replace(criterion, parameters=parameters)(loadings, phi)
@@ -76,4 +78,4 @@ def _fingerprint(criterion: Criterion, loadings: np.ndarray, layout: batch.Layou
     except (TypeError, ValueError, IndexError) as error:
         size = " x ".join(map(str, loadings.shape))
         raise InputError(f"The criterion {criterion.name} failed on {size} loadings: {error}") from error
-    return hashlib.sha256(program.as_text().encode()).hexdigest()
+    return program.as_text()

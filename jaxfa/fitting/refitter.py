@@ -37,10 +37,11 @@ class Refitter:
     estimate: Factors  # where a warm extraction starts
     matrix: np.ndarray  # where a warm rotation starts
     reference: np.ndarray  # what replicates are aligned to
+    local: bool = False  # the estimate is not the rotation's lowest minimum, so replicates may not look for that
 
     @property
     def full_effort(self) -> Effort:
-        return Effort(self.extractor.starts, self.rotator.starts)
+        return Effort(self.extractor.starts, 0 if self.local else self.rotator.starts)
 
     @property
     def structure(self) -> np.ndarray:

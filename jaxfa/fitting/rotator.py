@@ -1,16 +1,22 @@
 """Rotation for a stack of loading matrices."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from jaxfa import batch
 from jaxfa.core import Limits, Outcome, Rotation, Solution, random_starts, start_near
-from jaxfa.core.alignment import align, align_by_favourites
-from jaxfa.core.rotation import promax, rotate_from
+from jaxfa.core.alignment import align, align_by_favourites, arrange
+from jaxfa.core.rotation import least_curvature, promax, relative_value, rotate_from
+from jaxfa.core.weighting import Weighting
 from jaxfa.criteria import Criterion, Symmetry
 from jaxfa.fitting.search import lowest_minima
+from jaxfa.linalg import epsilon
+
+LEAST_WORTH_SHARING = 10_000  # loadings over all starts; with fewer, threads cost more than they save
 
 
 @dataclass(frozen=True)
@@ -19,11 +25,12 @@ class Rotator:
 
     criterion: Criterion | None
     oblique: bool
-    normalize: bool
+    weighting: Weighting
     starts: int
     seed: int
     limits: Limits
     layout: batch.Layout
+    optimizer: Any = None
 
     @property
     def symmetry(self) -> Symmetry:
@@ -37,9 +44,19 @@ class Rotator:
     def every_start(self, unrotated: Any) -> Rotation:
         """Where each start leads, for one matrix."""
         starts = self._starts(unrotated)
-        return self._descend(batch.repeat(unrotated, len(starts)), starts)
+
+        def descend(numbers: np.ndarray) -> Rotation:
+            return self._descend(batch.repeat(unrotated, len(numbers)), starts[numbers])
+
+        if self.starts * unrotated.size < LEAST_WORTH_SHARING:
+            return descend(np.arange(self.starts))
+        return batch.in_chunks(descend, np.arange(self.starts), self.layout.capacity, label="Starts")
 
     def cold(self, unrotated: Any, count: int) -> Rotation:
+        return self.search(unrotated, count)[0]
+
+    def search(self, unrotated: Any, count: int) -> tuple[Rotation, Outcome]:
+        """For each matrix, the best of the first `count` starts, and how each of them ended."""
         starts = batch.repeat(self._starts(unrotated)[:count], len(unrotated))
         return lowest_minima(self._descend, unrotated, starts, self.layout.capacity)
 
@@ -57,8 +74,32 @@ class Rotator:
             return rotations
         return batch.apply(promax, (rotations,), (self.criterion.promax_power,), self.layout)
 
+    def least_curvature(self, unrotated: Any, matrix: Any) -> Any:
+        shared = (unrotated, self.criterion, self.weighting)
+        return batch.apply(least_curvature, (matrix[None],), shared, self.layout.holding(1), oblique=self.oblique)[0]
+
+    def arranged(self, solutions: Solution, ranks: np.ndarray) -> Solution:
+        return self._moved(solutions, lambda symmetry: arrange(solutions, symmetry, ranks))
+
     def aligned(self, solutions: Solution, reference: np.ndarray) -> Solution:
-        shared = (reference, self.symmetry)
+        return self._moved(solutions, partial(self._aligned, solutions, reference))
+
+    def _moved(self, solutions: Solution, move: Callable[[Symmetry], Solution]) -> Solution:
+        """Where the criterion may have symmetries that are not listed, freer moves are kept if they leave its value."""
+        moved = move(self.symmetry)
+        if self.symmetry.complete:
+            return moved
+        before = self._values(solutions)
+        for candidate in (move(self.symmetry._replace(flippable=True)), move(Symmetry())):
+            same = np.abs(self._values(candidate) - before) < 1000 * epsilon(before) * (1 + np.abs(before))
+            moved = batch.put(moved, same, batch.take(candidate, same))
+        return moved
+
+    def _values(self, solutions: Solution) -> Any:
+        return batch.apply(relative_value, (solutions,), (self.criterion, self.weighting), self.layout)
+
+    def _aligned(self, solutions: Solution, reference: np.ndarray, symmetry: Symmetry) -> Solution:
+        shared = (reference, symmetry)
         aligned, valid = batch.apply_to_stack(align_by_favourites, (solutions,), shared, self.layout)
         if valid.all():
             return aligned
@@ -71,8 +112,11 @@ class Rotator:
     def _descend(self, unrotated: Any, starts: Any) -> Rotation:
         if self.criterion is None:
             return unchanged(unrotated)
-        shared = (self.criterion, self.normalize, self.limits)
-        return batch.apply(rotate_from, (unrotated, starts), shared, self.layout, oblique=self.oblique)
+        shared, static = (
+            (self.criterion, self.weighting, self.limits),
+            {"oblique": self.oblique, "optimizer": self.optimizer},
+        )
+        return batch.apply(rotate_from, (unrotated, starts), shared, self.layout, **static)
 
 
 def unchanged(loadings: Any) -> Rotation:

@@ -81,6 +81,7 @@ def _compare(refitter: Refitter, resamples: Resamples, large: bool, numbers: np.
     unrotated = np.where(extraction[:, None, None], cold.loadings, warm.loadings)
     cold_rotation = rough.rotator.cold(unrotated, int(np.ceil(rotator.starts * SHARE_OF_ROTATION_STARTS)))
     rotation = _bettered(rotator.near(unrotated, refitter.structure), cold_rotation) & usable(warm.outcome.status)
+    rotation &= not refitter.local
     fewest = _bettered(extractor.cold(moments, FEWEST_COLD_STARTS), cold) if large and extraction.any() else extraction
     return _Bettered(extraction | rotation, rotation, fewest)
 

@@ -4,18 +4,22 @@ Given the inverse covariance matrix K, the m missing values of a row have covari
 step costs one p x p inverse, and one m x m inverse for each distinct pattern of gaps.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.flatten_util import ravel_pytree
 
 from jaxfa.core.correlations.product_moment import concluded, is_constant, standard_scores
-from jaxfa.core.linalg import AnyArray, epsilon, full_precision, identity, inverse, is_singular
+from jaxfa.core.derivatives.implicit import change_in, solved
 from jaxfa.core.moments import Moments, cross_products, standardised
 from jaxfa.core.status import Status, flagged
+from jaxfa.linalg import AnyArray, epsilon, full_precision, identity, inverse, is_singular
 
 MOST_STEPS = 20_000
 
@@ -61,29 +65,72 @@ class FullInformation:
         known = _sums(scores[:, self.complete].T, weights[self.complete])
         groups = [(scores[:, gaps.rows].T, present[:, gaps.rows].T, weights[gaps.rows], gaps) for gaps in self.gaps]
 
-        def step(state: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
-            mean, covariances, _, steps = state
-            precision = inverse(covariances)
-            sums = sum((_expected_sums(mean, precision, *group) for group in groups), known) / n
-            updated = sums[:-1, :-1] - jnp.outer(sums[-1, :-1], sums[-1, :-1])
-            deviations = jnp.sqrt(updated.diagonal())
-            return (
-                sums[-1, :-1],
-                updated,
-                jnp.abs((updated - covariances) / deviations / deviations[:, None]).max(),
-                steps + 1,
-            )
-
-        tolerance = epsilon(scores) ** 0.7
-        start = (0 * means, jnp.diag(squares - means**2), jnp.where(constant, 0, jnp.ones_like(n)), jnp.int32(0))
-        _, matrix, change, _ = lax.while_loop(
-            lambda state: (state[2] > tolerance) & (state[3] < MOST_STEPS), step, start
-        )
+        start = (0 * means, jnp.diag(squares - means**2))
+        (_, matrix), converged = solved(_iterate, _follow, _Data(known, groups, n), start, constant)
         singular = is_singular(standardised(matrix))
         matrix = matrix * self.scales * self.scales[:, None] if self.covariance else standardised(matrix)
-        status = jnp.maximum(flagged(singular, Status.SINGULAR), flagged(change > tolerance, Status.NOT_CONVERGED))
+        status = jnp.maximum(flagged(singular, Status.SINGULAR), flagged(~converged, Status.NOT_CONVERGED))
         moments = concluded(matrix, n, constant | singular)
         return moments._replace(status=jnp.maximum(status, flagged(constant, Status.CONSTANT)))
+
+
+Estimate = tuple[Array, Array]  # the means and the covariances
+
+
+class _Data(NamedTuple):
+    known: Array  # the sums over the complete rows
+    groups: list[tuple[Array, Array, Array, Gaps]]
+    n: Array
+
+    def step(self, estimate: Estimate) -> Estimate:
+        mean, precision = estimate[0], inverse(estimate[1])
+        sums = sum((_expected_sums(mean, precision, *group) for group in self.groups), self.known) / self.n
+        return sums[-1, :-1], sums[:-1, :-1] - jnp.outer(sums[-1, :-1], sums[-1, :-1])
+
+
+def _iterate(data: _Data, start: Estimate, hopeless: Array) -> tuple[Estimate, Array]:
+    def change(old: Estimate, new: Estimate) -> Array:
+        deviations = jnp.sqrt(new[1].diagonal())
+        return jnp.abs((new[1] - old[1]) / deviations / deviations[:, None]).max()
+
+    return _fixed_point(data.step, change, start, hopeless)
+
+
+def _follow(solution: tuple[Estimate, Array], data: _Data, start: Estimate, hopeless: Array) -> tuple[Estimate, Array]:
+    """A change in one step is carried on by every later step, so the same iteration sums its effects."""
+    estimate, unravel = ravel_pytree(solution[0])
+
+    def step(point: Array, data: _Data) -> Array:
+        mean, covariances = unravel(point)
+        return ravel_pytree(data.step((mean, (covariances + covariances.T) / 2)))[0]
+
+    def change(old: Array, new: Array) -> Array:
+        return jnp.abs(new - old).max() / jnp.abs(new).max()
+
+    def solve(product: Callable[[Array], Array], push: Array) -> Array:
+        return _fixed_point(lambda move: move - product(move) + push, change, push, jnp.array(False))[0]
+
+    _, carried = jax.linearize(partial(step, data=lax.stop_gradient(data)), estimate)
+    move = lax.custom_linear_solve(lambda move: move - carried(move), change_in(step(estimate, data)), solve, solve)
+    return unravel(estimate + move), solution[1]
+
+
+def _fixed_point(
+    step: Callable[[Any], Any], change: Callable[..., Array], start: Any, skip: Array
+) -> tuple[Any, Array]:
+    like = jax.tree.leaves(start)[0]
+    tolerance = epsilon(like) ** 0.7
+
+    def advance(state: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:
+        updated = step(state[0])
+        return updated, change(state[0], updated), state[2] + 1
+
+    point, last, _ = lax.while_loop(
+        lambda state: (state[1] > tolerance) & (state[2] < MOST_STEPS),
+        advance,
+        (start, (~skip).astype(like.dtype), jnp.int32(0)),
+    )
+    return point, ~(last > tolerance)
 
 
 def _sums(rows: Array, weights: Array) -> Array:

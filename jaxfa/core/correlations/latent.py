@@ -8,7 +8,8 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.special import ndtri
 
-from jaxfa.core.linalg import epsilon
+from jaxfa.core.derivatives.implicit import change_in
+from jaxfa.linalg import epsilon
 
 FAR = 100.0  # stands for an infinite threshold
 LARGEST_Z = float(np.arctanh(0.999))
@@ -20,7 +21,8 @@ def thresholds(margins: Array) -> Array:
     """The normal quantiles between categories. An empty category has two that are equal, or one far out."""
     below = jnp.cumsum(margins, axis=0)[:-1]
     above = jnp.cumsum(margins[::-1], axis=0)[-2::-1]
-    tail = jnp.clip(ndtri(jnp.minimum(below, above) / (below + above)), -FAR)
+    share = jnp.where(below < above, below, above) / (below + above)  # `minimum` has no slope at a median split
+    tail = jnp.where(share > 0, ndtri(jnp.where(share > 0, share, 0.5)), -FAR)
     return jnp.where(below < above, tail, -tail)
 
 
@@ -69,3 +71,9 @@ def climb(
         _Climb(start, -edge, edge, settled, carry, jnp.int32(0)),
     )
     return final.z, final.carry, final.done.all() & jnp.isfinite(final.z).all()
+
+
+def step_to_peak(z: Array, slope: Array, bend: Array, settled: Array) -> Array:
+    """The Newton step from the end of a climb, which carries its derivative."""
+    free = ~settled & (jnp.abs(z) < LARGEST_Z)
+    return free * change_in(slope) / lax.stop_gradient(jnp.where(free, -bend, 1))

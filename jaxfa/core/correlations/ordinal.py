@@ -6,19 +6,21 @@ over the correlation (Plackett, 1954). So each of Newton's steps adds only a sho
 
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.scipy.special import ndtr
 
-from jaxfa.core.correlations.latent import LARGEST_Z, climb, normal_density, thresholds
+from jaxfa.core.correlations.latent import LARGEST_Z, climb, normal_density, step_to_peak, thresholds
 from jaxfa.core.correlations.product_moment import concluded
 from jaxfa.core.correlations.tables import Tables, category_codes, indicators, tabulate
-from jaxfa.core.linalg import AnyArray, epsilon
+from jaxfa.core.derivatives.implicit import change_in, solved
 from jaxfa.core.moments import Moments, Summed
 from jaxfa.core.status import Status, flagged
+from jaxfa.linalg import AnyArray, epsilon
 
 # Gauss-Legendre nodes that integrate to about 1e-12: out to the start, and then over one step.
 FARTHEST_START = 1.2
@@ -42,35 +44,58 @@ class FromTables:
         tables = tabulate(sums, self.positions)
         counts, sparse = _fill_empty_cell(tables)
         cuts, shares = thresholds(tables.margins), tables.margins / tables.margins.sum(axis=0)
-        h, k = tables.sides(cuts)
-        independent = jnp.multiply(*tables.sides(shares))
-
-        def probabilities(excess: Array) -> Array:
-            # The floor lies above the error of integration, and bounds the pull of one wild answer.
-            return jnp.maximum(independent + _cells(excess), 0) + max(epsilon(sums), 1e-12)
-
-        def derivatives(z: Array, excess: Array) -> tuple[Array, Array]:
-            density, inverse = _density(h, k, z), 1 / probabilities(excess)
-            growth = -jnp.tanh(z) - ((h - k) ** 2 * jnp.exp(2 * z) - (h + k) ** 2 * jnp.exp(-2 * z)) / 4
-            scores, bends = _cells(density) * inverse, _cells(density * growth) * inverse
-            return (counts * scores).sum(axis=(0, 1)), (counts * (bends - scores**2)).sum(axis=(0, 1))
-
-        start, perfect = _first_guess(tables, cuts, shares), _perfect_order(counts)
-        excess = _integral(h, k, NODES_TO_START, 0, 0 * start, start)
-        constant = tables.constant()
-        z, excess, converged = climb(
-            derivatives, start, (perfect != 0) | constant, excess, partial(_integral, h, k, NODES_FOR_STEP)
-        )
+        pairs = _Pairs(counts, *tables.sides(cuts), jnp.multiply(*tables.sides(shares)))
+        start, perfect, constant = _first_guess(tables, cuts, shares), _perfect_order(counts), tables.constant()
+        z, excess, converged = solved(_peak, _follow_peak, pairs, lax.stop_gradient(start), (perfect != 0) | constant)
         moments = concluded(
             tables.symmetric(jnp.tanh(jnp.where(perfect, perfect * LARGEST_Z, z)), 1), tables.n, constant
         )
         if self.variances:
-            variances = tables.n * _variances(tables._replace(counts=counts), cuts, z, probabilities(excess))
+            variances = tables.n * _variances(tables._replace(counts=counts), cuts, z, pairs.probabilities(excess))
             moments = moments._replace(variances=tables.symmetric(jnp.where(variances > 0, variances, 1), 1))
         status = jnp.maximum(moments.status, flagged(~converged, Status.NOT_CONVERGED))
         return moments._replace(
             status=status, thresholds=cuts.T, sparse=tables.symmetric(sparse | (perfect != 0), False)
         )
+
+
+class _Pairs(NamedTuple):
+    """The likelihood of each table. `excess` is the distribution function less its value under independence."""
+
+    counts: Array
+    h: Array
+    k: Array
+    independent: Array
+
+    def probabilities(self, excess: Array) -> Array:
+        # The floor lies above the error of integration, and bounds the pull of one wild answer.
+        return jnp.maximum(self.independent + _cells(excess), 0) + max(epsilon(excess), 1e-12)
+
+    def derivatives(self, z: Array, excess: Array) -> tuple[Array, Array]:
+        counts, h, k, _ = self
+        density, inverse = _density(h, k, z), 1 / self.probabilities(excess)
+        growth = -jnp.tanh(z) - ((h - k) ** 2 * jnp.exp(2 * z) - (h + k) ** 2 * jnp.exp(-2 * z)) / 4
+        scores, bends = _cells(density) * inverse, _cells(density * growth) * inverse
+        return (counts * scores).sum(axis=(0, 1)), (counts * (bends - scores**2)).sum(axis=(0, 1))
+
+
+def _peak(pairs: _Pairs, start: Array, settled: Array) -> tuple[Array, Array, Array]:
+    excess = _integral(pairs.h, pairs.k, NODES_TO_START, 0, 0 * start, start)
+    return climb(pairs.derivatives, start, settled, excess, partial(_integral, pairs.h, pairs.k, NODES_FOR_STEP))
+
+
+def _follow_peak(peak: tuple[Array, Array, Array], pairs: _Pairs, start: Array, settled: Array) -> tuple:
+    z, excess, converged = peak
+    for own, other in ((pairs.h, pairs.k), (pairs.k, pairs.h)):
+        slope = normal_density(own) * (_conditional(own, other, z) - ndtr(other))
+        excess += lax.stop_gradient(slope) * change_in(own)
+    step = step_to_peak(z, *pairs.derivatives(z, excess), settled)
+    return z + step, excess + lax.stop_gradient(_density(pairs.h, pairs.k, z)) * step, converged
+
+
+def _conditional(own: Array, other: Array, z: Array) -> Array:
+    """The chance that one latent variable is below `other`, where its partner is at `own`."""
+    return ndtr(other * jnp.cosh(z) - own * jnp.sinh(z))
 
 
 def _density(h: Array, k: Array, z: Array) -> Array:
@@ -136,7 +161,7 @@ def _variances(tables: Tables, cuts: Array, z: Array, probabilities: Array) -> A
 
     def through_thresholds(pull: Array, own: Array, other: Array, below: Array) -> Array:
         """For each category on the first axis, its effect on the score by way of that variable's cuts."""
-        conditional = jnp.diff(ndtr(other * jnp.cosh(z) - own * jnp.sinh(z)), axis=1, prepend=0, append=1)
+        conditional = jnp.diff(_conditional(own, other, z), axis=1, prepend=0, append=1)
         slopes = ((pull[:-1] - pull[1:]) * conditional).sum(axis=1, keepdims=True)
         at_or_above = jnp.cumsum(jnp.pad(slopes, ((0, 1), (0, 0), (0, 0)))[::-1], axis=0)[::-1]
         return (at_or_above - (slopes * below).sum(axis=0)) / tables.counts.sum(axis=(0, 1))

@@ -1,6 +1,7 @@
 """Mixed correlations: polychoric, Pearson, or two-step polyserial (Olsson, Drasgow and Dorans, 1982)."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,13 +9,14 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.special import erfc
 
-from jaxfa.core.correlations.latent import FAR, climb, normal_density
+from jaxfa.core.correlations.latent import FAR, climb, normal_density, step_to_peak
 from jaxfa.core.correlations.ordinal import polychoric
 from jaxfa.core.correlations.product_moment import concluded, pairwise, pearson, standard_scores
 from jaxfa.core.correlations.tables import category_codes
-from jaxfa.core.linalg import AnyArray
+from jaxfa.core.derivatives.implicit import solved
 from jaxfa.core.moments import Correlator, Moments, Summed
 from jaxfa.core.status import Status, flagged
+from jaxfa.linalg import AnyArray
 
 
 def mixed(data: np.ndarray, ordinal: np.ndarray, *, variances: bool = False) -> Correlator:
@@ -74,7 +76,30 @@ def _polyserials(
     scores = scores * lax.rsqrt((weights * scores**2).sum() / weights.sum())
     weights = weights * present
 
-    def by_row(z: Array) -> tuple[Array, Array]:
+    def varies(values: Array) -> Array:
+        return jnp.where(weights > 0, values, -jnp.inf).max(axis=1) > jnp.where(weights > 0, values, jnp.inf).min(
+            axis=1
+        )
+
+    constant = ~(varies(scores) & varies(lower))
+    midpoints = jnp.where(lower <= -FAR, upper - 0.5, jnp.where(upper >= FAR, lower + 0.5, (lower + upper) / 2))
+    guess = (weights * scores * midpoints).sum(axis=1) / (weights * midpoints**2).sum(axis=1)
+    rows, start = _Rows(scores, lower, upper, weights), jnp.arctanh(jnp.clip(jnp.nan_to_num(guess), -0.9, 0.9))
+    z, _, converged = solved(_peak, _follow_peak, rows, lax.stop_gradient(start), constant)
+    variances = n / jnp.cosh(z) ** 4 / (weights * rows.each(z)[0] ** 2).sum(axis=1)
+    status = jnp.maximum(flagged(constant.any(), Status.CONSTANT), flagged(~converged, Status.NOT_CONVERGED))
+    return jnp.tanh(z), variances, status
+
+
+class _Rows(NamedTuple):
+    scores: Array
+    lower: Array
+    upper: Array
+    weights: Array
+
+    def each(self, z: Array) -> tuple[Array, Array]:
+        """The first two derivatives of each row's log likelihood."""
+        scores, lower, upper, _ = self
         cosh, sinh = jnp.cosh(z)[:, None], jnp.sinh(z)[:, None]
         low, high = lower * cosh - scores * sinh, upper * cosh - scores * sinh
         side = jnp.where(low + high > 0, 1, -1)  # work in the nearer tail, where erfc keeps its digits
@@ -85,19 +110,15 @@ def _polyserials(
         slope = pulls[1] * rates[1] - pulls[0] * rates[0]
         return slope, pulls[1] * high * (1 - rates[1] ** 2) - pulls[0] * low * (1 - rates[0] ** 2) - slope**2
 
-    def derivatives(z: Array, _: None) -> tuple[Array, Array]:
-        slope, bend = by_row(z)
-        return (weights * slope).sum(axis=1), (weights * bend).sum(axis=1)
+    def derivatives(self, z: Array, _: None = None) -> tuple[Array, Array]:
+        slope, bend = self.each(z)
+        return (self.weights * slope).sum(axis=1), (self.weights * bend).sum(axis=1)
 
-    def varies(values: Array) -> Array:
-        return jnp.where(weights > 0, values, -jnp.inf).max(axis=1) > jnp.where(weights > 0, values, jnp.inf).min(
-            axis=1
-        )
 
-    constant = ~(varies(scores) & varies(lower))
-    midpoints = jnp.where(lower <= -FAR, upper - 0.5, jnp.where(upper >= FAR, lower + 0.5, (lower + upper) / 2))
-    guess = (weights * scores * midpoints).sum(axis=1) / (weights * midpoints**2).sum(axis=1)
-    z, _, converged = climb(derivatives, jnp.arctanh(jnp.clip(jnp.nan_to_num(guess), -0.9, 0.9)), constant)
-    variances = n / jnp.cosh(z) ** 4 / (weights * by_row(z)[0] ** 2).sum(axis=1)
-    status = jnp.maximum(flagged(constant.any(), Status.CONSTANT), flagged(~converged, Status.NOT_CONVERGED))
-    return jnp.tanh(z), variances, status
+def _peak(rows: _Rows, start: Array, settled: Array) -> tuple[Array, None, Array]:
+    return climb(rows.derivatives, start, settled)
+
+
+def _follow_peak(peak: tuple[Array, None, Array], rows: _Rows, start: Array, settled: Array) -> tuple:
+    z, _, converged = peak
+    return z + step_to_peak(z, *rows.derivatives(z), settled), None, converged

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxfa.core.linalg import AnyArray, epsilon, identity, namespace
 from jaxfa.core.moments import Moments, Summed, standardised
 from jaxfa.core.status import Status, flagged
+from jaxfa.linalg import AnyArray, epsilon, identity, namespace
 
 
 @jax.jit

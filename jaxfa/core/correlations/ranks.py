@@ -9,8 +9,8 @@ from jax import Array, lax
 
 from jaxfa.core.correlations.product_moment import concluded, is_constant
 from jaxfa.core.correlations.tables import category_codes, indicators, tabulate
-from jaxfa.core.linalg import AnyArray, identity
 from jaxfa.core.moments import Correlator, Moments, Summed, cross_products, standardised
+from jaxfa.linalg import AnyArray, identity
 
 MOST_TABULATED = 12  # categories; with more, ranking the rows is quicker than counting the cells
 

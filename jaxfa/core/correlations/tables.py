@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxfa.core.linalg import AnyArray, epsilon
+from jaxfa.linalg import AnyArray, epsilon
 
 
 def category_codes(data: np.ndarray) -> np.ndarray:

@@ -61,6 +61,7 @@ def column_dots(left: Array, right: Array) -> Array:
     return (left * right).sum(axis=0)
 
 
+@jax.custom_jvp
 def inverse_and_logdet(matrix: Array) -> tuple[Array, Array]:
     """Gauss-Jordan elimination of a positive definite matrix, which needs no pivoting."""
     index = jnp.arange(len(matrix))
@@ -76,6 +77,13 @@ def inverse_and_logdet(matrix: Array) -> tuple[Array, Array]:
 
     result, pivots = _repeat(len(matrix), eliminate, (matrix, jnp.ones_like(matrix[0])))
     return result, jnp.log(pivots).sum()
+
+
+@inverse_and_logdet.defjvp
+@full_precision
+def _inverse_and_logdet_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Any, Any]:
+    result, logdet = inverse_and_logdet(*primals)
+    return (result, logdet), (-result @ tangents[0] @ result, (result * tangents[0]).sum())
 
 
 def inverse(matrix: Array) -> Array:
@@ -95,6 +103,7 @@ def _inverse_transpose_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tup
     return result, -result @ tangents[0].T @ result
 
 
+@jax.custom_jvp
 def orthonormalise(matrix: Array) -> Array:
     """Modified Gram-Schmidt on the columns."""
     index = jnp.arange(matrix.shape[1])
@@ -106,6 +115,15 @@ def orthonormalise(matrix: Array) -> Array:
         return jnp.where(index == j, unit, work - unit * overlap)
 
     return _repeat(matrix.shape[1], project_out, matrix)
+
+
+@orthonormalise.defjvp
+@full_precision
+def _orthonormalise_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    """The derivative of Q in the QR decomposition of a square matrix."""
+    result = orthonormalise(*primals)
+    turn = jnp.tril(result.T @ tangents[0] @ inverse_transpose(primals[0]).T @ result, -1)
+    return result, result @ (turn - turn.T)
 
 
 def _repeat(count: int, step: Callable[[Any, Result], Result], initial: Result) -> Result:

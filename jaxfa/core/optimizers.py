@@ -1,0 +1,47 @@
+"""Minimising with an optax optimiser in place of the step rule of `descend`."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxfa.core.descent import Limits, Outcome, Slope, outcome_of
+
+
+class _State(NamedTuple):
+    point: Array
+    slope: Slope
+    memory: Any
+    iterations: Array
+
+
+def descend_by(
+    optimizer: Any,
+    value_at: Callable[[Array], Array],
+    slope_at: Callable[[Array], Slope],
+    retraction: Callable[[Array], Array],
+    start: Array,
+    limits: Limits,
+) -> tuple[Array, Outcome]:
+    """The optimiser gets the projected gradient, and each of its steps is retracted. It stops where `descend` would."""
+    import optax  # slow to import, and whoever has an optimiser has imported it
+
+    optimizer, tolerance = optax.with_extra_args_support(optimizer), limits.tolerance_for(start.dtype)
+
+    def distance(slope: Slope) -> Array:
+        return jnp.abs(slope.direction).max()
+
+    def advance(state: _State) -> _State:
+        point, slope = state.point, state.slope
+        search = {"value": slope.value, "grad": slope.gradient, "value_fn": lambda trial: value_at(retraction(trial))}
+        step, memory = optimizer.update(slope.gradient, state.memory, point, **search)
+        point = retraction(point + step.astype(point.dtype))
+        return _State(point, slope_at(point), memory, state.iterations + 1)
+
+    final = lax.while_loop(
+        lambda state: (distance(state.slope) > tolerance) & (state.iterations < limits.max_iterations),
+        advance,
+        _State(start, slope_at(start), optimizer.init(start), jnp.int32(0)),
+    )
+    return final.point, outcome_of(final.slope, distance(final.slope) <= tolerance, final.iterations)

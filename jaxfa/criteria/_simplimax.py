@@ -1,0 +1,20 @@
+"""Simplimax (Kiers, 1994): a target of zeros whose cells are chosen along with the rotation."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxfa.criteria.criterion import Criterion, parameter
+
+
+def simplimax(zeros: float | None = None) -> Criterion:
+    """The sum of the `zeros` smallest squared loadings; by default, all but one for each variable.
+
+    It has many local minima.
+    """
+    parameters = {} if zeros is None else {"zeros": parameter("zeros", zeros, 1)}
+    return Criterion("simplimax", _value, parameters, starts=512)
+
+
+def _value(loadings: Array, phi: Array, zeros: Array | None = None) -> Array:
+    count = loadings.size - len(loadings) if zeros is None else zeros
+    return (jnp.sort((loadings**2).ravel()) * jnp.clip(count - jnp.arange(loadings.size), 0, 1)).sum()
