@@ -28,7 +28,7 @@ def full_precision(function: Callable[Arguments, Result]) -> Callable[Arguments,
     return pinned
 
 
-def epsilon(like: Array) -> float:
+def epsilon(like: AnyArray) -> float:
     return float(jnp.finfo(like.dtype).eps)
 
 
@@ -45,7 +45,7 @@ def identity(like: Array) -> Array:
     return namespace(like).eye(like.shape[-1], dtype=like.dtype)
 
 
-def diagonal(matrix: Array) -> Array:
+def diagonal(matrix: AnyArray) -> AnyArray:
     """The diagonal, as a column."""
     if isinstance(matrix, np.ndarray):
         return matrix.diagonal(axis1=-2, axis2=-1)[..., None]
@@ -133,7 +133,7 @@ def _repeat(count: int, step: Callable[[Any, Result], Result], initial: Result) 
     )[1]
 
 
-def descending_eigh(matrix: Array) -> tuple[Array, Array]:
+def descending_eigh(matrix: AnyArray) -> tuple[AnyArray, AnyArray]:
     values, vectors = namespace(matrix).linalg.eigh(matrix)
     return values[..., ::-1], vectors[..., ::-1]
 

@@ -5,7 +5,7 @@ import pytest
 
 import jaxfa
 from jaxfa import criteria
-from tests.support import PATTERN, PHI, R, assert_close, assert_same_factors, quietly
+from tests.support import NINE, PATTERN, PHI, R, assert_close, assert_same_factors, quietly
 
 UNROTATED = np.array(R["extraction"]["ml"])
 TARGET = np.array(R["target"], dtype=float)
@@ -23,6 +23,13 @@ CASES = {
     "geomin": ("geomin", {}),
     "geomin_orthogonal": (criteria.geomin(epsilon=0.05), {"oblique": False}),
     "target": (criteria.target(TARGET), {}),
+    **{name: (name, {}) for name in ("bentler", "infomax", "entropy", "mccammon", "tandem1", "tandem2")},
+    **{name: (name, {}) for name in ("binormamin", "varimin", "simplimax")},
+    "bi_quartimin": ("bi-quartimin", {}),
+    "bi_geomin": ("bi-geomin", {}),
+    "bi_geomin_orthogonal": ("bi-geomin", {"oblique": False}),
+    "cureton_mulaik": ("cf-varimax", {"normalize": "cureton-mulaik"}),
+    "echelon": (criteria.target(np.where(np.tri(24, 4), np.nan, 0)), {"oblique": False}),
 }
 
 
@@ -35,6 +42,10 @@ def quartimin(loadings):
 def test_rotations_match_gparotation(case):
     criterion, options = CASES[case]
     assert_same_factors(jaxfa.rotate(UNROTATED, criterion, **options), **R["rotation"][case], atol=1e-5)
+
+
+def test_oblimax_matches_gparotation():
+    assert_same_factors(jaxfa.efa(NINE, 2, method="ml", rotation="oblimax"), **R["rotation"]["oblimax"], atol=1e-4)
 
 
 def test_criterion_values_match_their_formulas():

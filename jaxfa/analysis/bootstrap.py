@@ -9,12 +9,15 @@ import scipy
 
 from jaxfa.analysis.fit import Fit
 from jaxfa.analysis.jackknife import Jackknife, leave_out
-from jaxfa.analysis.resampled import Interval, Resampled
+from jaxfa.analysis.minima import Minima
+from jaxfa.analysis.resampled import Resampled
 from jaxfa.analysis.results import Estimates, frozen
 from jaxfa.analysis.running import RunOptions, check_fit, checked_settings, refitter_for, run
+from jaxfa.analysis.uncertainty import Interval
 from jaxfa.core.axes import principal_axes
 from jaxfa.display.cells import Style, percentages
 from jaxfa.errors import InputError, flag, number_between, random_seed, warn_once, whole_number
+from jaxfa.fitting.contest import ANOTHER, winners
 from jaxfa.fitting.draws import draws
 from jaxfa.fitting.resamples import NormalSamples, Resamples
 from jaxfa.limits import MOST_REPLICATES
@@ -67,16 +70,9 @@ def bootstrap(
 
 
 def _normal_samples(fit: Fit, seed: int) -> Resamples:
-    sample, kind = fit.source.sample, fit.settings.correlation
-    if sample and (
-        kind not in ("pearson", "covariance") or np.isnan(sample.values).any() or not sample.design.is_simple
-    ):
-        raise InputError(
-            "The parametric bootstrap holds only for Pearson correlations or covariances of complete, independent, "
-            "unweighted rows. Resample the rows instead."
-        )
+    fit.source.require_normal_theory("The parametric bootstrap", "Resample the rows instead.")
     root = principal_axes(fit.matrix, len(fit.matrix))
-    return NormalSamples(root, fit.n, kind == "covariance", seed, fit.refitter.extractor.layout)
+    return NormalSamples(root, fit.n, fit.settings.correlation == "covariance", seed, fit.refitter.extractor.layout)
 
 
 class Bootstrap(Resampled):
@@ -95,16 +91,33 @@ class Bootstrap(Resampled):
 
     def salience(self, threshold: float = SALIENT) -> np.ndarray:
         """The share of replicates in which each loading is at least `threshold` in size."""
-        self._require_survivors()
+        self._require_available()
         threshold = number_between("threshold", threshold, 0, np.inf)
         return (np.abs(self._survivors("loadings")) >= threshold).mean(axis=0)
 
     @cached_property
     def item_stability(self) -> np.ndarray:
         """The share of replicates in which each variable loads most on the factor it does in the estimate."""
-        self._require_survivors()
+        self._require_available()
         homes = np.abs(self._survivors("loadings")).argmax(axis=2)
         return frozen((homes == np.abs(self.fit.loadings).argmax(axis=1)).mean(axis=0))
+
+    def minima(self, most: int = 10) -> pd.DataFrame:
+        """The fit's lowest minima, each with the share of replicates in which it `wins`; and a row for all others.
+
+        Each replicate is rotated again, from each of those minima and from all the fit's random starts.
+        """
+        self._require_available()
+        if not (minima := Minima(self.fit.minima[: whole_number("most", most, 1)])):
+            raise InputError("The fit was not rotated, so it has no minima.")
+        matrices = np.array([minimum.descent for minimum in minima])
+
+        def contest(numbers: np.ndarray) -> np.ndarray:
+            return winners(self.fit.refitter, self._resamples.moments(numbers), self.check.effort, matrices)
+
+        won = pd.Series(self.settings.spread(contest, np.flatnonzero(self.kept), "Minima")).value_counts(normalize=True)
+        table = minima.to_frame().reindex([*range(len(minima)), ANOTHER])
+        return table.assign(wins=won.reindex(table.index, fill_value=0)).rename(index={ANOTHER: "other"})
 
     def _standard_error(self, quantity: str) -> np.ndarray:
         return self._survivors(quantity).std(axis=0, ddof=1)

@@ -110,7 +110,8 @@ def fit_source(
     extracted = extraction.outcome.status != Status.NOT_CONVERGED
     heywood = [name for name, at_bound in zip(source.variables, extraction.heywood, strict=True) if at_bound]
     notes += _extraction_notes(extraction, heywood)
-    if solver in SEARCHED and _is_one_of_many(source, extraction.loadings):
+    identified = solver not in SEARCHED or not _is_one_of_many(source, extraction.loadings)
+    if not identified:
         notes.append(
             "Many different sets of loadings fit this matrix exactly, so these are arbitrary. Use fewer factors."
         )
@@ -136,6 +137,7 @@ def fit_source(
         **vars(rotated),
         uniquenesses=frozen(estimate.uniquenesses),
         heywood=heywood,
+        identified=identified,
         source=source,
         refitter=Refitter(extractor, rotator, estimate, matrix, rotated.loadings),
     )

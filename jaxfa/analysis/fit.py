@@ -43,6 +43,7 @@ class Fit(FromSource, Rotated):
     settings: Settings
     uniquenesses: np.ndarray
     heywood: list[str]  # the variables whose uniqueness is at its bound
+    identified: bool  # false if many different sets of loadings fit the matrix exactly
     source: Source
     refitter: Refitter
 

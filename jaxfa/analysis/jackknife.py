@@ -2,15 +2,22 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
-import pandas as pd
 
 from jaxfa.analysis.fit import Fit
+from jaxfa.analysis.influence import Influence
 from jaxfa.analysis.replication import FINEST_TOLERANCE, Replication
-from jaxfa.analysis.running import ResamplingSettings, RunOptions, check_fit, checked_settings, refitter_for, run
-from jaxfa.display.cells import Style
+from jaxfa.analysis.running import (
+    ResamplingSettings,
+    RunOptions,
+    check_fit,
+    check_smooth,
+    checked_settings,
+    refitter_for,
+    run,
+)
 from jaxfa.errors import InputError, random_seed, warn_once, whole_number
 from jaxfa.fitting.omissions import Omissions, omissions
 
@@ -38,7 +45,9 @@ def jackknife(
     check_fit(fit)
     if groups is None and seed is not None:
         raise InputError("seed applies only with groups: leaving out single rows involves no chance.")
-    if groups is not None:
+    if groups is None:
+        check_smooth(fit, "the jackknife")
+    else:
         groups = whole_number("groups", groups, 2, int(fit.source.rows[0].design.units()[2].sum()))
     result = leave_out(fit, groups, checked_settings(fit, 0, random_seed(seed or 0), options))
     warn_once(result.notes)
@@ -53,62 +62,37 @@ def leave_out(fit: Fit, groups: int | None, settings: ResamplingSettings) -> "Ja
     if groups is None and len(resamples.strata) > MOST_SLOW_REPLICATES and not resamples.subtracts:
         return leave_out(fit, DEFAULT_GROUPS, settings)
     settings = replace(settings, replicates=len(resamples.strata), seed=settings.seed if groups else None)
-    units, strata = int(resamples.copies.sum()), int(resamples.strata.max()) + 1
+    units = int(resamples.copies.sum())
     # The replicates differ by about 1 / units, so the solvers' error has to shrink with it.
     refitter = refitter_for(fit, settings, min(fit.settings.tolerance, max(1e-5 / units, FINEST_TOLERANCE)))
     kind = "group" if groups else "row" if sample.design.clusters is None else "cluster"
     coefficients = resamples.copies * (1 - 1 / resamples.sizes)
-    degrees = None if kind == "row" else units - strata
+    degrees = None if kind == "row" else resamples.degrees
     return Jackknife(fit, settings, resamples, *run(refitter, resamples, settings), coefficients, degrees, True, kind)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Jackknife(Replication):
+class Jackknife(Influence, Replication):
     _resamples: Omissions
     unit: str  # what each replicate leaves out: a "row", a "cluster" or a "group"
 
     NAME = "jackknife"
 
-    @cached_property
-    def influence(self) -> pd.Series:
-        """For each row, cluster or group left out, the length of the change in the loadings."""
-        change = self.replicates.loadings - self.fit.loadings
-        return pd.Series(np.linalg.norm(change, axis=(1, 2)), self._omitted, name="influence")
-
-    def influential(self, count: int = 10) -> pd.DataFrame:
-        """Those whose absence moves the loadings most, each with the loading that moves most."""
-        count = whole_number("count", count, 1)
-        positions = np.argsort(-self.influence.to_numpy(), kind="stable")[: min(count, self.kept.sum())]
-        change = (self.replicates.loadings[positions] - self.fit.loadings).reshape(len(positions), -1)
-        cell = np.abs(change).argmax(axis=1)
-        frame = self.fit.labels.cells("loadings")[cell].to_frame(index=False).set_axis(self._omitted[positions])
-        frame.insert(0, "influence", self.influence.to_numpy()[positions])
-        return frame.assign(change=change[np.arange(len(cell)), cell])
-
     def acceleration(self, quantity: str) -> np.ndarray:
         """The constant of the BCa interval: a sixth of the skewness of the influence."""
-        self._require_survivors()
+        self._require_available()
         copies, sizes = self._resamples.copies[self.kept], self._resamples.sizes[self.kept]
         influence = (self._deviations(quantity).T * (1 / sizes - 1)).T
         spread, skew = (np.tensordot(copies, influence**power, 1) for power in (2, 3))
         return skew / (6 * np.where(spread > 1e-24, spread, np.inf) ** 1.5)
 
-    @property
-    def _omitted(self) -> pd.Index:
-        sample = self.fit.source.rows[0]
-        labels = {"row": sample.index, "cluster": sample.design.cluster_names}.get(self.unit)
-        return pd.RangeIndex(len(self.status), name="group") if labels is None else labels
+    @cached_property
+    def _change_lengths(self) -> np.ndarray:
+        return np.linalg.norm(self.replicates.loadings - self.fit.loadings, axis=(1, 2))
+
+    def _changes(self, positions: np.ndarray) -> np.ndarray:
+        return self.replicates.loadings[positions] - self.fit.loadings
 
     def _design(self) -> str:
         seed = f" (dealt at random, seed {self.settings.seed})" if self.unit == "group" else ""
         return f"{len(self.status):,} {self.unit}s left out in turn{seed}"
-
-    def _tables(self, style: Style) -> dict[str, pd.DataFrame]:
-        table = self.influential(5)
-        numbers = ["influence", "change"]
-        table[numbers] = Style(digits=style.digits + 1).numbers(table[numbers])
-        return {f"Most influential {self.unit}s, and the loading each moves most": table}
-
-    def _extras(self) -> dict[str, Any]:
-        table = self.influential()
-        return {"influential": table.assign(omitted=table.index.map(str)).to_dict("records")}

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy
 
 from jaxfa import batch
 from jaxfa.analysis.resampled import Resampled, of_refits
@@ -17,7 +16,7 @@ FINEST_TOLERANCE = 1e-12
 @dataclass(frozen=True, eq=False, repr=False)
 class Replication(Resampled):
     coefficients: np.ndarray  # of each replicate's squared deviation
-    degrees: int | None  # of freedom, where they are few enough to call for Student's t
+    degrees: int | None
     about_mean: bool  # whether the deviations are from the replicates' mean, or from the estimate
 
     INTERVALS = ("normal",)
@@ -34,10 +33,8 @@ class Replication(Resampled):
         estimate = self.fit.eigenvalues if quantity == "eigenvalues" else of_refits(quantity, self._polished)
         return np.tensordot(self._shares, self._survivors(quantity) - estimate, 1)
 
-    def _critical_value(self, probability: float) -> float:
-        if self.degrees is None:
-            return super()._critical_value(probability)
-        return float(scipy.special.stdtrit(self.degrees, probability))
+    def _degrees(self) -> int | None:
+        return self.degrees
 
     @property
     def _shares(self) -> np.ndarray:

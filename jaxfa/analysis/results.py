@@ -58,6 +58,11 @@ class Labels:
         rows, *columns = self.axes(quantity)
         return pd.DataFrame(values, rows, columns[0] if columns else [quantity], copy=True)
 
+    def stack(self, quantity: str, values: np.ndarray, rows: str | pd.Index) -> pd.DataFrame:
+        """A row for each of a stack of arrays, numbered under the given name, and a column for each cell."""
+        index = pd.RangeIndex(len(values), name=rows) if isinstance(rows, str) else rows
+        return pd.DataFrame(values.reshape(len(values), -1), index, self.cells(quantity), copy=True)
+
     def cells(self, quantity: str) -> pd.Index:
         """An index with an entry for each cell of a quantity, in the order of `ravel`."""
         axes = self.axes(quantity)
@@ -113,8 +118,7 @@ class Estimates:
         values = getattr(self, quantity := choice("quantity", quantity, self.QUANTITIES))
         if values.ndim == len(AXES[quantity]):
             return self._labels.frame(quantity, values)
-        replicates = pd.RangeIndex(len(values), name="replicate")
-        return pd.DataFrame(values.reshape(len(values), -1), replicates, self._labels.cells(quantity), copy=True)
+        return self._labels.stack(quantity, values, "replicate")
 
     def to_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name).tolist() for name in self.QUANTITIES}

@@ -10,13 +10,15 @@ import numpy as np
 
 from jaxfa import batch, criteria
 from jaxfa.analysis.fit import Fit
-from jaxfa.core import start_near
+from jaxfa.core import Solution, start_near
 from jaxfa.core.weighting import Weighting
 from jaxfa.errors import InputError, choice, flag, known_options, whole_number
 from jaxfa.fitting.refitter import Effort, Refits, Refitter
 from jaxfa.fitting.resamples import Resamples
 from jaxfa.fitting.start_check import StartCheck, check_start
 from jaxfa.limits import require_memory
+
+SHARPEST = 3
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,24 @@ def checked_settings(fit: Fit, replicates: int, seed: int | None, options: RunOp
 
 def check_fit(fit: Any) -> None:
     if not isinstance(fit, Fit):
-        raise InputError(f"Resampling takes the result of jaxfa.efa, not a {type(fit).__name__}.")
+        raise InputError(f"This takes the result of jaxfa.efa, not a {type(fit).__name__}.")
     if not fit.converged:
-        raise InputError("The fit did not converge, so there is no estimate to resample. Raise max_iterations.")
+        raise InputError("The fit did not converge, so there is no estimate to find errors for. Raise max_iterations.")
+
+
+def check_smooth(fit: Fit, what: str) -> float:
+    """At a corner of the criterion a loading stays put under any small change, so that it would seem exact.
+
+    Returns the ratio by which the errors of such loadings are too small, roughly.
+    """
+    rotator, solution = fit.refitter.rotator, Solution(fit.loadings, fit.phi, fit.rotation_matrix)
+    typical_error = (1 if rotator.weighting.unit_rows else fit.matrix.diagonal().mean() ** 0.5) / fit.n**0.5
+    if (sharpness := rotator.sharpness(solution, float(typical_error))) > SHARPEST:
+        raise InputError(
+            f"With {fit.n:,} rows, {rotator.criterion} has in effect a corner that holds some loadings still, so "
+            f"{what} would give them far too little error. Use the bootstrap, or a smoother criterion."
+        )
+    return sharpness
 
 
 def refitter_for(fit: Fit, settings: ResamplingSettings, tolerance: float) -> Refitter:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxfa.analysis.minima import Minima
 from jaxfa.analysis.results import Labels, Printed, frozen
-from jaxfa.core.alignment import variance_explained
+from jaxfa.core.quantities import derive
 from jaxfa.display.cells import Style, below_diagonal, by_factor, percentages
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, whole_number
@@ -52,17 +52,6 @@ class RotationSettings:
         weights: dict[bool | str, str] = {False: "without Kaiser normalisation", True: "with Kaiser normalisation"}
         fact = f"{self.rotation}, {'oblique' if self.oblique else 'orthogonal'}"
         return f"{fact}, {weights.get(self.normalize, 'with Cureton-Mulaik weights')}" + ", by optax" * self.optax
-
-
-def derive(quantity: str, loadings: np.ndarray, phi: np.ndarray) -> np.ndarray:
-    """A quantity that follows from one solution, or from each of a stack."""
-    if quantity == "variance":
-        return variance_explained(loadings, phi)
-    if quantity == "structure":
-        return loadings @ phi
-    if quantity == "communalities":
-        return (loadings * (loadings @ phi)).sum(axis=-1)
-    return {"loadings": loadings, "phi": phi}[quantity]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -51,6 +51,21 @@ class Source:
         return self.sample.missing if self.sample else None
 
     @property
+    def is_normal_theory(self) -> bool:
+        """Whether the matrix would have a Wishart distribution if the scores were normal."""
+        if self.sample is None:
+            return True
+        plain = self.correlation in ("pearson", "covariance") and self.sample.design.is_simple
+        return plain and not np.isnan(self.sample.values).any()
+
+    def require_normal_theory(self, what: str, remedy: str) -> None:
+        if not self.is_normal_theory:
+            raise InputError(
+                f"{what} holds only for Pearson correlations or covariances of complete, independent, unweighted "
+                f"rows. {remedy}"
+            )
+
+    @property
     def description(self) -> str:
         variables = f"{len(self.variables)} variables"
         if self.sample is None:

@@ -3,21 +3,23 @@
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import closing
 from functools import lru_cache
-from typing import TypeVar
+from itertools import islice
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from jaxfa.batch.trees import length
-
 Result = TypeVar("Result")
 
 SECONDS_BEFORE_PROGRESS = 2
+CHUNKS_AHEAD = 3  # for each thread
 
 _worker = threading.local()
 
@@ -26,7 +28,20 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_chunks(
+def in_chunks(work: Callable[[np.ndarray], Result], numbers: np.ndarray, chunk_size: int, **options: Any) -> Result:
+    """The results of `each_chunk`, joined."""
+    joined, done = None, 0
+    with closing(each_chunk(work, numbers, chunk_size, **options)) as results:
+        for chunk, result in results:
+            if joined is None:
+                joined = jax.tree.map(lambda leaf: np.empty_like(leaf, shape=(len(numbers), *leaf.shape[1:])), result)
+            for whole, part in zip(jax.tree.leaves(joined), jax.tree.leaves(result), strict=True):
+                whole[done : done + len(chunk)] = part
+            done += len(chunk)
+    return joined  # type: ignore[return-value]
+
+
+def each_chunk(
     work: Callable[[np.ndarray], Result],
     numbers: np.ndarray,
     chunk_size: int,
@@ -34,8 +49,8 @@ def in_chunks(
     threads: int | None = None,
     progress: bool | None = None,
     label: str = "",
-) -> Result:
-    """`work(chunk)` for consecutive chunks of `numbers`, joined in order.
+) -> Generator[tuple[np.ndarray, Result], None, None]:
+    """Consecutive chunks of `numbers`, in order, each with its `work(chunk)`. Only a few are held at once.
 
     Compiled code releases the GIL, so threads suffice. Progress shows by default where a person can see it.
     """
@@ -49,15 +64,12 @@ def in_chunks(
     pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "cancelled", cancelled))
     blas = _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")  # its threads would fight ours
     try:
-        joined, done = None, 0
-        for result in pool.map(work, chunks):
-            if joined is None:
-                joined = jax.tree.map(lambda leaf: np.empty_like(leaf, shape=(len(numbers), *leaf.shape[1:])), result)
-            for whole, part in zip(jax.tree.leaves(joined), jax.tree.leaves(result), strict=True):
-                whole[done : done + len(part)] = part
-            done += length(result)
-            bar.update(length(result))
-        return joined  # type: ignore[return-value]
+        submitted = (pool.submit(work, chunk) for chunk in chunks)
+        pending = deque(islice(submitted, CHUNKS_AHEAD * threads))
+        for chunk in chunks:
+            yield chunk, pending.popleft().result()
+            pending.extend(islice(submitted, 1))
+            bar.update(len(chunk))
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)

@@ -13,7 +13,7 @@ from jax import Array, lax
 
 from jaxfa.batch.chunks import available_cores, stop_if_cancelled
 from jaxfa.batch.lanes import lanes_last
-from jaxfa.batch.trees import concatenate, length, take
+from jaxfa.batch.trees import concatenate, length, repeat, take
 
 Result = TypeVar("Result")
 
@@ -82,6 +82,17 @@ def apply_to_stack(
     if _on_cpu():
         return function(*problems, *shared, **static)
     return apply(function, problems, shared, layout, **static)
+
+
+def once(function: Callable[..., Result], arguments: tuple, layout: Layout, **static: Any) -> Result:
+    """`function(*arguments, **static)`, compiled as for `apply`, and in NumPy."""
+    return take(apply(function, (repeat(arguments[0], 1),), arguments[1:], layout.holding(1), **static), 0)
+
+
+def on_device(tree: Result, layout: Layout) -> Result:
+    """Large arguments that many calls share, copied once."""
+    with layout.precision():
+        return jax.device_put(tree)
 
 
 _locks: defaultdict[Callable, threading.Lock] = defaultdict(threading.Lock)

@@ -3,16 +3,12 @@
 import jax.numpy as jnp
 from jax import Array
 
+from jaxfa.core.quantities import derive
 from jaxfa.core.rotation import Solution
 from jaxfa.criteria import Symmetry
 from jaxfa.linalg import AnyArray, full_precision, namespace
 
 TIE = 1e-5  # well above the solvers' error, and below any difference that matters
-
-
-def variance_explained(loadings: AnyArray, phi: AnyArray) -> AnyArray:
-    """`diag(Phi L'L)`, which sums to the sum of the communalities."""
-    return (loadings * (loadings @ phi)).sum(axis=-2)
 
 
 @full_precision
@@ -27,7 +23,7 @@ def arrange(solution: Solution, symmetry: Symmetry = Symmetry(), ranks: AnyArray
         ranks = xp.arange(loadings.shape[-2])
     favour = (1 / (1 + ranks[:, None])).astype(loadings.dtype)
     scaled = loadings / abs(loadings).max(axis=(-2, -1), keepdims=True)
-    sizes = variance_explained(scaled, solution.phi) + TIE * (favour * scaled**2).sum(axis=-2)
+    sizes = derive("variance", scaled, solution.phi) + TIE * (favour * scaled**2).sum(axis=-2)
     cubes = (scaled * scaled**2 * (1 + TIE * favour)).sum(axis=-2)
 
     index = xp.arange(loadings.shape[-1])

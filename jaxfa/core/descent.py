@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxfa.core.status import Status, flagged, usable
-from jaxfa.linalg import epsilon, namespace
+from jaxfa.linalg import AnyArray, epsilon, namespace
 
 LONGEST_MOVE = 0.3  # in any one coordinate; they are all of order 1
 SUFFICIENT_DECREASE = 1e-4
@@ -44,10 +44,10 @@ class Slope(NamedTuple):
 class Outcome(NamedTuple):
     """How a solver ended. `value` is on a scale where changes of order 1 are large."""
 
-    value: Array
-    status: Array
-    iterations: Array
-    gradient_norm: Array
+    value: AnyArray
+    status: AnyArray
+    iterations: AnyArray
+    gradient_norm: AnyArray
 
 
 class _State(NamedTuple):

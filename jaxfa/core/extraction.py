@@ -21,6 +21,7 @@ from jaxfa.core.descent import Limits, Outcome, best
 from jaxfa.core.moments import Moments, standardised
 from jaxfa.core.status import Status, flagged, usable
 from jaxfa.linalg import (
+    AnyArray,
     descending_eigh,
     diagonal,
     epsilon,
@@ -42,14 +43,14 @@ PLAIN_SWAPS = 3
 
 
 class Factors(NamedTuple):
-    loadings: Array
-    uniquenesses: Array
+    loadings: AnyArray
+    uniquenesses: AnyArray
 
 
 class Extraction(NamedTuple):
-    loadings: Array
-    uniquenesses: Array
-    heywood: Array  # whether each variable is at its bound
+    loadings: AnyArray
+    uniquenesses: AnyArray
+    heywood: AnyArray  # whether each variable is at its bound
     outcome: Outcome
 
 

@@ -14,9 +14,9 @@ LEAST_EIGENVALUE = 1e-4  # of a repaired matrix
 
 
 class Moments(NamedTuple):
-    matrix: Array
-    n: Array
-    status: Array
+    matrix: AnyArray
+    n: AnyArray
+    status: AnyArray
     variances: Any = None  # of each cell's estimate, times n; None stands for normal theory
     thresholds: Any = None  # of each ordinal variable
     sparse: Any = None  # the pairs whose 2 x 2 table had an empty cell

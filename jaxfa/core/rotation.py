@@ -24,16 +24,16 @@ LEAST_OWN_VARIANCE = 1e-4
 
 
 class Solution(NamedTuple):
-    loadings: Array
-    phi: Array
-    matrix: Array  # T, such that the structure is A T
+    loadings: AnyArray
+    phi: AnyArray
+    matrix: AnyArray  # T, such that the structure is A T
 
 
 class Rotation(NamedTuple):
-    loadings: Array
-    phi: Array
-    matrix: Array
-    criterion: Array  # of the normalised loadings, under Kaiser normalisation
+    loadings: AnyArray
+    phi: AnyArray
+    matrix: AnyArray
+    criterion: AnyArray  # of the normalised loadings, under Kaiser normalisation
     outcome: Outcome
 
     @property
@@ -72,8 +72,9 @@ def _best_rotation(
     loadings: Array, starts: Array, criterion: Criterion, weighting: Weighting, limits: Limits, **static: Any
 ) -> Rotation:
     def search(loadings: Array, criterion: Criterion, weighting: Weighting) -> Rotation:
-        solve = partial(rotate_from, criterion=criterion, weighting=weighting, limits=limits, **static)
-        attempts = jax.vmap(solve, (None, 0))(loadings, lax.stop_gradient(starts))
+        attempts = jax.vmap(lambda start: rotate_from(loadings, start, criterion, weighting, limits, **static))(
+            lax.stop_gradient(starts)
+        )
         winner = best(attempts.outcome)
         return jax.tree.map(lambda leaf: leaf[winner], attempts)
 
@@ -100,6 +101,16 @@ def least_curvature(
     weighted = weighting(unrotated)
     bends = curvatures(_space(criterion, oblique), matrix, weighted, criterion)
     return bends.min(initial=jnp.inf) / _steepness(criterion, weighted)
+
+
+@full_precision
+def sharpness(solution: Solution, criterion: Criterion, weighting: Weighting, step: Array) -> Array:
+    """How many times more the criterion bends at a solution than it does on average within `step` of it."""
+    loadings = weighting(solution.loadings @ solution.matrix.T) @ Oblique.transform(solution.matrix)
+    move = step * np.random.default_rng(0).choice([-1, 1], loadings.shape).astype(loadings.dtype)
+    slope = jax.grad(lambda at: criterion(at, solution.phi))
+    across = (slope(loadings + move) - slope(loadings - move)) / 2
+    return jnp.linalg.norm(jax.jvp(slope, (loadings,), (move,))[1]) / jnp.linalg.norm(across)
 
 
 @full_precision

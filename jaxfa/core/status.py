@@ -16,6 +16,24 @@ class Status(IntEnum):
     SINGULAR = 4  # the method needs the inverse of a matrix that has none
     CONSTANT = 5  # a variable has no variance
 
+    @classmethod
+    def counts(cls, codes: Any) -> dict[str, int]:
+        return {status.name.lower(): int((codes == status).sum()) for status in cls}
+
+    @classmethod
+    def reasons(cls, codes: Any) -> str:
+        """The failures among some codes, counted in words."""
+        counts = {reason: int((codes == status).sum()) for status, reason in _REASONS.items()}
+        return ", ".join(f"{count:,} {reason}" for reason, count in counts.items() if count)
+
+
+_REASONS = {
+    Status.COLLAPSED: "had factors that collapsed into one",
+    Status.NOT_CONVERGED: "did not converge",
+    Status.SINGULAR: "had a singular matrix",
+    Status.CONSTANT: "had a constant variable",
+}
+
 
 def usable(status: Any) -> Any:
     """Which of these codes, in a NumPy or a JAX array, come with a valid solution."""

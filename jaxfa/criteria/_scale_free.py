@@ -19,7 +19,10 @@ def binormamin() -> Criterion:
 
 
 def oblimax() -> Criterion:
-    """Maximise the kurtosis of all the loadings: `2 ln sum(L**2) - ln sum(L**4)` (Saunders, 1961)."""
+    """Maximise the kurtosis of all the loadings: `2 ln sum(L**2) - ln sum(L**4)` (Saunders, 1961).
+
+    With more than two oblique factors, they usually collapse.
+    """
     return Criterion("oblimax", _oblimax)
 
 

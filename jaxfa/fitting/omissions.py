@@ -30,6 +30,15 @@ class Omissions(Resamples):
         """The number of resamples in each one's stratum."""
         return np.bincount(self.strata, self.copies)[self.strata]
 
+    @property
+    def degrees(self) -> int:
+        return int(self.copies.sum() - self.strata.max() - 1)
+
+    def omitted_weights(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that each resample lacks, and the weight that each loses, padded with zeros."""
+        rows, counts = self._omitted(numbers)
+        return rows, counts * self._case_weights[rows]
+
     def cases(self, numbers: np.ndarray) -> np.ndarray:
         rows, counts = self._omitted(numbers)
         cases = np.tile(self.design.cases, (len(numbers), 1))
@@ -52,7 +61,7 @@ class Omissions(Resamples):
     def _at_once(self) -> int:
         if not self.subtracts:
             return super()._at_once()
-        gathered = np.diff(self.bounds).max() * self.matrices.sums_size**0.5
+        gathered = self.widest * self.matrices.sums_size**0.5
         return self.matrices.holding(max(gathered, self.matrices.sums_size)).capacity
 
     def _moments(self, numbers: np.ndarray) -> Moments:
@@ -74,9 +83,13 @@ class Omissions(Resamples):
 
     def _omitted(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         first, last = self.bounds[numbers, None], self.bounds[numbers + 1, None]
-        places = first + np.arange((last - first).max())
+        places = first + np.arange(self.widest)
         within = np.minimum(places, last - 1)
         return self.members[within], self.counts[within] * (places < last)
+
+    @cached_property
+    def widest(self) -> int:
+        return int(np.diff(self.bounds).max())
 
     @cached_property
     def _row_strata(self) -> np.ndarray:

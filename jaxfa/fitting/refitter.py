@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from jaxfa import batch
-from jaxfa.core import Moments, Status
+from jaxfa.core import Extraction, Moments, Status
 from jaxfa.core.extraction import SEARCHED, Factors
 from jaxfa.core.status import usable
 from jaxfa.fitting.extractor import Extractor
@@ -63,11 +63,13 @@ class Refitter:
             refits = batch.put(refits, dropped, Refits(np.nan, np.nan, np.nan, refits.status[dropped], False))
         return refits
 
-    def _aligned(self, moments: Moments, effort: Effort) -> Refits:
+    def extracted(self, moments: Moments, effort: Effort) -> Extraction:
         if effort.extraction_starts:
-            extraction = self.extractor.cold(moments, effort.extraction_starts)
-        else:
-            extraction = self.extractor.warm(moments, self.estimate)
+            return self.extractor.cold(moments, effort.extraction_starts)
+        return self.extractor.warm(moments, self.estimate)
+
+    def _aligned(self, moments: Moments, effort: Effort) -> Refits:
+        extraction = self.extracted(moments, effort)
         if self.rotator.criterion is None:
             rotation = unchanged(self.extractor.on_principal_axes(extraction).loadings)
         elif effort.rotation_starts:

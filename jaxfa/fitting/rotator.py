@@ -10,7 +10,7 @@ import numpy as np
 from jaxfa import batch
 from jaxfa.core import Limits, Outcome, Rotation, Solution, random_starts, start_near
 from jaxfa.core.alignment import align, align_by_favourites, arrange
-from jaxfa.core.rotation import least_curvature, promax, relative_value, rotate_from
+from jaxfa.core.rotation import least_curvature, promax, relative_value, rotate_from, sharpness
 from jaxfa.core.weighting import Weighting
 from jaxfa.criteria import Criterion, Symmetry
 from jaxfa.fitting.search import lowest_minima
@@ -75,8 +75,13 @@ class Rotator:
         return batch.apply(promax, (rotations,), (self.criterion.promax_power,), self.layout)
 
     def least_curvature(self, unrotated: Any, matrix: Any) -> Any:
-        shared = (unrotated, self.criterion, self.weighting)
-        return batch.apply(least_curvature, (matrix[None],), shared, self.layout.holding(1), oblique=self.oblique)[0]
+        arguments = (matrix, unrotated, self.criterion, self.weighting)
+        return batch.once(least_curvature, arguments, self.layout, oblique=self.oblique)
+
+    def sharpness(self, solution: Solution, step: float) -> float:
+        if self.criterion is None or len(solution.phi) == 1:
+            return 1.0
+        return float(batch.once(sharpness, (solution, self.criterion, self.weighting, step), self.layout))
 
     def arranged(self, solutions: Solution, ranks: np.ndarray) -> Solution:
         return self._moved(solutions, lambda symmetry: arrange(solutions, symmetry, ranks))

@@ -19,8 +19,8 @@ extraction <- list(
 
 unrotated <- extraction$ml
 target <- ifelse(abs(plain(varimax(unrotated)$loadings)) < 0.25, 0, NA)
-rotated <- function(method, ...) {
-  found <- method(unrotated, ..., randomStarts = 40, eps = 1e-7, maxit = 1e5)
+rotated <- function(method, ..., eps = 1e-7, from = unrotated) {
+  found <- method(from, ..., randomStarts = 40, eps = eps, maxit = 1e5)
   list(loadings = plain(found$loadings), phi = if (is.null(found$Phi)) diag(4) else plain(found$Phi))
 }
 rotation <- list(
@@ -35,7 +35,26 @@ rotation <- list(
   cf_facparsim = rotated(cfQ, kappa = 1),
   geomin = rotated(geominQ),
   geomin_orthogonal = rotated(geominT, delta = 0.05),
-  target = rotated(targetQ, Target = target)
+  target = rotated(targetQ, Target = target),
+  bentler = rotated(bentlerQ),
+  infomax = rotated(infomaxQ),
+  entropy = rotated(entropy),
+  mccammon = rotated(mccammon),
+  tandem1 = rotated(tandemI),
+  tandem2 = rotated(tandemII),
+  oblimax = oblimax(plain(ml(cor(nine), 2)$loadings), eps = 1e-7)[c("loadings", "Phi")] |> lapply(plain) |>
+    setNames(c("loadings", "phi")),  # with more factors it collapses
+  binormamin = rotated(binormamin),
+  varimin = rotated(varimin),
+  simplimax = rotated(simplimax),
+  bi_quartimin = rotated(bifactorQ),
+  bi_geomin = rotated(bigeominQ),
+  bi_geomin_orthogonal = rotated(bigeominT),
+  lp = rotated(lpQ, eps = 1e-5),
+  lp_orthogonal = rotated(lpT, eps = 1e-5),
+  # GPArotation takes the first column for the first principal axis.
+  cureton_mulaik = rotated(cfQ, kappa = 1 / 24, normalize = "CM", from = unrotated %*% svd(unrotated)$v),
+  echelon = list(loadings = plain(echelon(unrotated)$loadings), phi = diag(4))
 )
 
 # Resampling of the nine tests: ML and oblimin, each fit cold and then matched to the estimate.

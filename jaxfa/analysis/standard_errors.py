@@ -1,0 +1,179 @@
+"""Analytic standard errors, by the delta method through the extraction and the rotation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jaxfa import batch
+from jaxfa.analysis.fit import Fit
+from jaxfa.analysis.influence import Influence
+from jaxfa.analysis.results import Estimates
+from jaxfa.analysis.running import check_fit, check_smooth
+from jaxfa.analysis.uncertainty import Uncertainty
+from jaxfa.core import Moments
+from jaxfa.core.axes import principal_axes
+from jaxfa.errors import InputError, choice, listed, warn_once
+from jaxfa.fitting import perturbations
+from jaxfa.fitting.omissions import omissions
+from jaxfa.fitting.response import Response
+from jaxfa.limits import require_memory
+from jaxfa.linalg import descending_eigh
+
+NOTABLY_SHARP = 1.5
+
+
+def standard_errors(fit: Fit, *, method: str | None = None) -> "StandardErrors":
+    """Errors and intervals from the derivatives of the estimate, for any extraction and any criterion.
+
+    Args:
+        method: `"sandwich"`, the infinitesimal jackknife, assumes nothing of the scores' distribution and follows the
+            fit's design. `"information"` assumes normal scores and needs only the matrix and n. The default is the
+            first wherever there are rows.
+
+    >>> import jaxfa
+    >>> standard_errors(jaxfa.efa(jaxfa.example("holzinger9"), 3)).se.phi[0].round(2)
+    array([0.  , 0.06, 0.06])
+    """
+    check_fit(fit)
+    source = fit.source
+    method = choice("method", method or ("sandwich" if source.sample else "information"), ("sandwich", "information"))
+    notes = _notes(fit, check_smooth(fit, "derivatives"))
+    _check_identified(fit)
+    if method == "information":
+        source.require_normal_theory("The method 'information'", "Use the method 'sandwich'.")
+        result = StandardErrors(fit, method, _at_the_model(fit), notes)
+    elif source.sample is None:
+        raise InputError("The sandwich needs the rows, and a declared matrix has none. Use the method 'information'.")
+    else:
+        units = omissions(source.rows[1], source.sample.design, None, None)
+        response = _response(fit, source.moments, perturbations.of_units(units, bool(source.moments.repaired)))
+        unit = "row" if source.sample.design.clusters is None else "cluster"
+        result = Sandwich(fit, method, response, notes, unit, None if unit == "row" else units.degrees)
+    _ = result.se.loadings  # so that the wait, and any failure, belong to this call
+    warn_once(result.notes)
+    return result
+
+
+def _check_identified(fit: Fit) -> None:
+    if not fit.identified:
+        raise InputError("Many sets of loadings fit this matrix exactly, so they have no errors. Use fewer factors.")
+    factors = len(fit.factors)
+    unknowns = max(factors**2, fit.loadings.size * (fit.settings.method == "dwls"))
+    require_memory(64 * unknowns**2, "Analytic errors", factors, "factors", power=4)
+    if fit.minima and (kind := fit.minima[fit.settings.minimum].kind) != "minimum":
+        raise InputError(
+            f"The rotation ended at a {kind} of {fit.settings.rotation}, so the criterion does not determine the "
+            "loadings and they have no errors. Use another criterion, or specify more of the target."
+        )
+
+
+def _notes(fit: Fit, sharpness: float) -> tuple[str, ...]:
+    notes = []
+    if fit.heywood:
+        notes.append(f"These errors hold {listed(fit.heywood)} at the Heywood bound. The bootstrap does not.")
+    if sharpness > NOTABLY_SHARP:
+        notes.append("The criterion bends sharply for this n, so small loadings may vary more than these errors say.")
+    return tuple(notes)
+
+
+def _at_the_model(fit: Fit) -> Response:
+    """Normal theory takes the model as true. Components have no model but the matrix itself."""
+    matrix = fit.matrix if fit.settings.method == "pca" else fit.reproduced + np.diag(fit.uniquenesses)
+    root, covariance = principal_axes(matrix, len(matrix)), fit.settings.correlation == "covariance"
+    moments = fit.source.moments._replace(matrix=matrix)
+    return _response(fit, moments, perturbations.of_normal_samples(root, fit.n, covariance))
+
+
+def _response(fit: Fit, moments: Moments, changes: perturbations.Perturbations) -> Response:
+    return Response.of(fit.refitter, moments, np.isin(fit.variables, fit.heywood), fit.rotation_matrix, changes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StandardErrors(Uncertainty):
+    method: str
+    _response: Response
+    _notes: tuple[str, ...]
+
+    NAME = "analytic"
+    INTERVALS = ("normal",)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self._notes
+
+    def _standard_error(self, quantity: str) -> np.ndarray:
+        errors = self._summed(self._eigenvalues)[0] if quantity == "eigenvalues" else self._totals[0]
+        return errors[quantity]
+
+    @cached_property
+    def _totals(self) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        return self._summed(self._response.estimates)
+
+    def _eigenvalues(self, numbers: np.ndarray) -> dict[str, np.ndarray]:
+        vectors = descending_eigh(self.fit.matrix)[1]
+        return {"eigenvalues": (self._response.matrices(numbers) @ vectors * vectors).sum(axis=-2)}
+
+    def _summed(self, changes_of: Callable[[np.ndarray], Any]) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """The error of each quantity, and the length of each change in the loadings. No change is kept."""
+        *_, strata, coefficients = self._response.perturbations
+        squares: dict[str, Any] = {}
+        sums: dict[str, Any] = {}
+        lengths = []
+        for numbers, changes in self._chunks(changes_of):
+            for name, change in changes.items():
+                change, weights = change.reshape(len(numbers), -1), coefficients[numbers]
+                squared = change**2
+                squares[name] = squares.get(name, 0) + weights @ squared
+                if strata is not None:
+                    present, places = np.unique(strata[numbers], return_inverse=True)
+                    totals = sums.setdefault(name, np.zeros((strata.max() + 1, change.shape[1])))
+                    totals[present] += ((np.arange(len(present))[:, None] == places) * weights) @ change
+                if name == "loadings":
+                    lengths.append(np.sqrt(squared.sum(axis=1)))
+        for name in sums:
+            squares[name] -= 1 / np.bincount(strata, coefficients) @ sums[name] ** 2  # type: ignore[arg-type]
+        errors = {name: np.sqrt(np.maximum(squares[name], 0)).reshape(changes[name].shape[1:]) for name in squares}
+        return errors, np.concatenate([[], *lengths])
+
+    def _chunks(self, changes_of: Callable[[np.ndarray], Any]) -> Any:
+        numbers = np.arange(len(self._response.perturbations.coefficients))
+        return batch.each_chunk(changes_of, numbers, self._response.layout.capacity, label="Standard errors")
+
+    def _facts(self) -> dict[str, str]:
+        return {"Errors": "delta method, from normal theory"}
+
+    def _plain(self) -> dict[str, Any]:
+        return {"method": self.method}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sandwich(Influence, StandardErrors):
+    unit: str
+    degrees: int | None
+
+    @cached_property
+    def changes(self) -> Estimates:
+        """To first order, how each quantity changes when each row or cluster is left out."""
+        return Estimates(self._all_changes, self.fit.labels)
+
+    def _all_changes(self, quantity: str) -> np.ndarray:
+        changes_of = self._eigenvalues if quantity == "eigenvalues" else self._response.estimates
+        units = len(self._change_lengths)
+        require_memory(16 * units * getattr(self.fit, quantity).size, "Keeping every change", units, f"{self.unit}s")
+        return -np.concatenate([changes[quantity] for _, changes in self._chunks(changes_of)])
+
+    @property
+    def _change_lengths(self) -> np.ndarray:
+        return self._totals[1]
+
+    def _changes(self, positions: np.ndarray) -> np.ndarray:
+        return -self._response.estimates(positions)["loadings"]
+
+    def _degrees(self) -> int | None:
+        return self.degrees
+
+    def _facts(self) -> dict[str, str]:
+        return {"Errors": f"sandwich (infinitesimal jackknife) over {len(self._change_lengths):,} {self.unit}s"}

@@ -1,0 +1,59 @@
+"""The first stage for a stack of separate data sets."""
+
+from typing import Any
+
+import numpy as np
+import scipy
+from jax import Array
+
+from jaxfa import batch
+from jaxfa.core import Moments, Status, repair
+from jaxfa.core.correlations.ordinal import FromTables
+from jaxfa.core.correlations.product_moment import FromComplete
+from jaxfa.core.correlations.tables import indicators
+from jaxfa.core.moments import cross_products
+from jaxfa.fitting.matrices import NUMBERS_AT_ONCE
+from jaxfa.linalg import full_precision
+
+KINDS = ("pearson", "covariance", "spearman", "polychoric")
+FEWEST_ROWS = 3
+
+
+def moments_of(stack: np.ndarray, kind: str, layout: batch.Layout, *, variances: bool = False) -> Moments:
+    """Each data set loses its rows that have gaps. One that gives no matrix says why in its status."""
+    complete = ~np.isnan(stack).any(axis=2)
+    stack, weights = np.where(complete[..., None], stack, np.nan), complete.astype(float)
+    if kind == "polychoric":
+        moments = _polychoric(stack, weights, layout, variances)
+    else:
+        scores = scipy.stats.rankdata(stack, axis=1, nan_policy="omit") if kind == "spearman" else stack
+        moments = _pearson(scores, weights, layout, kind == "covariance")
+    return moments._replace(status=np.where(moments.n < FEWEST_ROWS, Status.CONSTANT.value, moments.status))
+
+
+def _pearson(stack: np.ndarray, weights: np.ndarray, layout: batch.Layout, covariance: bool) -> Moments:
+    # Any one complete row is near enough to the centre that sums of products keep their digits.
+    centred = np.nan_to_num(stack - stack[np.arange(len(stack)), weights.argmax(axis=1), None], copy=False)
+    scales = np.maximum(np.abs(centred).max(axis=1), np.finfo(float).tiny)
+    features = np.concatenate([weights[..., None], centred / scales[:, None]], axis=2)
+    layout = layout.for_products(16)
+    return batch.apply(_from_sums, (features.mT @ features, scales), (), layout, covariance=covariance)
+
+
+def _from_sums(sums: Array, scales: Array, *, covariance: bool) -> Moments:
+    return FromComplete(scales, covariance)(sums)
+
+
+def _polychoric(stack: np.ndarray, weights: np.ndarray, layout: batch.Layout, variances: bool) -> Moments:
+    """One program serves them all, since a category that a data set lacks is only an empty one."""
+    codes = np.nan_to_num(scipy.stats.rankdata(stack, "dense", axis=1, nan_policy="omit") - 1).astype(np.int32)
+    features, positions = indicators(codes.reshape(-1, stack.shape[2]).T)
+    features = features.reshape(len(features), *weights.shape).swapaxes(0, 1)
+    layout = layout.holding(NUMBERS_AT_ONCE / max(features[0].size, features.shape[1] ** 2)).for_products(1)
+    moments = batch.apply(_from_indicators, (features, weights), (FromTables(positions, variances),), layout)
+    return batch.apply_to_stack(repair, (Moments(*moments[:4]),), (), layout)
+
+
+@full_precision
+def _from_indicators(features: Array, weights: Array, from_sums: Any) -> Moments:
+    return from_sums(cross_products(features.astype(weights.dtype), weights))
