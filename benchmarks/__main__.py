@@ -10,7 +10,7 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import correlations, resampling, startup
+from benchmarks import correlations, resampling, rotation, startup
 from benchmarks.bench import Bench
 from jaxfa.batch.chunks import available_cores
 
@@ -18,6 +18,8 @@ SUITES = {
     "bootstrap": resampling.bootstrap,
     "startup": startup.startup,
     "scaling": resampling.scaling,
+    "rotation": rotation.random_starts,
+    "errors": rotation.errors,
     "correlations": correlations.correlations,
 }
 

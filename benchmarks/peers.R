@@ -8,6 +8,7 @@ count <- as.integer(arguments[4])
 options(mc.cores = as.integer(arguments[5]), warn = -1)
 set.seed(1)
 
+delayedAssign("unrotated", unclass(factanal(covmat = cor(x), factors = k, rotation = "none")$loadings))
 resample <- function(data) data[sample.int(nrow(data), replace = TRUE), ]
 on_all_cores <- function(work) function(times) {
   results <- parallel::mclapply(seq_len(times), function(i) try(work(), silent = TRUE))
@@ -19,6 +20,7 @@ jobs <- list(
     fit <- factanal(covmat = cor(resample(x)), factors = k, rotation = "none")
     GPArotation::oblimin(unclass(fit$loadings))$loadings
   }),
+  geomin = on_all_cores(function() GPArotation::geominQ(unrotated, Tmat = GPArotation::Random.Start(k))),
   psych = function(times) psych::fa(x, k, rotate = "oblimin", n.iter = times),
   spearman = on_all_cores(function() cor(resample(x), method = "spearman")),
   pairwise = on_all_cores(function() cor(resample(everything), use = "pairwise")),

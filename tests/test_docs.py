@@ -11,5 +11,5 @@ def test_the_examples_run_and_the_links_lead_somewhere(page):
     text, scope = page.read_text(encoding="utf-8"), {}
     for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(example, scope)
-    for target in re.findall(r"\]\(([\w/.]+\.md)", text):
+    for target in re.findall(r"\]\(([\w/.]+\.(?:md|ipynb))", text):
         assert (page.parent / target).exists()

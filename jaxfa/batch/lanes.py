@@ -25,6 +25,7 @@ ELEMENTWISE = {
 }
 REDUCTIONS: dict[str, tuple[Callable, Callable]] = {
     "reduce_sum": (jnp.sum, jnp.add),
+    "reduce_prod": (jnp.prod, jnp.multiply),
     "reduce_max": (jnp.max, jnp.maximum),
 }
 LONGEST_UNROLLED = 9
@@ -68,7 +69,7 @@ def _apply(equation: JaxprEqn, inputs: list[Any]) -> Any:
     match name:
         case _ if name in ELEMENTWISE:
             return bind(*inputs)
-        case "reduce_sum" | "reduce_max" if inputs[0].size:
+        case _ if name in REDUCTIONS and inputs[0].size:
             result = _reduce(jnp.asarray, name, inputs, mirrored(given["axes"], equation.invars[0]))
             return result.astype(inputs[0].dtype)
         case "reduce_min" | "reduce_and" | "reduce_or":

@@ -86,7 +86,9 @@ def apply_to_stack(
 
 def once(function: Callable[..., Result], arguments: tuple, layout: Layout, **static: Any) -> Result:
     """`function(*arguments, **static)`, compiled as for `apply`, and in NumPy."""
-    return take(apply(function, (repeat(arguments[0], 1),), arguments[1:], layout.holding(1), **static), 0)
+    return take(
+        apply(function, (repeat(arguments[0], 1),), arguments[1:], layout.holding(1).for_products(1), **static), 0
+    )
 
 
 def on_device(tree: Result, layout: Layout) -> Result:

@@ -3,26 +3,21 @@
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
 import pandas as pd
 
 import jaxfa
 from jaxfa import criteria
-from jaxfa.analysis.resampled import Resampled
+from jaxfa.analysis.uncertainty import Uncertainty
 from jaxfa.cli.arguments import given
 from jaxfa.cli.data import load
+from jaxfa.criteria.names import FAMILIES
 from jaxfa.display.cells import Style
 from jaxfa.errors import InputError, choice, number_between
 
-# The rotations that take a number, by the option that gives it.
-PARAMETERS: dict[str, tuple[str, Callable[..., criteria.Criterion]]] = {
-    "gamma": ("oblimin", criteria.oblimin),
-    "kappa": ("crawford-ferguson", criteria.crawford_ferguson),
-    "epsilon": ("geomin", criteria.geomin),
-    "power": ("promax", criteria.promax),
-}
+PARAMETERS = ("gamma", "kappa", "epsilon", "power", "zeros")
 
 
 def run(options: Namespace) -> str:
@@ -51,8 +46,8 @@ def _check_combinations(options: Namespace) -> None:
         if not condition and (found := given(options, *names)):
             raise InputError(f"--{next(iter(found)).replace('_', '-')} applies only {when}.")
 
-    resampling = options.bootstrap is not None or options.jackknife or options.reweight
-    only(resampling, "with --bootstrap, --jackknife or --reweight", "level", "align", "start", "threads")
+    resampling = options.bootstrap is not None or options.jackknife or options.reweight or options.errors
+    only(resampling, "with --bootstrap, --jackknife, --reweight or --errors", "level", "align", "start", "threads")
     only(options.bootstrap is not None, "with --bootstrap", "interval", "parametric")
     only(options.reweight, "with --reweight", "fay", "replicate_weights")
     only(options.jackknife, "with --jackknife", "groups")
@@ -61,8 +56,10 @@ def _check_combinations(options: Namespace) -> None:
     only(not options.json, "to tables, not with --json", "sort", "blank", "digits")
     only(options.rotation is None, "without --rotation", "target")
     chosen = "target" if options.target else (options.rotation or "oblimin").lower()
-    for parameter, (rotation, _) in PARAMETERS.items():
-        only(chosen == rotation, f"with --rotation {rotation}", parameter)
+    for parameter in PARAMETERS:
+        takers = [name for name, make in FAMILIES.items() if parameter in signature(make).parameters]
+        only(chosen in takers, f"with --rotation {' or '.join(takers)}", parameter)
+    only(not options.errors, "with --bootstrap, --jackknife or --reweight", "align", "start", "threads")
     if options.level is not None:
         number_between("--level", options.level, 0, 1)
 
@@ -75,16 +72,15 @@ def _rotation(options: Namespace) -> Any:
     if options.target:
         return criteria.target(_with_row_names(jaxfa.read(options.target)))
     name = choice("rotation", options.rotation or "oblimin", [*criteria.NAMED, "none"])
-    for parameter, (rotation, make) in PARAMETERS.items():
-        if name == rotation:
-            return make(**given(options, parameter))
-    return name
+    return FAMILIES[name](**given(options, *PARAMETERS)) if name in FAMILIES else name
 
 
-def _resample(fit: jaxfa.Fit, options: Namespace) -> Resampled | None:
+def _resample(fit: jaxfa.Fit, options: Namespace) -> Uncertainty | None:
     shared = given(options, "align", "start", "threads")
     if options.bootstrap is not None:
         return jaxfa.bootstrap(fit, options.bootstrap, **given(options, "seed", "parametric"), **shared)
+    if options.errors:
+        return jaxfa.standard_errors(fit, method=options.errors)
     if options.reweight:
         return jaxfa.reweight(fit, options.reweight, fay=options.fay, **shared)
     if options.jackknife:

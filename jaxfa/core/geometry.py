@@ -16,6 +16,11 @@ class Orthogonal:
         return matrix
 
     @staticmethod
+    def pull_back(transform: Array, by_transform: Array) -> Array:
+        """The gradient for T, from that for the transform."""
+        return by_transform
+
+    @staticmethod
     def phi(matrix: Array) -> Array:
         return identity(matrix)
 
@@ -51,6 +56,11 @@ class Oblique:
     @staticmethod
     def transform(matrix: Array) -> Array:
         return inverse_transpose(matrix)
+
+    @staticmethod
+    def pull_back(transform: Array, by_transform: Array) -> Array:
+        # Autodiff would put a transpose on the left of a product, which XLA is slow at.
+        return -jnp.inner(transform, by_transform) @ transform
 
     @staticmethod
     def phi(matrix: Array) -> Array:

@@ -144,16 +144,19 @@ def rotate_from(
 ) -> Rotation:
     """Descend from one start to a minimum of the criterion."""
     space, weighted = _space(criterion, oblique), weighting(unrotated)
-    steepness = _steepness(criterion, weighted)
+    steepness, axes = _steepness(criterion, weighted), weighted.T
 
-    def value_at(matrix: Array) -> tuple[Array, tuple[Array, Array]]:
-        transform = space.transform(matrix)
-        loadings = weighted @ transform
-        return criterion(loadings, space.phi(matrix)) / steepness, (loadings, transform)
+    def value_of(loadings: Array, matrix: Array) -> Array:
+        return criterion(loadings, space.phi(matrix)) / steepness
+
+    def value_at(matrix: Array) -> Array:
+        return value_of(weighted @ space.transform(matrix), matrix)
 
     def slope_at(matrix: Array) -> Slope:
-        (value, (loadings, transform)), gradient = jax.value_and_grad(value_at, has_aux=True)(matrix)
-        gradient = space.tangent(matrix, gradient)
+        transform = space.transform(matrix)
+        loadings = weighted @ transform
+        value, (by_loadings, through_phi) = jax.value_and_grad(value_of, (0, 1))(loadings, matrix)
+        gradient = space.tangent(matrix, space.pull_back(transform, axes @ by_loadings) + through_phi)
         sizes = (loadings**2).sum(axis=0)
         sizes = jnp.fmax(sizes / sizes.mean(), 1e-3)
         direction = space.direction(matrix, gradient, sizes)
@@ -164,7 +167,7 @@ def rotate_from(
         matrix, outcome = descend(slope_at, space.retraction, start, limits)
     else:
         start = space.retraction(start)
-        matrix, outcome = descend_by(optimizer, lambda at: value_at(at)[0], slope_at, space.retraction, start, limits)
+        matrix, outcome = descend_by(optimizer, value_at, slope_at, space.retraction, start, limits)
     transform = space.transform(matrix)
     outcome = outcome._replace(status=jnp.where(_collapsed(transform), Status.COLLAPSED.value, outcome.status))
     return Rotation(unrotated @ transform, space.phi(matrix), matrix, outcome.value * steepness, outcome)

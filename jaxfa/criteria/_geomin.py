@@ -1,9 +1,14 @@
 """Geomin (Yates, 1987), in the form that Browne (2001) gives it."""
 
+from functools import reduce
+
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxfa.criteria.criterion import Criterion, parameter
+
+TERMS_AT_ONCE = 14  # each may then be from 1e-22 to 1e22
 
 
 def geomin(epsilon: float = 0.01) -> Criterion:
@@ -12,4 +17,18 @@ def geomin(epsilon: float = 0.01) -> Criterion:
 
 
 def _value(loadings: Array, phi: Array, epsilon: Array) -> Array:
-    return jnp.exp(jnp.log(loadings**2 + epsilon).mean(axis=1)).sum()
+    return jnp.exp(_log_products(loadings**2 + epsilon) / loadings.shape[1]).sum()
+
+
+@jax.custom_jvp
+def _log_products(values: Array) -> Array:
+    """A logarithm is dear, so one serves several terms of a row."""
+    if values.dtype != jnp.float64:  # where it is neither dear nor safe
+        return jnp.log(values).sum(axis=1)
+    blocks = (values[:, first : first + TERMS_AT_ONCE] for first in range(0, values.shape[1], TERMS_AT_ONCE))
+    return reduce(jnp.add, [jnp.log(block.prod(axis=1)) for block in blocks])
+
+
+@_log_products.defjvp
+def _log_products_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    return _log_products(*primals), (tangents[0] / primals[0]).sum(axis=1)
