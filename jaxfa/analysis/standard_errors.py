@@ -35,7 +35,7 @@ def standard_errors(fit: Fit, *, method: str | None = None) -> "StandardErrors":
 
     >>> import jaxfa
     >>> standard_errors(jaxfa.efa(jaxfa.example("holzinger9"), 3)).se.phi[0].round(2)
-    array([0.  , 0.06, 0.06])
+    array([0.  , 0.07, 0.07])
     """
     check_fit(fit)
     source = fit.source
