@@ -10,7 +10,7 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import correlations, resampling, rotation, startup
+from benchmarks import correlations, resampling, rotation, startup, verbs
 from benchmarks.bench import Bench
 from jaxfa.batch.chunks import available_cores
 
@@ -20,6 +20,7 @@ SUITES = {
     "scaling": resampling.scaling,
     "rotation": rotation.random_starts,
     "errors": rotation.errors,
+    "verbs": verbs.verbs,
     "correlations": correlations.correlations,
 }
 

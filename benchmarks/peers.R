@@ -9,11 +9,14 @@ options(mc.cores = as.integer(arguments[5]), warn = -1)
 set.seed(1)
 
 delayedAssign("unrotated", unclass(factanal(covmat = cor(x), factors = k, rotation = "none")$loadings))
+delayedAssign("factored", psych::fa(x, k))
 resample <- function(data) data[sample.int(nrow(data), replace = TRUE), ]
 on_all_cores <- function(work) function(times) {
   results <- parallel::mclapply(seq_len(times), function(i) try(work(), silent = TRUE))
   stopifnot(mean(sapply(results, inherits, "try-error")) < 0.5)
 }
+
+in_turn <- function(work) function(times) for (i in seq_len(times)) work()
 
 jobs <- list(
   baseline = on_all_cores(function() {
@@ -22,6 +25,16 @@ jobs <- list(
   }),
   geomin = on_all_cores(function() GPArotation::geominQ(unrotated, Tmat = GPArotation::Random.Start(k))),
   psych = function(times) psych::fa(x, k, rotate = "oblimin", n.iter = times),
+  draw = on_all_cores(function() eigen(cor(matrix(rnorm(length(x)), nrow(x))), TRUE, only.values = TRUE)),
+  adequacy = in_turn(function() {
+    r <- psych::corr.test(x, ci = FALSE)$r
+    list(psych::KMO(r), psych::cortest.bartlett(r, nrow(x)), psych::mardia(x, plot = FALSE))
+  }),
+  retention = in_turn(function() capture.output(psych::fa.parallel(x, fa = "pc", n.iter = 100, plot = FALSE))),
+  indices = in_turn(function() psych::fa(x, k, fm = "ml")),
+  scores = in_turn(function() psych::factor.scores(x, factored, method = "Thurstone")),
+  reliability = in_turn(function() capture.output(psych::alpha(x, check.keys = TRUE), psych::fa(x, 1, fm = "ml"))),
+  higher_order = in_turn(function() psych::schmid(cor(x), k)),
   spearman = on_all_cores(function() cor(resample(x), method = "spearman")),
   pairwise = on_all_cores(function() cor(resample(everything), use = "pairwise")),
   fiml = on_all_cores(function() lavaan::lavCor(as.data.frame(resample(everything)), missing = "fiml")),

@@ -138,6 +138,12 @@ def descending_eigh(matrix: AnyArray) -> tuple[AnyArray, AnyArray]:
     return values[..., ::-1], vectors[..., ::-1]
 
 
+def matrix_power(matrix: AnyArray, power: float) -> AnyArray:
+    """Of a positive definite matrix."""
+    values, vectors = namespace(matrix).linalg.eigh(matrix)
+    return vectors * values[..., None, :] ** power @ vectors.mT
+
+
 def is_singular(correlations: Array) -> Array:
     pivots = jnp.diag(jnp.linalg.cholesky(correlations)) ** 2  # NaN if the factorisation fails
     return ~(pivots > epsilon(correlations) ** (2 / 3)).all()

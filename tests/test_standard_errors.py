@@ -1,3 +1,5 @@
+import pickle
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -55,6 +57,11 @@ def test_normal_theory_has_the_textbook_error_of_an_eigenvalue_of_covariances():
     assert_close(jaxfa.standard_errors(fit, method="information").se.eigenvalues, fit.eigenvalues * (2 / 301) ** 0.5)
 
 
+def test_the_errors_of_the_eigenvalues_owe_nothing_to_a_wrong_model():
+    fit = jaxfa.efa(jaxfa.Correlations(NINE.corr(), 10**6), 1)
+    assert_same_errors(jaxfa.standard_errors(fit), jaxfa.bootstrap(fit, 20_000), 0.02, ["eigenvalues"])
+
+
 def test_errors_are_finite_at_tied_eigenvalues_and_zero_at_a_heywood_bound():
     tied = jaxfa.efa(jaxfa.Correlations(implied(np.kron(np.eye(3), np.full((3, 1), 0.7))), 10**6), 3)
     assert_same_errors(jaxfa.standard_errors(tied), jaxfa.bootstrap(tied, 20_000), 0.02, ["loadings", "phi"])
@@ -80,6 +87,7 @@ def test_the_result_has_the_shape_of_the_others():
     assert_close(errors.interval(0.9).upper.loadings, fit.loadings + 1.6448536 * errors.se.loadings)
     assert {"se", "interval", "influential"} < set(errors.to_dict())
     assert "infinitesimal jackknife" in str(errors)
+    assert_close(pickle.loads(pickle.dumps(errors)).changes.loadings, errors.changes.loadings)
 
 
 def test_float32_errors_are_within_one_percent():
@@ -93,7 +101,12 @@ def test_float32_errors_are_within_one_percent():
         ({"correlation": "spearman"}, "information", "only for Pearson"),
         ({"weights": 1 + np.arange(301) % 2}, "information", "only for Pearson"),
         ({"rotation": "lp"}, "sandwich", "in effect a corner"),
-        ({"rotation": criteria.target(np.where(np.eye(9, 3, 1), 0, np.nan))}, "sandwich", "ended at a ridge"),
+        (
+            {"rotation": criteria.target(np.where(np.eye(9, 3, 1), 0, np.nan)), "starts": 1},
+            "sandwich",
+            "ended at a ridge",
+        ),
+        ({"rotation": criteria.simplimax(6)}, "sandwich", "loadings are arbitrary"),
         ({}, "hessian", "Unknown method"),
     ],
 )

@@ -1,6 +1,7 @@
 """Populations, studies, and the verbs for stacks."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy
 
@@ -59,10 +60,27 @@ def test_a_stack_can_be_aligned_to_a_reference():
 
 
 def test_a_data_set_that_fails_leaves_its_neighbours_alone():
-    with pytest.warns(jaxfa.FitWarning, match="3 of 4 are NaN: 1 had a singular matrix, 2 had a constant"):
+    with pytest.warns(
+        jaxfa.FitWarning, match="3 of 4 are NaN: 1 had a singular matrix, 1 had a constant variable, 1 had too"
+    ):
         many = jaxfa.efa_many([NINE.assign(x2=1), NINE, NINE[:5], NINE * np.nan], 3, method="ml")
     assert np.isnan(many.loadings[[0, 2, 3]]).all()
     assert_close(many.loadings[1], jaxfa.efa(NINE, 3, method="ml").loadings)
+    again = quietly(jaxfa.rotate_many, many)
+    assert_close(again.loadings[1], many.loadings[1])
+    assert again.counts["missing"] == 3
+
+
+def test_dwls_keeps_the_weights_of_polychorics_however_they_are_given():
+    expected = jaxfa.efa(ITEMS, 3, method="dwls", correlation="polychoric").loadings
+    reordered = [jaxfa.correlate(items, method="polychoric") for items in (ITEMS, ITEMS.iloc[:, ::-1])]
+    for given in (reordered, jaxfa.correlate_many([ITEMS], method="polychoric")):
+        assert_close(jaxfa.efa_many(given, 3, method="dwls").loadings[-1], expected)
+
+
+def test_a_labelled_phi_is_matched_to_the_pattern_by_name():
+    phi = pd.DataFrame(PHI, list("abc"), list("abc")).iloc[::-1, ::-1]
+    assert_close(jaxfa.Population(pd.DataFrame(PATTERN, columns=list("abc")), phi).phi, PHI)
 
 
 @pytest.mark.parametrize(("options", "correlation"), [({}, "pearson"), ({"thresholds": 4}, "polychoric")])
@@ -93,6 +111,9 @@ def test_a_row_of_a_study_is_a_plain_fit_of_that_data_set(options, correlation):
         (lambda: jaxfa.efa_many([NINE, NINE.iloc[:, 1:]], 3), "Table 1 differs"),
         (lambda: jaxfa.efa_many([NINE], 3, matrices=True), "Matrix 0 is not"),
         (lambda: jaxfa.efa_many([NINE.assign(x1=1e3 * NINE.x1)], 3, correlation="covariance"), "Rescale"),
+        (lambda: jaxfa.efa_many([NINE.corr()], 3), "square and symmetric"),
+        (lambda: jaxfa.efa_many([NINE, jaxfa.correlate(NINE)], 3), "Item 0 is not a matrix"),
+        (lambda: jaxfa.efa_many([NINE[:0]], 3), "needs some rows"),
         (lambda: jaxfa.rotate_many([PATTERN, PATTERN[:, :2]]), "the same factors"),
     ],
 )

@@ -1,5 +1,7 @@
 """The bootstrap."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -7,12 +9,15 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from jaxfa import batch
 from jaxfa.analysis.fit import Fit
 from jaxfa.analysis.jackknife import Jackknife, leave_out
 from jaxfa.analysis.minima import Minima
 from jaxfa.analysis.resampled import Resampled
 from jaxfa.analysis.results import Estimates, frozen
 from jaxfa.analysis.running import RunOptions, check_fit, checked_settings, refitter_for, run
+from jaxfa.analysis.source import Source
+from jaxfa.analysis.statistic import Replicate, Statistic, evaluated
 from jaxfa.analysis.uncertainty import Interval
 from jaxfa.core.axes import principal_axes
 from jaxfa.display.cells import Style, percentages
@@ -32,6 +37,7 @@ def bootstrap(
     *,
     seed: int = 0,
     parametric: bool | None = None,
+    statistic: Callable[[Replicate], Any] | None = None,
     **options: Unpack[RunOptions],
 ) -> "Bootstrap":
     """Refit on rows drawn with replacement; or on whole clusters, and within strata, if the fit has them.
@@ -39,6 +45,8 @@ def bootstrap(
     Args:
         seed: Fixes the resamples, whatever the chunk size and number of threads.
         parametric: Draw normal samples that have the fit's matrix instead. A declared matrix always does.
+        statistic: Your own JAX function of a solution's `loadings`, `phi`, `uniquenesses`, `structure`,
+            `communalities` and `variance`. The result's `statistic` has its errors and intervals.
         align: `"permutation"` rotates each replicate by the fit's criterion, then matches its factors to
             the estimate's. `"procrustes"` rotates it towards the estimate, which gives smaller errors that
             leave out the uncertainty of the rotation.
@@ -54,28 +62,47 @@ def bootstrap(
     (9, 3)
     """
     check_fit(fit)
-    replicates = whole_number("replicates", replicates, 2, MOST_REPLICATES)
-    settings = checked_settings(fit, replicates, random_seed(seed), options)
-    if flag("parametric", parametric, fit.source.sample is None):
-        resamples = _normal_samples(fit, seed)
-    else:
-        sample, matrices = fit.source.rows
-        resamples = draws(matrices, sample.design, seed)
-    # A replicate's last digit is lost in the sampling error.
-    refitter = refitter_for(fit, settings, min(10 * fit.settings.tolerance, max(fit.settings.tolerance, 1e-7)))
-    brief = fit.loadings.size <= 64 and fit.n * replicates <= 4_000_000
-    result = Bootstrap(fit, settings, resamples, *run(refitter, resamples, settings, brief=brief))
+    if statistic is not None:
+        _estimate_of(fit, statistic)  # so that a mistake in it shows before the wait
+    result = replace(resample(fit, replicates, seed, parametric, options), _function=statistic)
+    if statistic is not None and result._available:
+        _ = result.statistic
     warn_once(result.notes)
     return result
 
 
-def _normal_samples(fit: Fit, seed: int) -> Resamples:
-    fit.source.require_normal_theory("The parametric bootstrap", "Resample the rows instead.")
-    root = principal_axes(fit.matrix, len(fit.matrix))
-    return NormalSamples(root, fit.n, fit.settings.correlation == "covariance", seed, fit.refitter.extractor.layout)
+def _estimate_of(fit: Fit, statistic: Callable[[Replicate], Any]) -> Any:
+    if not callable(statistic):
+        raise InputError(f"statistic takes a function, such as lambda s: s.phi[0, 1], not {statistic!r}.")
+    solution = batch.repeat(Replicate(fit.loadings, fit.phi, fit.uniquenesses), 1)
+    return batch.take(evaluated(statistic, solution, fit.refitter.extractor.layout), 0)
 
 
+def resample(fit: Fit, replicates: int, seed: int, parametric: bool | None, options: RunOptions) -> "Bootstrap":
+    replicates = whole_number("replicates", replicates, 2, MOST_REPLICATES)
+    settings = checked_settings(fit, replicates, random_seed(seed), options)
+    resamples = resamples_of(fit.source, seed, parametric)
+    # A replicate's last digit is lost in the sampling error.
+    refitter = refitter_for(fit, settings, min(10 * fit.settings.tolerance, max(fit.settings.tolerance, 1e-7)))
+    brief = fit.loadings.size <= 64 and fit.n * replicates <= 4_000_000
+    return Bootstrap(fit, settings, resamples, *run(refitter, resamples, settings, brief=brief))
+
+
+def resamples_of(source: Source, seed: int, parametric: bool | None) -> Resamples:
+    if not flag("parametric", parametric, source.sample is None):
+        sample, matrices = source.rows
+        return draws(matrices, sample.design, seed)
+    source.require_normal_theory("The parametric bootstrap", "Resample the rows instead.")
+    size, covariance = len(source.variables), source.correlation == "covariance"
+    # The root of the correlations is scaled afterwards, so that a seed gives the same samples in any units.
+    root = principal_axes(source.correlations, size) * np.sqrt(source.moments.matrix.diagonal())[:, None]
+    return NormalSamples(root, source.n, covariance, seed, batch.Layout.choose(size, size, source.dtype))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap(Resampled):
+    _function: Callable[[Replicate], Any] | None = None
+
     NAME = "bootstrap"
     INTERVALS = ("percentile", "normal", "bca")
 
@@ -89,17 +116,30 @@ class Bootstrap(Resampled):
             raise InputError("A BCa interval needs rows to leave out. Use the method 'percentile' or 'normal'.")
         return interval
 
+    @cached_property
+    def statistic(self) -> Statistic:
+        """Of the function that `bootstrap` was given."""
+        if self._function is None:
+            raise InputError("This bootstrap was given no statistic. Pass one to its method `of`.")
+        return self.of(self._function)
+
+    def of(self, statistic: Callable[[Replicate], Any]) -> Statistic:
+        """Errors and intervals for any JAX function of a solution, from these replicates."""
+        self.require_available()
+        estimate, solutions = _estimate_of(self.fit, statistic), Replicate(*map(self.survivors, Replicate._fields))
+        return Statistic(estimate, evaluated(statistic, solutions, self.fit.refitter.extractor.layout))
+
     def salience(self, threshold: float = SALIENT) -> np.ndarray:
         """The share of replicates in which each loading is at least `threshold` in size."""
-        self._require_available()
+        self.require_available()
         threshold = number_between("threshold", threshold, 0, np.inf)
-        return (np.abs(self._survivors("loadings")) >= threshold).mean(axis=0)
+        return (np.abs(self.survivors("loadings")) >= threshold).mean(axis=0)
 
     @cached_property
     def item_stability(self) -> np.ndarray:
         """The share of replicates in which each variable loads most on the factor it does in the estimate."""
-        self._require_available()
-        homes = np.abs(self._survivors("loadings")).argmax(axis=2)
+        self.require_available()
+        homes = np.abs(self.survivors("loadings")).argmax(axis=2)
         return frozen((homes == np.abs(self.fit.loadings).argmax(axis=1)).mean(axis=0))
 
     def minima(self, most: int = 10) -> pd.DataFrame:
@@ -107,7 +147,7 @@ class Bootstrap(Resampled):
 
         Each replicate is rotated again, from each of those minima and from all the fit's random starts.
         """
-        self._require_available()
+        self.require_available()
         if not (minima := Minima(self.fit.minima[: whole_number("most", most, 1)])):
             raise InputError("The fit was not rotated, so it has no minima.")
         matrices = np.array([minimum.descent for minimum in minima])
@@ -120,7 +160,7 @@ class Bootstrap(Resampled):
         return table.assign(wins=won.reindex(table.index, fill_value=0)).rename(index={ANOTHER: "other"})
 
     def _standard_error(self, quantity: str) -> np.ndarray:
-        return self._survivors(quantity).std(axis=0, ddof=1)
+        return self.survivors(quantity).std(axis=0, ddof=1)
 
     def _limit(self, method: str, probability: float, quantity: str) -> np.ndarray:
         if method == "normal":
@@ -129,7 +169,7 @@ class Bootstrap(Resampled):
         probabilities = np.full(ordered.shape[:-1], probability)
         if method == "bca":
             estimate, acceleration = getattr(self.fit, quantity), self._jackknife.acceleration(quantity)
-            probabilities = _bca_probability(probability, self._survivors(quantity), estimate, acceleration)
+            probabilities = _bca_probability(probability, self.survivors(quantity), estimate, acceleration)
         return _quantile_by_cell(ordered, probabilities)
 
     @cached_property
@@ -137,7 +177,7 @@ class Bootstrap(Resampled):
         return Estimates(self._sorted_by_cell, self.fit.labels)
 
     def _sorted_by_cell(self, quantity: str) -> np.ndarray:
-        ordered = np.moveaxis(self._survivors(quantity), 0, -1).copy()
+        ordered = np.moveaxis(self.survivors(quantity), 0, -1).copy()
         ordered.sort()
         return ordered
 
@@ -167,7 +207,12 @@ class Bootstrap(Resampled):
 
     def _tables(self, style: Style) -> dict[str, pd.DataFrame]:
         table = pd.DataFrame(self._congruence_summary(), self.fit.factors).T
-        return {"Congruence of the replicates with the estimate": Style(digits=style.digits + 1).numbers(table)}
+        own = (
+            {"Your statistic, with 95% percentile intervals": style.table(self.statistic.to_frame(), 1)}
+            if self._function
+            else {}
+        )
+        return {"Congruence of the replicates with the estimate": style.table(table, more=1)} | own
 
     def _extras(self) -> dict[str, Any]:
         return {

@@ -49,6 +49,10 @@ class FromSource:
     source: Source
 
     @property
+    def variables(self) -> list[str]:
+        return list(self.source.variables)
+
+    @property
     def n(self) -> int:
         """The number of cases analysed."""
         return self.source.n
@@ -72,10 +76,6 @@ class FromSource:
 @dataclass(frozen=True, eq=False, repr=False)
 class Correlated(FromSource, Printed):
     source: Source
-
-    @property
-    def variables(self) -> list[str]:
-        return list(self.source.variables)
 
     @property
     def settings(self) -> dict[str, Any]:

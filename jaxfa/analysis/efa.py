@@ -16,7 +16,6 @@ from jaxfa.core import Limits, Status, arrange
 from jaxfa.core.extraction import NEEDS_INVERSE, SEARCHED, Factors
 from jaxfa.core.moments import standardised
 from jaxfa.criteria.names import CriterionLike
-from jaxfa.data.matrices import dependent_variables
 from jaxfa.data.sample import DataOptions
 from jaxfa.errors import InputError, choice, listed, warn_once
 from jaxfa.fitting.refitter import Refitter
@@ -122,6 +121,7 @@ def fit_source(
     rotated = replace(
         rotated,
         converged=bool(extracted) and rotated.converged,
+        unique=identified and rotated.unique,
         settings=Settings(
             **asdict(rotated.settings),
             factors=factors,
@@ -137,28 +137,31 @@ def fit_source(
         **vars(rotated),
         uniquenesses=frozen(estimate.uniquenesses),
         heywood=heywood,
-        identified=identified,
         source=source,
         refitter=Refitter(extractor, rotator, estimate, matrix, rotated.loadings),
     )
 
 
+def refitted(fit: Fit, source: Source) -> Fit:
+    """The same model of other data, or of some of the variables."""
+    settings, rotator = fit.settings, fit.refitter.rotator
+    options: Any = {
+        name: getattr(settings, name) for name in ("seed", "preset", "tolerance", "max_iterations", "dtype")
+    }
+    if rotator.criterion:
+        options |= {name: getattr(settings, name) for name in ("oblique", "normalize", "starts")}
+        options["optimizer"] = rotator.optimizer
+    tries = settings.extraction_starts if fit.refitter.extractor.method in SEARCHED else None
+    return fit_source(source, settings.factors, settings.method, rotator.criterion, tries, options)
+
+
 def _check_rank(source: Source, method: str) -> list[str]:
     """Refuse a singular matrix where the method needs its inverse, and warn where it only distorts."""
-    if method == "pca" or not (dependent := dependent_variables(np.asarray(source.moments.matrix))).any():
+    if method in NEEDS_INVERSE and (reason := source.no_inverse(METHODS[method].capitalize())):
+        raise InputError(f"{reason.removesuffix('.')}, or use the method 'minres'.")
+    if method == "pca" or source.of_persons or not source.singularity:
         return []
-    if source.n <= len(source.variables):
-        cause = f"{source.n} rows are too few for {len(source.variables)} variables"
-        remedy = "Collect more rows or use fewer variables"
-    else:
-        cause = f"{listed(np.array(source.variables)[dependent])} are linearly dependent, as a copy or a total is"
-        remedy = "Leave one of them out"
-    if method in NEEDS_INVERSE:
-        raise InputError(
-            f"{METHODS[method].capitalize()} needs the matrix's inverse, and it is singular: {cause}. "
-            f"{remedy}, or use the method 'minres'."
-        )
-    return [f"The matrix is singular: {cause}. {remedy}."]
+    return ["The matrix is singular: {}. {}.".format(*source.singularity)]
 
 
 def _check_scales(source: Source, solver: str) -> None:

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from jaxfa.analysis.correlate import FromSource
+from jaxfa.analysis.goodness import ExploratoryIndices, exploratory_indices
 from jaxfa.analysis.results import frozen
+from jaxfa.analysis.score_weights import Measurement
 from jaxfa.analysis.solution import Rotated, RotationSettings
 from jaxfa.analysis.source import Source
 from jaxfa.core.axes import unexplained
@@ -43,7 +45,6 @@ class Fit(FromSource, Rotated):
     settings: Settings
     uniquenesses: np.ndarray
     heywood: list[str]  # the variables whose uniqueness is at its bound
-    identified: bool  # false if many different sets of loadings fit the matrix exactly
     source: Source
     refitter: Refitter
 
@@ -52,6 +53,21 @@ class Fit(FromSource, Rotated):
         *("uniquenesses", "initial_communalities", "eigenvalues", "reduced_eigenvalues"),
         *("matrix", "reproduced", "residuals"),
     )
+
+    @cached_property
+    def indices(self) -> ExploratoryIndices:
+        """Measures of fit. Whatever the extraction, the chi-square is that of ML with as many factors."""
+        return exploratory_indices(self)
+
+    @property
+    def standardised_loadings(self) -> np.ndarray:
+        return self.loadings / np.sqrt(self.matrix.diagonal())[:, None]
+
+    @property
+    def measurement(self) -> Measurement:
+        shares = self.uniquenesses / self.matrix.diagonal()
+        loadings, phi, shares = (np.asarray(part, float) for part in (self.standardised_loadings, self.phi, shares))
+        return Measurement(self.labels, loadings, phi, shares, self.settings.method == "pca")
 
     @cached_property
     def initial_communalities(self) -> np.ndarray:

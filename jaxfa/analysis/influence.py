@@ -42,10 +42,7 @@ class Influence:
         raise NotImplementedError
 
     def _tables(self, style: Style) -> dict[str, pd.DataFrame]:
-        table = self.influential(5)
-        numbers = ["influence", "change"]
-        table[numbers] = Style(digits=style.digits + 1).numbers(table[numbers])
-        return {f"Most influential {self.unit}s, and the loading each moves most": table}
+        return {f"Most influential {self.unit}s, and the loading each moves most": style.table(self.influential(5), 1)}
 
     def _extras(self) -> dict[str, Any]:
         table = self.influential()

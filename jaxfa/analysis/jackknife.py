@@ -80,7 +80,7 @@ class Jackknife(Influence, Replication):
 
     def acceleration(self, quantity: str) -> np.ndarray:
         """The constant of the BCa interval: a sixth of the skewness of the influence."""
-        self._require_available()
+        self.require_available()
         copies, sizes = self._resamples.copies[self.kept], self._resamples.sizes[self.kept]
         influence = (self._deviations(quantity).T * (1 / sizes - 1)).T
         spread, skew = (np.tensordot(copies, influence**power, 1) for power in (2, 3))

@@ -1,9 +1,10 @@
 """The verbs for a stack of problems: many data sets, matrices or loading matrices in one call."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Unpack
 
+import jax
 import numpy as np
 import pandas as pd
 
@@ -13,14 +14,15 @@ from jaxfa.analysis.fit import METHODS
 from jaxfa.analysis.options import RotationOptions, checked_factors, make_extractor, make_rotator, precision
 from jaxfa.analysis.results import Labels, Printed, frozen, numbered
 from jaxfa.analysis.rotate import WIDEST_SCALES, labels_for, name_ranks
-from jaxfa.analysis.solution import RotationSettings
-from jaxfa.analysis.source import CORRELATIONS
+from jaxfa.analysis.solution import Rotated, RotationSettings
+from jaxfa.analysis.source import CORRELATIONS, load
 from jaxfa.core import Moments, Status
-from jaxfa.core.moments import standardised
+from jaxfa.core.moments import sampling_variances, standardised
 from jaxfa.core.quantities import DERIVED, derive
-from jaxfa.core.status import usable
+from jaxfa.core.status import flagged, usable
 from jaxfa.criteria.names import CriterionLike
 from jaxfa.data.matrices import ROUNDING, Covariances
+from jaxfa.data.sample import looks_like_matrix
 from jaxfa.data.stacks import stacked
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
@@ -39,7 +41,7 @@ def correlate_many(data: Any, *, method: str = "pearson", dtype: Any = None) -> 
         data: A data sets x rows x variables array, or a list of frames or arrays with the same variables.
         method: `"pearson"`, `"covariance"`, `"spearman"` or `"polychoric"`.
     """
-    result = _estimated(data, method, precision(dtype), variances=False)
+    result = _estimated(data, method, precision(dtype), variances=True)
     warn_once(result.notes)
     return result
 
@@ -51,7 +53,7 @@ def efa_many(
     method: str = "minres",
     rotation: CriterionLike | None = "oblimin",
     correlation: str | None = None,
-    matrices: bool = False,
+    matrices: bool | None = None,
     extraction_starts: int | None = None,
     align_to: Any = None,
     **options: Unpack[RotationOptions],
@@ -60,7 +62,8 @@ def efa_many(
 
     Args:
         data: As for `correlate_many`, or its result, or a list of declared matrices or results of `correlate`.
-        matrices: Declares that an array holds correlation or covariance matrices, and not scores.
+        matrices: Declares that an array holds correlation or covariance matrices, and not scores. A stack that is
+            square and symmetric is refused until this says which it is.
         align_to: Loadings that each solution's factors are matched to, as far as the criterion allows.
 
     >>> import jaxfa
@@ -69,7 +72,7 @@ def efa_many(
     (2, 9, 3)
     """
     method = choice("method", method, METHODS)
-    source = _source(data, correlation, flag("matrices", matrices, False), precision(options.get("dtype")), method)
+    source = _source(data, correlation, matrices, precision(options.get("dtype")), method)
     shape = (len(source.variables), checked_factors(factors, len(source.variables), method))
     rotator = make_rotator(rotation, source.names, shape, options)
     extractor = make_extractor(method, shape, extraction_starts, options)
@@ -87,16 +90,24 @@ def efa_many(
 def rotate_many(
     loadings: Any, rotation: CriterionLike = "oblimin", *, align_to: Any = None, **options: Unpack[RotationOptions]
 ) -> "ManySolutions":
-    """Rotate each of a stack of loading matrices as `rotate` would. `align_to` is as for `efa_many`."""
-    stack, names = stacked(loadings, by_rows=True)
-    shape = stack.shape[1], stack.shape[2]
-    if np.isnan(stack).any() or shape[1] > shape[0]:
+    """Rotate each of a stack of loading matrices, or of fits, as `rotate` would. `align_to` is as for `efa_many`."""
+    if isinstance(loadings, ManySolutions):  # any orthogonal form of them will do
+        roots = np.linalg.cholesky(np.where(np.isnan(loadings.phi), np.eye(len(loadings.labels.factors)), loadings.phi))
+        stack, names = loadings.loadings @ roots, loadings.labels.variables or None
+    elif isinstance(loadings, list | tuple):
+        stack, names = stacked(
+            [a.to_frame("unrotated") if isinstance(a, Rotated) else a for a in loadings], by_rows=True
+        )
+    else:
+        stack, names = stacked(loadings, by_rows=True)
+    shape, absent = (stack.shape[1], stack.shape[2]), np.isnan(stack).all(axis=(1, 2))
+    if np.isnan(stack[~absent]).any() or shape[1] > shape[0]:
         raise InputError("Each matrix needs a row for each variable, the same factors, and no missing loadings.")
     rotator = make_rotator(rotation, names, shape, options)
     _check_scales(np.linalg.norm(stack, axis=2), not rotator.weighting.unit_rows and shape[1] > 1, np.median)
 
     def given(numbers: np.ndarray) -> tuple[Any, Any, Any]:
-        return stack[numbers].astype(rotator.layout.dtype), None, np.zeros(len(numbers), np.int32)
+        return stack[numbers].astype(rotator.layout.dtype), None, flagged(absent[numbers], Status.MISSING)
 
     result = _rotated(given, len(stack), shape, names or numbered("V", shape[0]), rotator, align_to, options)
     warn_once(result.notes)
@@ -162,31 +173,52 @@ def _rotated(
     )
 
 
-def _source(data: Any, correlation: str | None, matrices: bool, dtype: str, method: str) -> "ManyMatrices":
-    declared = isinstance(data, list | tuple) and any(isinstance(one, Covariances | Correlated) for one in data)
-    if not (declared or matrices or isinstance(data, ManyMatrices)):
-        return _estimated(data, correlation or "pearson", dtype, variances=method == "dwls")
+def _source(data: Any, correlation: str | None, matrices: bool | None, dtype: str, method: str) -> "ManyMatrices":
+    declared = [isinstance(one, Covariances | Correlated) for one in data] if isinstance(data, list | tuple) else []
+    if not (any(declared) or flag("matrices", matrices, False) or isinstance(data, ManyMatrices)):
+        return _estimated(data, correlation or "pearson", dtype, variances=method == "dwls", sure=matrices is False)
     if correlation is not None:
         raise InputError("correlation applies to scores. Matrices are analysed as they are.")
     if isinstance(data, ManyMatrices):
-        return ManyMatrices(data.moments._replace(matrix=data.moments.matrix.astype(dtype)), data.names, data.method)
-    if declared:
-        order = list(data[0].variables)
-        data = [one.to_frame().reindex(order) if isinstance(one, Covariances | Correlated) else one for one in data]
-    stack, names = stacked(data)
+        moments = jax.tree.map(lambda leaf: leaf.astype(dtype) if leaf.dtype.kind == "f" else leaf, data.moments)
+        return ManyMatrices(moments, data.names, data.method)
+    if not any(declared):
+        return _declared(*stacked(data), dtype)
+    if not all(declared):
+        raise InputError(f"Item {declared.index(False)} is not a matrix, as others are. Give all in one form.")
+    result = _declared(*stacked([one.to_frame().reindex(list(data[0].variables)) for one in data]), dtype)
+    if method != "dwls":
+        return result
+    variances = [_variances(one, result.variables, dtype) for one in data]
+    return replace(result, moments=result.moments._replace(variances=np.array(variances)))
+
+
+def _variances(matrix: Covariances | Correlated, variables: tuple[str, ...], dtype: str) -> Any:
+    source = load(matrix, None, dtype, {}, variances=True)
+    order = [source.variables.index(name) for name in variables]
+    return sampling_variances(source.moments.matrix, source.moments.variances)[np.ix_(order, order)]
+
+
+def _declared(stack: np.ndarray, names: tuple[str, ...] | None, dtype: str) -> "ManyMatrices":
+    if stack.shape[1] != stack.shape[2]:
+        raise InputError(f"Matrix 0 is not square: the stack's matrices are {stack.shape[1]} x {stack.shape[2]}.")
+    absent = np.isnan(stack).all(axis=(1, 2))
+    stack = np.where(absent[:, None, None], np.eye(stack.shape[1]), stack)
     with np.errstate(all="ignore"):
-        scaled = standardised(stack) if stack.shape[1] == stack.shape[2] else np.full((len(stack), 1, 1), np.nan)
+        scaled = standardised(stack)
         wrong = ~(np.abs(scaled - scaled.mT) < ROUNDING).all(axis=(1, 2))
     if wrong.any() or (wrong := np.linalg.eigvalsh(scaled)[:, 0] < -ROUNDING).any():
         raise InputError(f"Matrix {wrong.argmax()} is not a whole, symmetric, positive semidefinite matrix.")
-    moments: Any = (stack.astype(dtype), np.full(len(stack), np.nan, dtype), np.zeros(len(stack), np.int32))
-    return ManyMatrices(Moments(*moments), names, "covariance")
+    moments = Moments(stack.astype(dtype), np.full(len(stack), np.nan, dtype), flagged(absent, Status.MISSING))
+    return ManyMatrices(moments, names, "covariance")
 
 
-def _estimated(data: Any, kind: str, dtype: str, *, variances: bool) -> "ManyMatrices":
+def _estimated(data: Any, kind: str, dtype: str, *, variances: bool, sure: bool = True) -> "ManyMatrices":
     (stack, names), kind = stacked(data), choice("correlation for a stack", kind, KINDS)
-    if stack.shape[2] < 2:
-        raise InputError("A data set needs at least two variables.")
+    if stack.shape[2] < 2 or not stack.shape[1]:
+        raise InputError("A data set needs some rows, and at least two variables.")
+    if not sure and looks_like_matrix(stack[0]):
+        raise InputError("The tables are square and symmetric. Say whether they are matrices, with matrices=True.")
     if kind == "polychoric" and (np.diff(np.sort(stack, axis=1), axis=1) > 0).sum(axis=1).max() >= MOST_CATEGORIES:
         raise InputError(f"Polychoric correlations take variables with at most {MOST_CATEGORIES} distinct values.")
     layout = batch.Layout.choose(stack.shape[2], stack.shape[2] ** 2, dtype)

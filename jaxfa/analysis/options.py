@@ -67,12 +67,15 @@ def make_rotator(
     criterion = resolve(rotation).with_each_term(lambda term: probed(_fitted(term, variables, shape), shape, layout))
     if any(getattr(term.function, "calls_lapack", False) for _, term in criterion.terms):
         layout = layout.for_lapack()
+    oblique = criterion.is_oblique(options.get("oblique"))
+    if not oblique and any(term.target_of == "phi" for _, term in criterion.terms):
+        raise InputError("A target for Phi does not apply to an orthogonal rotation.")
     starts, optimizer = options.get("starts"), options.get("optimizer")
     if optimizer is not None and not hasattr(optimizer, "update"):
         raise InputError(f"optimizer takes an optax optimiser, such as optax.lbfgs(), not {optimizer!r}.")
     return Rotator(
         criterion,
-        criterion.is_oblique(options.get("oblique")),
+        oblique,
         Weighting.of(options.get("normalize"), spss or criterion.normalize),
         criterion.starts if starts is None else whole_number("starts", starts, 1, MOST_STARTS),
         seed,
@@ -96,7 +99,7 @@ def _fitted(criterion: Criterion, variables: tuple[str, ...] | None, shape: tupl
         raise InputError(
             f"The target is {found[0]} x {found[1]}, but there are {shape[0]} variables and {shape[1]} factors."
         )
-    return replace(criterion, parameters=parameters, variables=criterion.variables and variables)
+    return replace(criterion, parameters=parameters, variables=variables if criterion.target_of == "loadings" else None)
 
 
 def make_extractor(method: str, shape: tuple[int, int], starts: int | None, options: RotationOptions) -> Extractor:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy
 
 from jaxfa.analysis.results import Labels, Printed, frozen, numbered
@@ -57,13 +58,15 @@ class Population(Printed):
     ) -> None:
         if isinstance(pattern, Rotated):
             pattern, phi = pattern.to_frame(), pattern.phi if phi is None else phi
+        if isinstance(phi, pd.DataFrame) and set(factors := list(getattr(pattern, "columns", []))) == set(phi.columns):
+            phi = phi.set_axis(phi.index if set(phi.index) == set(factors) else phi.columns).loc[factors, factors]
         pattern, names = loading_matrix(pattern)
         labels = Labels(names or numbered("V", len(pattern)), numbered("F", pattern.shape[1]))
         phi = _checked_phi(0 if phi is None else phi, pattern.shape[1])
         unique = 1 - (pattern @ phi * pattern).sum(axis=1)
         if (unique < 0).any():
             raise InputError(f"The communality of {listed(np.array(labels.variables)[unique < 0])} is above 1.")
-        share = model_error and number_between("model_error", model_error, 0, 1)
+        share = number_between("model_error", model_error, 0, 1) if model_error else 0
         minor = np.random.default_rng(random_seed(seed)).standard_normal((len(pattern), MINOR_FACTORS))
         minor *= MINOR_DECAY ** np.arange(MINOR_FACTORS)
         minor *= np.sqrt(share * unique / (minor**2).sum(axis=1))[:, None]
@@ -133,7 +136,7 @@ def _checked_phi(given: Any, factors: int) -> np.ndarray:
 
 
 def _checked_thresholds(given: Any, variables: int) -> np.ndarray:
-    if np.ndim(given) == 0:
+    if np.isscalar(given):
         categories = whole_number("The number of categories", given, 2, MOST_CATEGORIES)
         given = scipy.special.ndtri(np.arange(1, categories) / categories)
     cuts = np.atleast_2d(numbers("thresholds", given))

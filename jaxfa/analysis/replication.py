@@ -22,7 +22,7 @@ class Replication(Resampled):
     INTERVALS = ("normal",)
 
     def _deviations(self, quantity: str) -> np.ndarray:
-        values = self._survivors(quantity)
+        values = self.survivors(quantity)
         centre = np.average(values, 0, self._shares) if self.about_mean else getattr(self.fit, quantity)
         return values - centre
 
@@ -31,7 +31,7 @@ class Replication(Resampled):
 
     def _bias(self, quantity: str) -> np.ndarray:
         estimate = self.fit.eigenvalues if quantity == "eigenvalues" else of_refits(quantity, self._polished)
-        return np.tensordot(self._shares, self._survivors(quantity) - estimate, 1)
+        return np.tensordot(self._shares, self.survivors(quantity) - estimate, 1)
 
     def _degrees(self) -> int | None:
         return self.degrees

@@ -65,7 +65,7 @@ class Resampled(Uncertainty):
 
     @cached_property
     def bias(self) -> Estimates:
-        self._require_available()
+        self.require_available()
         return Estimates(self._bias, self.fit.labels)
 
     def rows(self, replicate: int) -> np.ndarray:
@@ -114,7 +114,7 @@ class Resampled(Uncertainty):
         )
         return np.where(self.kept[:, None], values, np.nan)
 
-    def _survivors(self, quantity: str) -> np.ndarray:
+    def survivors(self, quantity: str) -> np.ndarray:
         values = getattr(self.replicates, quantity)
         return values if self.kept.all() else values[self.kept]
 
@@ -144,7 +144,7 @@ class Resampled(Uncertainty):
         return f"{self._design()}, aligned by {alignment}{heywood}{repaired}"
 
     def _bias(self, quantity: str) -> np.ndarray:
-        return self._survivors(quantity).mean(axis=0) - getattr(self.fit, quantity)
+        return self.survivors(quantity).mean(axis=0) - getattr(self.fit, quantity)
 
     def _design(self) -> str:
         raise NotImplementedError

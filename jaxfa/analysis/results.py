@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import scipy
 
-from jaxfa.display.cells import Style
+from jaxfa.display.cells import Style, p_value
 from jaxfa.display.report import Report
 from jaxfa.errors import choice
 
@@ -125,3 +126,56 @@ class Estimates:
 
     def __repr__(self) -> str:
         return f"Estimates of {', '.join(self.QUANTITIES)}. The loadings:\n{self.to_frame().round(3)}"
+
+
+class Test(NamedTuple):
+    """NaN where the test does not apply. The result's notes then say why."""
+
+    statistic: float = np.nan
+    df: float = np.nan
+    p_value: float = np.nan
+
+    @classmethod
+    def chi_square(cls, statistic: float, df: float) -> Self:
+        return cls(float(statistic), df, float(scipy.special.chdtrc(df, max(statistic, 0))) if df else np.nan)
+
+    def __str__(self) -> str:
+        if np.isnan(self.statistic):
+            return "none"
+        df = "" if np.isnan(self.df) else f" on {self.df:,.{2 * bool(self.df % 1)}f} df"
+        return f"{self.statistic:z,.2f}{df}" + ("" if np.isnan(self.p_value) else f", {p_value(self.p_value)}")
+
+
+class Tabled(Printed):
+    """A result that is some numbers and some labelled frames. The first frame is the main one."""
+
+    NUMBERS: ClassVar[tuple[str, ...]] = ()
+    FRAMES: ClassVar[tuple[str, ...]]
+
+    def _frame(self, name: str) -> pd.DataFrame:
+        return getattr(self, name).copy()
+
+    def to_frame(self, name: str | None = None) -> pd.DataFrame:
+        return self._frame(choice("frame", name or self.FRAMES[0], self.FRAMES))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain lists and numbers, ready for JSON. A missing number is None."""
+        numbers = {name: getattr(self, name) for name in (*self.NUMBERS, "notes")}
+        return plain(numbers | {name: self._frame(name) for name in self.FRAMES})
+
+
+def plain(value: Any) -> Any:
+    """A frame becomes a list of records, each with its labels."""
+    if isinstance(value, pd.DataFrame):
+        value = value.reset_index(allow_duplicates=True).to_dict("records")
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {str(key): plain(part) for key, part in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [plain(part) for part in value]
+    if isinstance(value, float):
+        return value if np.isfinite(value) else None
+    return value if value is None or isinstance(value, str | int) else str(value)

@@ -75,13 +75,19 @@ def search(unrotated: np.ndarray, rotator: Rotator, variables: tuple[str, ...], 
     lowest = minima[0] if minima else described(rotator, unrotated, descents, np.array([winner]), np.ones(1), ranks)[0]
     notes = []
     if outcome.status != Status.OK:
+        stalled = outcome.iterations < rotator.limits.max_iterations
+        remedy = (
+            "It stalled, as at a corner: smooth the criterion, as criteria.lp does"
+            if stalled
+            else "Raise max_iterations"
+        )
         notes.append(
             f"The rotation did not converge in {outcome.iterations} iterations (gradient {outcome.gradient_norm:.1g}). "
-            "Raise max_iterations, or smooth any corner in the criterion, as criteria.component_loss does."
+            f"{remedy}."
         )
     if len(minima) > 1 and minima[0].starts == 1:
         notes.append(f"Only 1 of {rotator.starts} starts reached the lowest minimum. Raise starts to be sure of it.")
-    if criterion and outcome.status == Status.OK and _has_rivals(descents, winner):
+    if arbitrary := bool(criterion and outcome.status == Status.OK and _has_rivals(descents, winner)):
         notes.append(f"Different loadings reach the same lowest value of {criterion}, so the rotation is arbitrary.")
     result = Rotated(
         lowest.loadings,
@@ -91,6 +97,7 @@ def search(unrotated: np.ndarray, rotator: Rotator, variables: tuple[str, ...], 
         lowest.criterion,
         minima if criterion else Minima(),
         bool(outcome.status == Status.OK),
+        not arbitrary,
         labels_for(rotator, variables, unrotated.shape[1]),
         RotationSettings.of(rotator, preset),
         tuple(notes),
@@ -120,6 +127,8 @@ def _refuse_failure(outcome: Any, unrotated: np.ndarray, rotator: Rotator) -> No
         raise InputError(
             f"The factors collapsed into one from every start of {rotator.criterion}. {empty}"
             "Use fewer factors, an orthogonal rotation, or a criterion that allows less correlation."
+            + " Or the optimiser's steps may be too long."
+            * (rotator.optimizer is not None)
         )
     if not np.isfinite(outcome.value + outcome.gradient_norm):
         raise InputError(

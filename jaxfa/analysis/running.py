@@ -65,7 +65,9 @@ def check_fit(fit: Any) -> None:
     if not isinstance(fit, Fit):
         raise InputError(f"This takes the result of jaxfa.efa, not a {type(fit).__name__}.")
     if not fit.converged:
-        raise InputError("The fit did not converge, so there is no estimate to find errors for. Raise max_iterations.")
+        raise InputError("The fit did not converge, so there is no estimate to work from. Its notes say what to do.")
+    if not fit.unique:
+        raise InputError("The fit's loadings are arbitrary, since others do exactly as well. Its notes say why.")
 
 
 def check_smooth(fit: Fit, what: str) -> float:

@@ -65,6 +65,7 @@ class Rotated(Printed):
     criterion: float  # the value that the rotation minimised
     minima: Minima
     converged: bool
+    unique: bool  # false if different loadings do exactly as well
     labels: Labels
     settings: RotationSettings
     notes: tuple[str, ...]  # what the call warned of
@@ -85,6 +86,11 @@ class Rotated(Printed):
     def structure(self) -> np.ndarray:
         """The correlations of the variables with the factors."""
         return frozen(derive("structure", self.loadings, self.phi))
+
+    @property
+    def standardised_loadings(self) -> np.ndarray:
+        """As they would be for variables of unit variance."""
+        return self.loadings
 
     @cached_property
     def communalities(self) -> np.ndarray:

@@ -1,6 +1,8 @@
 """From whatever the user passed as data to the matrix that is analysed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,9 @@ from jaxfa import batch
 from jaxfa.core import Moments, Status, correlations
 from jaxfa.core.correlations.ranks import MOST_TABULATED
 from jaxfa.core.moments import LEAST_EIGENVALUE, Correlator, standardised
+from jaxfa.data.coding import Coding, Scaling
 from jaxfa.data.columns import select
-from jaxfa.data.matrices import Correlations, Covariances
+from jaxfa.data.matrices import Correlations, Covariances, dependent_variables
 from jaxfa.data.sample import DataOptions, Sample, checked_sample
 from jaxfa.errors import InputError, choice, known_options, listed
 from jaxfa.fitting.matrices import Matrices
@@ -25,6 +28,7 @@ CORRELATIONS = {
     "tetrachoric": "tetrachoric correlations",
     "mixed": "mixed correlations",
 }
+NORMAL_THEORY = "holds only for Pearson correlations or covariances of complete, independent, unweighted rows"
 GAPS = {"pairwise": "pairwise deletion", "fiml": "full-information maximum likelihood"}
 MOST_CATEGORIES_UNASKED = 11  # for "mixed" to take a numeric column as ordinal
 
@@ -39,11 +43,67 @@ class Source:
     sample: Sample | None = None  # none for a declared matrix
     matrices: Matrices | None = None
     ordinal: tuple[str, ...] = ()
+    of_persons: bool = False  # the data was transposed, for a Q-type analysis
+
+    @property
+    def dtype(self) -> str:
+        return self.moments.matrix.dtype.name
+
+    @cached_property
+    def correlations(self) -> np.ndarray:
+        """The matrix with a unit diagonal, in float64."""
+        return standardised(np.asarray(self.moments.matrix, float))
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        if self.sample:
+            return Scaling(self.sample.coding, *self.sample.moments())
+        deviations = np.sqrt(np.asarray(self.moments.matrix, float).diagonal())
+        return Scaling(Coding(), None, deviations if self.correlation == "covariance" else None)
+
+    def again(self, names: Sequence[str] | None = None, correlation: str | None = None) -> "Source":
+        """Some of the variables, or another kind of matrix, from the same rows."""
+        names, correlation = list(names or self.variables), correlation or self.correlation
+        if self.sample is None:
+            frame = pd.DataFrame(np.asarray(self.moments.matrix, float), self.variables, self.variables)
+            return _declared(Covariances(frame.loc[names, names], self.n), correlation, self.dtype)
+        return self.of(self.sample.select(names), correlation)
+
+    def of(self, sample: Sample, correlation: str | None = None) -> "Source":
+        """The like matrix of other rows."""
+        ordinal, variances = tuple(name for name in sample.variables if name in self.ordinal), self.moments.variances
+        source = _estimated(sample, correlation or self.correlation, ordinal, self.dtype, variances is not None)
+        return replace(source, of_persons=self.of_persons)
+
+    def moments_of(self, values: np.ndarray) -> Moments:
+        """Of other values in the same rows and with the same gaps, unchecked."""
+        sample, matrices = self.rows
+        correlator = _correlator(replace(sample, values=values), self.correlation, self.ordinal, False)
+        return replace(matrices, correlator=correlator).of_sample(sample.design.row_weights)
+
+    @cached_property
+    def singularity(self) -> tuple[str, str] | None:
+        """If the matrix has no inverse, the cause and the remedy."""
+        if not (dependent := dependent_variables(np.asarray(self.moments.matrix))).any():
+            return None
+        if self.of_persons:
+            return "the persons are too many for the variables", "Use more variables or fewer persons"
+        if self.n <= len(self.variables):
+            cause = f"{self.n} rows are too few for {len(self.variables)} variables"
+            return cause, "Collect more rows or use fewer variables"
+        names = listed(np.array(self.variables)[dependent])
+        return f"{names} are linearly dependent, as a copy or a total is", "Leave one of them out"
+
+    def no_inverse(self, what: str) -> str:
+        """Why something is missing, or nothing if the matrix has an inverse."""
+        if self.singularity is None:
+            return ""
+        return f"{what} needs the matrix's inverse, and it is singular: {self.singularity[0]}. {self.singularity[1]}."
 
     @property
     def rows(self) -> tuple[Sample, Matrices]:
         if self.sample is None or self.matrices is None:
-            raise InputError("A declared matrix has no rows to leave out or reweight. Use the bootstrap.")
+            raise InputError("A declared matrix has no rows to work with. Pass the raw data, or use the bootstrap.")
         return self.sample, self.matrices
 
     @property
@@ -60,10 +120,7 @@ class Source:
 
     def require_normal_theory(self, what: str, remedy: str) -> None:
         if not self.is_normal_theory:
-            raise InputError(
-                f"{what} holds only for Pearson correlations or covariances of complete, independent, unweighted "
-                f"rows. {remedy}"
-            )
+            raise InputError(f"{what} {NORMAL_THEORY}. {remedy}")
 
     @property
     def description(self) -> str:
@@ -71,6 +128,8 @@ class Source:
         if self.sample is None:
             kind = "covariances" if self.correlation == "covariance" else "correlations"
             return f"{kind} of {variables}, from a declared matrix with n = {self.n:,}"
+        if self.of_persons:
+            return f"{CORRELATIONS[self.correlation]} of {len(self.variables)} persons over {self.n:,} variables"
         sample = self.sample
         ordinal = f" ({len(self.ordinal)} ordinal)" if self.correlation == "mixed" else ""
         why = "with gaps" if sample.missing == "listwise" else "empty"
@@ -86,9 +145,13 @@ def load(data: Any, correlation: str | None, dtype: str, options: DataOptions, *
     given = [name for name, value in options.items() if value is not None]
     if isinstance(estimated := getattr(data, "source", None), Source):
         if given or correlation not in (None, estimated.correlation):
-            raise InputError(f"{[*given, 'correlation'][0]} does not apply to the result of correlate. Give it there.")
+            raise InputError(
+                f"{[*given, 'correlation'][0]} does not apply to a result that already has its matrix. Give it there."
+            )
+        if estimated.dtype == dtype and variances == (estimated.moments.variances is not None):
+            return estimated
         if estimated.sample is None:
-            return _declared(Covariances(data.to_frame(), data.n), estimated.correlation, dtype)
+            return replace(estimated, moments=estimated.moments._replace(matrix=data.matrix.astype(dtype))).again()
         return _estimated(estimated.sample, estimated.correlation, estimated.ordinal, dtype, variances)
     correlation = choice("correlation", correlation or "pearson", CORRELATIONS)
     if isinstance(data, Covariances):
@@ -117,7 +180,7 @@ def _ordinal_variables(sample: Sample, correlation: str, options: DataOptions) -
     if asked is not None:
         counts = counts[select(sample.variables, asked)]
     elif correlation == "mixed":
-        counts = counts[(counts <= MOST_CATEGORIES_UNASKED) | counts.index.isin(sample.ordered)]
+        counts = counts[(counts <= MOST_CATEGORIES_UNASKED) | counts.index.isin(sample.coding.categories)]
     most, other = (2, "polychoric") if correlation == "tetrachoric" else (MOST_CATEGORIES, "mixed")
     if (counts > most).any():
         raise InputError(
@@ -132,7 +195,7 @@ def _estimated(sample: Sample, correlation: str, ordinal: tuple[str, ...], dtype
     gaps = bool(np.isnan(sample.values).any())
     by_pairs = bool(ordinal) or (gaps and sample.missing == "pairwise")
     _require_memory(sample, correlation, ordinal, gaps)
-    correlator = _correlator(sample, correlation, ordinal, gaps, variances)
+    correlator = _correlator(sample, correlation, ordinal, variances)
     matrices = Matrices(correlator, rows, by_pairs, batch.Layout.choose(size, size**2, dtype))
     moments = matrices.of_sample(sample.design.row_weights)
     source = Source(
@@ -142,8 +205,8 @@ def _estimated(sample: Sample, correlation: str, ordinal: tuple[str, ...], dtype
     return replace(source, notes=(*sample.notes, *_notes(source)))
 
 
-def _correlator(sample: Sample, correlation: str, ordinal: tuple[str, ...], gaps: bool, variances: bool) -> Correlator:
-    values, covariance = sample.values, correlation == "covariance"
+def _correlator(sample: Sample, correlation: str, ordinal: tuple[str, ...], variances: bool) -> Correlator:
+    values, covariance, gaps = sample.values, correlation == "covariance", np.isnan(sample.values).any()
     if correlation in ("pearson", "covariance"):
         if sample.missing == "fiml" and (gaps or covariance):
             return correlations.fiml(values, covariance=covariance)

@@ -17,7 +17,7 @@ from jaxfa.core import Moments
 from jaxfa.core.axes import principal_axes
 from jaxfa.errors import InputError, choice, listed, warn_once
 from jaxfa.fitting import perturbations
-from jaxfa.fitting.omissions import omissions
+from jaxfa.fitting.omissions import Omissions, omissions
 from jaxfa.fitting.response import Response
 from jaxfa.limits import require_memory
 from jaxfa.linalg import descending_eigh
@@ -44,22 +44,17 @@ def standard_errors(fit: Fit, *, method: str | None = None) -> "StandardErrors":
     _check_identified(fit)
     if method == "information":
         source.require_normal_theory("The method 'information'", "Use the method 'sandwich'.")
-        result = StandardErrors(fit, method, _at_the_model(fit), notes)
+        result = StandardErrors(fit, method, notes)
     elif source.sample is None:
         raise InputError("The sandwich needs the rows, and a declared matrix has none. Use the method 'information'.")
     else:
-        units = omissions(source.rows[1], source.sample.design, None, None)
-        response = _response(fit, source.moments, perturbations.of_units(units, bool(source.moments.repaired)))
-        unit = "row" if source.sample.design.clusters is None else "cluster"
-        result = Sandwich(fit, method, response, notes, unit, None if unit == "row" else units.degrees)
+        result = Sandwich(fit, method, notes, "row" if source.sample.design.clusters is None else "cluster")
     _ = result.se.loadings  # so that the wait, and any failure, belong to this call
     warn_once(result.notes)
     return result
 
 
 def _check_identified(fit: Fit) -> None:
-    if not fit.identified:
-        raise InputError("Many sets of loadings fit this matrix exactly, so they have no errors. Use fewer factors.")
     factors = len(fit.factors)
     unknowns = max(factors**2, fit.loadings.size * (fit.settings.method == "dwls"))
     require_memory(64 * unknowns**2, "Analytic errors", factors, "factors", power=4)
@@ -76,25 +71,16 @@ def _notes(fit: Fit, sharpness: float) -> tuple[str, ...]:
         notes.append(f"These errors hold {listed(fit.heywood)} at the Heywood bound. The bootstrap does not.")
     if sharpness > NOTABLY_SHARP:
         notes.append("The criterion bends sharply for this n, so small loadings may vary more than these errors say.")
+    if fit.minima and fit.minima[fit.settings.minimum].share < 0.5:
+        notes.append(
+            "Most starts ended at other minima. These errors leave that doubt out, and the bootstrap does not."
+        )
     return tuple(notes)
-
-
-def _at_the_model(fit: Fit) -> Response:
-    """Normal theory takes the model as true. Components have no model but the matrix itself."""
-    matrix = fit.matrix if fit.settings.method == "pca" else fit.reproduced + np.diag(fit.uniquenesses)
-    root, covariance = principal_axes(matrix, len(matrix)), fit.settings.correlation == "covariance"
-    moments = fit.source.moments._replace(matrix=matrix)
-    return _response(fit, moments, perturbations.of_normal_samples(root, fit.n, covariance))
-
-
-def _response(fit: Fit, moments: Moments, changes: perturbations.Perturbations) -> Response:
-    return Response.of(fit.refitter, moments, np.isin(fit.variables, fit.heywood), fit.rotation_matrix, changes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StandardErrors(Uncertainty):
     method: str
-    _response: Response
     _notes: tuple[str, ...]
 
     NAME = "analytic"
@@ -103,6 +89,30 @@ class StandardErrors(Uncertainty):
     @property
     def notes(self) -> tuple[str, ...]:
         return self._notes
+
+    @cached_property
+    def _response(self) -> Response:
+        """Normal theory takes the model as true. Components have no model but the matrix itself."""
+        fit = self.fit
+        matrix = fit.matrix if fit.settings.method == "pca" else fit.reproduced + np.diag(fit.uniquenesses)
+        return self._response_at(fit.source.moments._replace(matrix=matrix), self._normal_samples(matrix))
+
+    @cached_property
+    def _matrix_response(self) -> Response:
+        """The eigenvalues are the sample's, and owe nothing to the model."""
+        return self._response.to(self._normal_samples(self.fit.matrix))
+
+    def _normal_samples(self, matrix: np.ndarray) -> perturbations.Perturbations:
+        covariance = self.fit.settings.correlation == "covariance"
+        return perturbations.of_normal_samples(principal_axes(matrix, len(matrix)), self.fit.n, covariance)
+
+    def _response_at(self, moments: Moments, changes: perturbations.Perturbations) -> Response:
+        fit = self.fit
+        return Response.of(fit.refitter, moments, np.isin(fit.variables, fit.heywood), fit.rotation_matrix, changes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A traced function cannot be pickled, and is made again when it is needed."""
+        return {name: value for name, value in vars(self).items() if not isinstance(value, Response)}
 
     def _standard_error(self, quantity: str) -> np.ndarray:
         errors = self._summed(self._eigenvalues)[0] if quantity == "eigenvalues" else self._totals[0]
@@ -114,7 +124,7 @@ class StandardErrors(Uncertainty):
 
     def _eigenvalues(self, numbers: np.ndarray) -> dict[str, np.ndarray]:
         vectors = descending_eigh(self.fit.matrix)[1]
-        return {"eigenvalues": (self._response.matrices(numbers) @ vectors * vectors).sum(axis=-2)}
+        return {"eigenvalues": (self._matrix_response.matrices(numbers) @ vectors * vectors).sum(axis=-2)}
 
     def _summed(self, changes_of: Callable[[np.ndarray], Any]) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """The error of each quantity, and the length of each change in the loadings. No change is kept."""
@@ -152,7 +162,20 @@ class StandardErrors(Uncertainty):
 @dataclass(frozen=True, eq=False, repr=False)
 class Sandwich(Influence, StandardErrors):
     unit: str
-    degrees: int | None
+
+    @cached_property
+    def _units(self) -> Omissions:
+        sample, matrices = self.fit.source.rows
+        return omissions(matrices, sample.design, None, None)
+
+    @cached_property
+    def _response(self) -> Response:
+        moments = self.fit.source.moments
+        return self._response_at(moments, perturbations.of_units(self._units, bool(moments.repaired)))
+
+    @cached_property
+    def _matrix_response(self) -> Response:
+        return self._response
 
     @cached_property
     def changes(self) -> Estimates:
@@ -173,7 +196,7 @@ class Sandwich(Influence, StandardErrors):
         return -self._response.estimates(positions)["loadings"]
 
     def _degrees(self) -> int | None:
-        return self.degrees
+        return None if self.unit == "row" else self._units.degrees
 
     def _facts(self) -> dict[str, str]:
         return {"Errors": f"sandwich (infinitesimal jackknife) over {len(self._change_lengths):,} {self.unit}s"}

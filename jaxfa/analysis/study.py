@@ -57,6 +57,8 @@ def study(
     shape, method = population.pattern.shape, choice("method", method, METHODS)
     checked_factors(shape[1], shape[0], method)
     sizes = [whole_number("n", size, 3) for size in (n if np.ndim(n) else [n])]
+    if not sizes:
+        raise InputError("A study needs at least one n.")
     numbers = np.arange(whole_number("datasets", datasets, 1, MOST_REPLICATES))
     kinds = ("pearson", "spearman") if population.thresholds is None else ("polychoric", "pearson", "spearman")
     kind = choice("correlation for this population", correlation or kinds[0], kinds)

@@ -17,8 +17,8 @@ from jaxfa.errors import InputError, choice, number_between
 
 
 class Interval(NamedTuple):
-    lower: Estimates
-    upper: Estimates
+    lower: Any
+    upper: Any
     level: float
     method: str
 
@@ -32,14 +32,14 @@ class Uncertainty(Printed):
 
     @cached_property
     def se(self) -> Estimates:
-        self._require_available()
+        self.require_available()
         return Estimates(self._standard_error, self.fit.labels)
 
     def interval(self, level: float = 0.95, *, method: str | None = None) -> Interval:
         """Confidence limits for every quantity, as in `interval().lower.loadings`."""
         level = number_between("level", level, 0, 1)
         method = choice(f"{self.NAME} interval", method or self.INTERVALS[0], self.INTERVALS)
-        self._require_available()
+        self.require_available()
         lower, upper = (
             Estimates(partial(self._limit, method, probability), self.fit.labels)
             for probability in ((1 - level) / 2, (1 + level) / 2)
@@ -108,7 +108,7 @@ class Uncertainty(Printed):
     def _available(self) -> bool:
         return True
 
-    def _require_available(self) -> None:
+    def require_available(self) -> None:
         if not self._available:
             raise InputError(self.notes[0])
 

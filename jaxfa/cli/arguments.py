@@ -18,12 +18,14 @@ def parser() -> argparse.ArgumentParser:
     fit = top.add_subparsers(dest="command", required=True).add_parser(
         "fit",
         help="extract and rotate factors",
-        usage="%(prog)s FILE --factors K [options]",
+        usage="%(prog)s FILE [--factors K] [options]",
         description="Extract and rotate factors, and optionally resample them.",
         epilog="Example: jaxfa fit example:holzinger9 --factors 3 --bootstrap 2000",
     )
     fit.add_argument("file", metavar="FILE", help="a text, Excel, SPSS, Stata or Parquet file, or example:holzinger9")
-    fit.add_argument("-k", "--factors", type=int, required=True, metavar="K", help="how many to extract")
+    fit.add_argument(
+        "-k", "--factors", type=int, metavar="K", help="how many to extract (default: by parallel analysis)"
+    )
     for add in (_data, _model, _resampling, _output):
         add(fit)
     return top

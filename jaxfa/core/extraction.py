@@ -18,7 +18,7 @@ from jaxfa.core.derivatives.extraction import (
 )
 from jaxfa.core.derivatives.implicit import solved
 from jaxfa.core.descent import Limits, Outcome, best
-from jaxfa.core.moments import Moments, standardised
+from jaxfa.core.moments import Moments, sampling_variances, standardised
 from jaxfa.core.status import Status, flagged, usable
 from jaxfa.linalg import (
     AnyArray,
@@ -206,7 +206,7 @@ def extract_as_spss(moments: Moments, limits: Limits, *, factors: int) -> Extrac
 
 def _inverse_variances(correlations: Array, variances: Array | None) -> Array:
     """The floor keeps a correlation near 1 from taking all the weight."""
-    return 1 / jnp.maximum((1 - correlations**2) ** 2 if variances is None else variances, 1e-3)
+    return 1 / jnp.maximum(sampling_variances(correlations, variances), 1e-3)
 
 
 def _units(matrix: Array, method: str) -> Array:

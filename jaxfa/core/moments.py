@@ -62,6 +62,10 @@ def cross_products(features: AnyArray, weights: AnyArray, *, batched: bool = Fal
     return lax.map(block, pairs).ravel()[cell]
 
 
+def sampling_variances(correlations: AnyArray, variances: AnyArray) -> AnyArray:
+    return (1 - correlations**2) ** 2 if variances is None else variances
+
+
 def standardised(covariances: AnyArray) -> AnyArray:
     """Correlations from covariances."""
     deviations = diagonal(covariances) ** 0.5

@@ -3,8 +3,6 @@
 from enum import IntEnum
 from typing import Any
 
-from jax import Array
-
 
 class Status(IntEnum):
     """A larger code arises in an earlier stage, so the maximum over the stages names the cause."""
@@ -15,6 +13,7 @@ class Status(IntEnum):
     NOT_CONVERGED = 3
     SINGULAR = 4  # the method needs the inverse of a matrix that has none
     CONSTANT = 5  # a variable has no variance
+    MISSING = 6  # there were too few complete rows, or no numbers, to work on
 
     @classmethod
     def counts(cls, codes: Any) -> dict[str, int]:
@@ -32,6 +31,7 @@ _REASONS = {
     Status.NOT_CONVERGED: "did not converge",
     Status.SINGULAR: "had a singular matrix",
     Status.CONSTANT: "had a constant variable",
+    Status.MISSING: "had too few values",
 }
 
 
@@ -40,5 +40,5 @@ def usable(status: Any) -> Any:
     return status <= Status.HEYWOOD.value
 
 
-def flagged(condition: Array, status: Status) -> Array:
+def flagged(condition: Any, status: Status) -> Any:
     return condition.astype("int32") * status.value

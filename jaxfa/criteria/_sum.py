@@ -25,7 +25,7 @@ def weighted_sum(terms: Sequence[Criterion], weights: Sequence[Any]) -> Criterio
         _value,
         {"weights": weights, "terms": terms},
         reduce(_common, (term.symmetry for term in terms)),
-        oblique=terms[0].oblique,
+        oblique=terms[0].oblique or any(term.target_of == "phi" for term in terms),
         normalize=terms[0].normalize,
         starts=max(term.starts for term in terms),
         factors=next((term.factors for term in terms if term.factors), None),

@@ -142,6 +142,14 @@ def checked_design(parts: dict[str, pd.DataFrame], kept: np.ndarray) -> Design:
     return Design(int(kept.sum()), **arrays)
 
 
+def by_row(name: str, values: Any, index: pd.Index) -> pd.Series:
+    """One value for each of some rows, such as their groups."""
+    if isinstance(values, str):
+        raise InputError(f"{name} takes one value for each row, as in data[{values!r}], and not the name of a column.")
+    labelled = isinstance(values, pd.Series)
+    return _beside(pd.DataFrame(index=index), name, _column(name, values), labelled=labelled).iloc[:, 0]
+
+
 def _count(numbers: np.ndarray | None) -> int:
     return 0 if numbers is None else int(numbers.max()) + 1
 

@@ -19,7 +19,7 @@ from jaxfa.data.grids import observations
 from jaxfa.data.matrices import Correlations, Covariances
 from jaxfa.data.numerals import is_number
 from jaxfa.data.printed_matrices import square
-from jaxfa.data.screening import without_codes
+from jaxfa.data.screening import codes_by_column, without_codes
 from jaxfa.errors import InputError, choice, listed
 
 EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -81,7 +81,9 @@ def read(
             columns, exclude
         )
     frame = observations(table, header, decimal, delimiter) if kind in takes else as_pandas(table)
-    return without_codes(frame, missing_codes)[select(list(frame.columns), columns, exclude)]
+    return without_codes(frame, codes_by_column(missing_codes, list(frame.columns)))[
+        select(list(frame.columns), columns, exclude)
+    ]
 
 
 @contextmanager

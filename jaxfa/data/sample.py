@@ -1,17 +1,19 @@
 """The rows and columns that are analysed."""
 
-from dataclasses import dataclass
-from typing import Any, TypedDict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypedDict
 
 import numpy as np
 import pandas as pd
 
+from jaxfa.data.coding import Coding
 from jaxfa.data.columns import Patterns, select
-from jaxfa.data.design import PARTS, Design, checked_design, counted_rows, design_columns
+from jaxfa.data.design import PARTS, Design, by_row, checked_design, counted_rows, design_columns
 from jaxfa.data.frames import as_numbers, as_pandas
-from jaxfa.data.screening import suspects, without_codes
+from jaxfa.data.screening import codes_by_column, suspects, without_codes
 from jaxfa.errors import InputError, choice, flag, listed
-from jaxfa.limits import check_variables
+from jaxfa.limits import check_variables, require_memory
 
 MISSING = ("listwise", "pairwise", "fiml")
 FEWEST_ROWS = 3
@@ -42,12 +44,42 @@ class Sample:
     missing: str
     dropped: int
     design: Design
-    ordered: tuple[str, ...]  # the variables that came as ordered categories
     notes: tuple[str, ...]
+    coding: Coding
+    given: pd.DataFrame  # every row, analysed or not
+    kept: np.ndarray  # which of those are analysed
+
+    def select(self, names: Sequence[str]) -> Self:
+        """Some of the variables, in the same rows."""
+        values = self.values[:, [self.variables.index(name) for name in names]]
+        return replace(self, values=values, variables=tuple(names), notes=(), given=self.given[list(names)])
+
+    def expanded(self) -> Self:
+        """With a row for each case, where frequencies let one stand for many."""
+        if (cases := self.design.frequencies) is None:
+            return self
+        require_memory(40 * cases.sum() * len(self.variables), "Shuffling the cases", cases.sum(), "cases")
+        parts = {part: getattr(self.design, part) for part in ("weights", "clusters", "strata")}
+        repeated: Any = {part: values.repeat(cases) for part, values in parts.items() if values is not None}
+        design = replace(self.design, rows=int(cases.sum()), frequencies=None, **repeated)
+        return replace(self, values=self.values.repeat(cases, axis=0), index=self.index.repeat(cases), design=design)
+
+    def by_row(self, name: str, values: Any) -> pd.Series:
+        """One value for each row given or each row analysed, as one for each row analysed."""
+        values = by_row(name, values, self.index if np.size(values) == len(self.index) else self.given.index)
+        return values if len(values) == len(self.index) else values[self.kept]
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weighted mean and standard deviation of each variable."""
+        values = self.values
+        weights = self.design.row_weights[:, None] * ~np.isnan(values)
+        means = np.average(np.nan_to_num(values), 0, weights)
+        cases = self.design.cases @ ~np.isnan(values)
+        return means, np.sqrt(np.average(np.nan_to_num(values - means) ** 2, 0, weights) * cases / (cases - 1))
 
 
-def chosen_columns(data: Any, options: DataOptions) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
-    """The variables to analyse, with their missing codes blanked, and the parts of the design."""
+def chosen_columns(data: Any, options: DataOptions) -> tuple[pd.DataFrame, dict[str, pd.DataFrame], Coding]:
+    """The variables to analyse, with their missing codes blanked; the parts of the design; and how to read them."""
     frame = as_pandas(data)
     given = {part: options.get(part) for part in PARTS}
     parts, taken = design_columns(frame, given, labelled=isinstance(data, pd.DataFrame))
@@ -57,12 +89,14 @@ def chosen_columns(data: Any, options: DataOptions) -> tuple[pd.DataFrame, dict[
         if name not in taken
     ]
     check_variables(len(names))
-    return without_codes(frame, options.get("missing_codes"), names)[names], parts
+    codes = codes_by_column(options.get("missing_codes"), list(frame.columns))
+    columns = without_codes(frame[names], codes)
+    return columns, parts, Coding.of(columns, codes)
 
 
 def checked_sample(data: Any, options: DataOptions) -> Sample:
     missing = choice("missing", options.get("missing") or "listwise", MISSING)
-    columns, parts = chosen_columns(data, options)
+    columns, parts, coding = chosen_columns(data, options)
     frame = as_numbers(columns)
     if frame.shape[1] < 2 or len(frame) < 2:
         raise InputError(f"The data has {len(frame)} rows and {frame.shape[1]} columns, which is too few to correlate.")
@@ -86,9 +120,9 @@ def checked_sample(data: Any, options: DataOptions) -> Sample:
     if missing == "listwise" and lost.sum() > TOLERATED_LOSS * counted.sum():
         share = f"{lost.sum():,} of {counted.sum():,} rows ({lost.sum() / counted.sum():.0%})"
         notes.append(f"Listwise deletion dropped {share}. {_loss_advice(gaps[counted])}")
-    ordered = tuple(str(name) for name, dtype in columns.dtypes.items() if getattr(dtype, "ordered", False))
+    variables = tuple(frame.columns)
     return Sample(
-        values, tuple(frame.columns), frame.index[kept], missing, int(lost.sum()), design, ordered, tuple(notes)
+        values, variables, frame.index[kept], missing, int(lost.sum()), design, tuple(notes), coding, frame, kept
     )
 
 

@@ -18,20 +18,23 @@ ID_NAME = re.compile(
 CODE = re.compile(r"-[1-9]|-?(9*[6-9]|[5-8]{2,})|-?1{3,}")
 
 
-def without_codes(frame: pd.DataFrame, codes: Any, columns: list[str] | None = None) -> pd.DataFrame:
-    """Make codes missing: one or a list for all `columns`, or a mapping from column patterns to them."""
-    if codes is None:
-        return frame
-    frame, columns = frame.copy(), list(frame.columns) if columns is None else columns
-    for pattern, values in (codes if isinstance(codes, Mapping) else {"*": codes}).items():
-        texts = [str(code) for code in (values if pd.api.types.is_list_like(values) else [values])]
-        numbers = pd.to_numeric(pd.Series(texts), errors="coerce").dropna()
-        for name in set(select(list(frame.columns), pattern)) & set(columns):
-            coded = frame[name].isin([*texts, *numbers])
-            if isinstance(frame[name].dtype, pd.CategoricalDtype):
-                frame[name] = frame[name].cat.remove_categories(list(frame[name][coded].unique()))
-            elif coded.any():
-                frame[name] = frame[name].mask(coded)
+def codes_by_column(codes: Any, columns: list[str]) -> dict[str, list[str]]:
+    """From one code or a list for all columns, or a mapping from column patterns to them."""
+    found: dict[str, list[str]] = {}
+    for pattern, values in (codes if isinstance(codes, Mapping) else {} if codes is None else {"*": codes}).items():
+        for name in select(columns, pattern):
+            found.setdefault(name, []).extend(map(str, values if pd.api.types.is_list_like(values) else [values]))
+    return found
+
+
+def without_codes(frame: pd.DataFrame, codes: dict[str, list[str]]) -> pd.DataFrame:
+    frame = frame.copy() if codes else frame
+    for name in set(codes) & set(frame.columns):
+        coded = frame[name].isin([*codes[name], *pd.to_numeric(pd.Series(codes[name]), errors="coerce").dropna()])
+        if isinstance(frame[name].dtype, pd.CategoricalDtype):
+            frame[name] = frame[name].cat.remove_categories(list(frame[name][coded].unique()))
+        elif coded.any():
+            frame[name] = frame[name].mask(coded)
     return frame
 
 

@@ -1,5 +1,6 @@
 """Numbers as the cells of a table."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +23,23 @@ class Style:
             number_between("blank", self.blank, 0, np.inf)
 
     def numbers(self, values: pd.DataFrame) -> pd.DataFrame:
-        return values.map(lambda value: f"{value:z.{self.digits}f}")
+        return values.map(self.number)
+
+    def number(self, value: float, more: int = 0) -> str:
+        """With `more` digits than the rest, and blank if it is missing."""
+        return "" if pd.isna(value) else f"{value:z.{self.digits + more}f}"
+
+    def table(self, frame: pd.DataFrame, more: int = 0) -> pd.DataFrame:
+        """Any frame: fractions as numbers, p-values to three places, and all else as it is."""
+
+        def cells(column: pd.Series) -> pd.Series:
+            if column.name == "p_value":
+                return column.map(lambda p: "" if pd.isna(p) else "<.001" if p < 0.001 else f"{p:.3f}")
+            if column.dtype.kind == "f":
+                return column.map(lambda value: self.number(value, more))
+            return column.astype(object).map(lambda value: "" if pd.isna(value) else str(value))
+
+        return pd.DataFrame({name: cells(frame[name]) for name in frame}, frame.index)
 
     def intervals(self, estimate: pd.DataFrame, lower: pd.DataFrame, upper: pd.DataFrame) -> pd.DataFrame:
         def aligned(values: pd.DataFrame) -> pd.DataFrame:
@@ -36,6 +53,15 @@ class Style:
         """A variables x factors table, blanked where `values` are small and sorted by the `loadings`."""
         table = pd.concat([cells.mask(values.abs() < self.blank, ""), *beside], axis="columns")
         return table.iloc[by_factor(loadings.to_numpy())] if self.sort else table
+
+
+def p_value(p: float) -> str:
+    return "p < .001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def band(value: float, floors: Mapping[str, float], otherwise: str) -> str:
+    """The customary word for a value: the first whose floor it reaches."""
+    return "" if np.isnan(value) else next((word for word, floor in floors.items() if value >= floor), otherwise)
 
 
 def percentages(shares: pd.DataFrame, digits: int = 0) -> pd.DataFrame:

@@ -28,7 +28,7 @@ def moments_of(stack: np.ndarray, kind: str, layout: batch.Layout, *, variances:
     else:
         scores = scipy.stats.rankdata(stack, axis=1, nan_policy="omit") if kind == "spearman" else stack
         moments = _pearson(scores, weights, layout, kind == "covariance")
-    return moments._replace(status=np.where(moments.n < FEWEST_ROWS, Status.CONSTANT.value, moments.status))
+    return moments._replace(status=np.where(moments.n < FEWEST_ROWS, Status.MISSING.value, moments.status))
 
 
 def _pearson(stack: np.ndarray, weights: np.ndarray, layout: batch.Layout, covariance: bool) -> Moments:

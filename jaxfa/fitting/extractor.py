@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from jaxfa import batch
 from jaxfa.core import Extraction, Limits, Moments, extraction
 from jaxfa.core.extraction import NEEDS_INVERSE, SEARCHED, Factors
@@ -20,6 +22,7 @@ class Extractor:
     seed: int
     limits: Limits
     layout: batch.Layout
+    width: int = 0  # the factors are padded to this many with zeros, which stay so: one program then serves several
 
     def cold(self, moments: Moments, count: int) -> Extraction:
         """From the first `count` starts, which owe nothing to any earlier fit."""
@@ -62,4 +65,9 @@ class Extractor:
         return moments._replace(status=batch.apply(extraction.invertibility, (moments,), (), self.layout.for_lapack()))
 
     def _descend(self, moments: Moments, starts: Factors) -> Extraction:
+        if self.width > self.factors:
+            padding = ((0, 0), (0, 0), (0, self.width - self.factors))
+            padded = starts._replace(loadings=np.pad(starts.loadings, padding))
+            found = replace(self, width=0)._descend(moments, padded)
+            return found._replace(loadings=found.loadings[..., : self.factors])
         return batch.apply(extraction.extract_from, (moments, starts), (self.limits,), self.layout, method=self.method)

@@ -110,19 +110,27 @@ class Omissions(Resamples):
         return sums.sum(axis=0), sums, self.design.cases.sum()
 
 
+def dealt(design: Any, groups: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Deal units at random, evenly from every stratum. Returns rows, their groups, and their cases that go there."""
+    unit, strata, copies = design.units()
+    if copies.max() > 1:  # the cases of one row may fall in different groups
+        shares = random.multinomial(copies, np.full(groups, 1 / groups))
+        rows, group = np.nonzero(shares)
+        return rows, group, shares[rows, group]
+    order = random.permutation(len(strata))
+    order = order[np.argsort(strata[order], kind="stable")] if strata.any() else order
+    group = np.empty_like(order)
+    group[order] = np.arange(len(order)) % groups
+    return np.arange(design.rows), group[unit], design.cases
+
+
 def omissions(matrices: Matrices, design: Any, groups: int | None, seed: int | None) -> Omissions:
     """Without each unit in turn, or each of so many groups that are dealt evenly from every stratum."""
     unit, strata, copies = design.units()
     rows = np.arange(design.rows)
     counts = design.cases if design.clusters is not None else np.ones_like(rows)
     if groups is not None:
-        random = np.random.default_rng(seed)
-        if copies.max() > 1:  # the cases of one row may fall in different groups
-            shares = random.multinomial(copies, np.full(groups, 1 / groups))
-            rows, unit = np.nonzero(shares)
-            counts = shares[rows, unit]
-        else:
-            unit = np.argsort(np.lexsort((random.random(len(strata)), strata)))[unit] % groups
+        rows, unit, counts = dealt(design, groups, np.random.default_rng(seed))
         _, unit = np.unique(unit, return_inverse=True)
         strata, copies = np.zeros(unit.max() + 1, int), np.ones(unit.max() + 1, int)
     order = np.argsort(unit, kind="stable")

@@ -1,6 +1,6 @@
 """The first-order response of an estimate to changes in its matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import jax
@@ -45,6 +45,10 @@ class Response:
         numbers_each = max(changes.numbers_each, moments.matrix.size)
         layout = layout.holding(NUMBERS_AT_ONCE / numbers_each).for_products(min(LANES, 2**19 / numbers_each))
         return cls(changes, batch.on_device((changes.change, slope), layout), layout)
+
+    def to(self, changes: Perturbations) -> Self:
+        """Other changes of the same size."""
+        return replace(self, perturbations=changes, shared=(changes.change, self.shared[1]))
 
     def estimates(self, numbers: np.ndarray) -> dict[str, Any]:
         """The change in each quantity that each of these perturbations makes."""

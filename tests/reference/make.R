@@ -99,7 +99,30 @@ correlations <- list(
   dwls = efa(items, ordered = colnames(items), estimator = "DWLS")
 )
 
+# The steps around a fit, by psych.
+suppressMessages(library(psych))
+keyed <- all24[, 1:6] %*% diag(c(1, -1, 1, 1, 1, -1))
+scale <- suppressWarnings(psych::alpha(as.data.frame(keyed), keys = c(1, -1, 1, 1, 1, -1), warnings = FALSE))
+factored <- fa(all24, 4, fm = "ml", rotate = "oblimin")
+normality <- mardia(nine, plot = FALSE)
+hierarchical <- suppressMessages(omega(cor(all24), 4, fm = "ml", plot = FALSE))
+analysis <- list(
+  kmo = KMO(cor(all24))$MSA, msa = unname(KMO(cor(all24))$MSAi), bartlett = cortest.bartlett(cor(all24), 301)$chisq,
+  anti_image = plain(KMO(cor(all24))$ImCov),
+  mardia = c(normality$b1p, normality$b2p), distances = unname(mahalanobis(nine, colMeans(nine), cov(nine))),
+  map = vss(all24, 8, plot = FALSE, rotate = "none")$map,
+  indices = c(chi_square = factored$STATISTIC, df = factored$dof, bic = factored$BIC, tli = factored$TLI,
+              rmsea_lower = factored$RMSEA[["lower"]], rmsea_upper = factored$RMSEA[["upper"]]) |> as.list(),
+  loadings = plain(factored$loadings), determinacy = unname(sqrt(diag(t(factored$Structure) %*% solve(cor(all24), factored$Structure)))),
+  weights = lapply(c(regression = "Thurstone", bartlett = "Bartlett", tenberge = "tenBerge", component = "components"),
+                   function(method) plain(factor.scores(all24, factored, method = method)$weights)),
+  scores = plain(factor.scores(all24, factored, method = "Thurstone")$scores[1:5, ]),
+  alpha = scale$total$raw_alpha, standardized_alpha = scale$total$std.alpha, alpha_without = scale$alpha.drop$raw_alpha,
+  item_rest = scale$item.stats$r.drop, item_total = scale$item.stats$raw.r,
+  omega = hierarchical$omega.tot, omega_hierarchical = hierarchical$omega_h, general = unname(hierarchical$schmid$sl[, 1])
+)
+
 versions <- sapply(c("base", "psych", "GPArotation", "lavaan"), function(name) format(packageVersion(name)), simplify = FALSE)
 values <- list(versions = versions, extraction = extraction, target = target, rotation = rotation, jackknife = jackknife,
-               correlations = correlations)
+               correlations = correlations, analysis = analysis)
 jsonlite::write_json(values, "tests/reference/values.json", digits = 8, auto_unbox = TRUE, na = "null")

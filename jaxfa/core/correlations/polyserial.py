@@ -14,7 +14,7 @@ from jaxfa.core.correlations.ordinal import polychoric
 from jaxfa.core.correlations.product_moment import concluded, pairwise, pearson, standard_scores
 from jaxfa.core.correlations.tables import category_codes
 from jaxfa.core.derivatives.implicit import solved
-from jaxfa.core.moments import Correlator, Moments, Summed
+from jaxfa.core.moments import Correlator, Moments, Summed, sampling_variances
 from jaxfa.core.status import Status, flagged
 from jaxfa.linalg import AnyArray
 
@@ -61,7 +61,9 @@ class Mixed:
             joined(ordinal.matrix, between, measured.matrix), ordinal.n, status == Status.CONSTANT.value
         )
         if ordinal.variances is not None:
-            moments = moments._replace(variances=joined(ordinal.variances, variances, (1 - measured.matrix**2) ** 2))
+            moments = moments._replace(
+                variances=joined(ordinal.variances, variances, sampling_variances(measured.matrix, None))
+            )
         sparse = joined(ordinal.sparse, jnp.zeros_like(between, bool), jnp.zeros_like(measured.matrix, bool))
         return moments._replace(status=status, thresholds=ordinal.thresholds, sparse=sparse)
 

@@ -1,0 +1,288 @@
+"""The reliability of a sum of items."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+import pandas as pd
+
+from jaxfa import batch
+from jaxfa.analysis import higher_order
+from jaxfa.analysis.assignment import THRESHOLD, assign
+from jaxfa.analysis.bootstrap import resample, resamples_of
+from jaxfa.analysis.correlate import FromSource
+from jaxfa.analysis.efa import fit_source
+from jaxfa.analysis.fit import Fit
+from jaxfa.analysis.options import checked_factors
+from jaxfa.analysis.results import Tabled
+from jaxfa.analysis.source import Source, load
+from jaxfa.analysis.statistic import Statistic
+from jaxfa.analysis.uncertainty import Interval
+from jaxfa.core.moments import standardised
+from jaxfa.core.status import usable
+from jaxfa.data.columns import Patterns, select
+from jaxfa.data.matrices import Correlations
+from jaxfa.data.sample import DataOptions
+from jaxfa.display.cells import Style, band
+from jaxfa.display.report import Report
+from jaxfa.errors import InputError, listed, random_seed, warn_once, whole_number
+from jaxfa.limits import MOST_REPLICATES
+from jaxfa.linalg import descending_eigh
+
+BANDS = {"excellent": 0.9, "good": 0.8, "acceptable": 0.7, "questionable": 0.6, "poor": 0.5}  # George and Mallery's
+
+
+class Coefficients(NamedTuple):
+    alpha: Any
+    standardized_alpha: Any
+    omega: Any
+    omega_hierarchical: Any
+
+
+def reliability(
+    items: Any,
+    *,
+    reverse: Patterns | bool = None,
+    factors: int = 1,
+    replicates: int | None = None,
+    seed: int = 0,
+    threshold: float | None = None,
+    correlation: str | None = None,
+    **options: Unpack[DataOptions],
+) -> Any:
+    """Alpha and omega of the plain sum of some items, as a `Reliability`; or of each scale of a fit, as `Scales`.
+
+    Args:
+        items: Data or a declared matrix, as for `efa`. Or a fit, each of whose items joins its nearest factor's scale.
+        reverse: The items that count negatively, or True to key them by the first principal component.
+        factors: In the ML model behind omega. With two or more there is also omega hierarchical.
+        replicates: Bootstrap this many times, and print intervals. `interval()` draws 2,000 if this is not given.
+        threshold: For a fit, the least loading of an item that joins a scale.
+        correlation: `"polychoric"` gives the ordinal coefficients, which describe a sum of latent responses.
+
+    >>> import jaxfa
+    >>> round(reliability(jaxfa.example("holzinger9"), columns="x4:x6").alpha, 3)
+    0.883
+    """
+    settings = (
+        whole_number("factors", factors, 1),
+        replicates and whole_number("replicates", replicates, 2, MOST_REPLICATES),
+        random_seed(seed),
+    )
+    result: Reliability | Scales
+    if isinstance(items, Fit):
+        if reverse is not None or factors != 1:
+            raise InputError("A fit keys its own scales, each of one factor, so reverse and factors do not apply.")
+        result = _of_scales(load(items, correlation, items.source.dtype, options), items, threshold, settings)
+    elif threshold is not None:
+        raise InputError("threshold applies only to the scales of a fit.")
+    else:
+        raw = correlation in (None, "pearson") and not isinstance(items, Correlations) and not hasattr(items, "source")
+        source = _in_own_units(load(items, "covariance" if raw else correlation, "float64", options))
+        result = _of_items(source, _keys(source, reverse), *settings)
+    warn_once(result.notes)
+    return result
+
+
+def _in_own_units(source: Source) -> Source:
+    return source.again(correlation="covariance") if source.sample and source.correlation == "pearson" else source
+
+
+def _keys(source: Source, reverse: Patterns | bool) -> np.ndarray:
+    if reverse is True:
+        return _natural_keys(source)
+    chosen = [] if reverse is None or reverse is False or not len(reverse) else select(source.variables, reverse)  # type: ignore[arg-type]
+    return np.where(np.isin(source.variables, chosen), -1.0, 1.0)
+
+
+def _natural_keys(source: Source) -> np.ndarray:
+    """The signs of the first component, with as few reversed as can be."""
+    first = descending_eigh(source.correlations)[1][:, 0]
+    return np.where(first * (np.sign(first).sum() or first[0]) < 0, -1.0, 1.0)
+
+
+def _of_items(source: Source, keys: np.ndarray, factors: int, replicates: int | None, seed: int) -> "Reliability":
+    notes, model = list(source.notes), None
+    if factors > 1:
+        checked_factors(factors, len(keys), "ml")
+    if reason := source.no_inverse("Omega") or "Omega needs three or more items." * (len(keys) < 3):
+        notes.append(reason)
+    else:
+        unit_free = source.again(correlation="pearson") if source.correlation == "covariance" else source
+        model = fit_source(unit_free, factors, "ml", "oblimin" if factors > 1 else None, None, {"seed": seed})
+        notes += [f"In the model behind omega: {note}" for note in model.notes if note not in unit_free.notes]
+    hierarchy = higher_order.analysed(model, 1, "ml", None, {}) if model and factors > 1 else None
+    natural = keys * _natural_keys(source)
+    against = natural * (natural.sum() or natural[0]) < 0
+    if against.any():
+        names = np.array(source.variables)[against]
+        notes.append(f"{listed(names)} runs against the other items, which distorts every coefficient. Reverse it.")
+    return Reliability(
+        source, keys, model, hierarchy, replicates, seed, (*notes, *(hierarchy.notes if hierarchy else ()))
+    )
+
+
+def _of_scales(source: Source, fit: Fit, threshold: float | None, settings: tuple) -> "Scales":
+    assignment = assign(fit, threshold=THRESHOLD if threshold is None else threshold, gap=0)
+    scales, notes, raw = {}, [], source.sample and source.correlation == "pearson"
+    for factor, names in assignment.scales.items():
+        if len(names) < 2:
+            notes.append(f"{factor} has fewer than two items, so it is no scale.")
+            continue
+        keys = np.where(np.isin(names, assignment.reversed), -1.0, 1.0)
+        scales[factor] = _of_items(source.again(names, "covariance" if raw else None), keys, *settings)
+        notes += [f"{factor}: {note}" for note in scales[factor].notes]
+    return Scales(scales, tuple(notes))
+
+
+def _alpha(covariances: Any) -> Any:
+    size = covariances.shape[-1]
+    return size / (size - 1) * (1 - np.trace(covariances, axis1=-2, axis2=-1) / covariances.sum(axis=(-2, -1)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reliability(FromSource, Tabled):
+    """A coefficient that cannot be had is NaN."""
+
+    source: Source
+    keys: np.ndarray  # 1, or -1 for an item that is reversed
+    model: Fit | None  # behind omega, of the standardised items
+    _hierarchy: higher_order.HigherOrder | None
+    _replicates: int | None
+    _seed: int
+    notes: tuple[str, ...]
+
+    NUMBERS = ("n", *Coefficients._fields, "band", "reversed")
+    FRAMES = ("items", "coefficients")
+
+    @cached_property
+    def estimate(self) -> Coefficients:
+        model = self.model and (self.model.loadings, self.model.phi, self.model.uniquenesses)
+        return Coefficients(
+            *map(float, self._coefficients(self.matrix, model, self._hierarchy and self._hierarchy.loadings))
+        )
+
+    alpha = property(lambda self: self.estimate.alpha)
+    standardized_alpha = property(lambda self: self.estimate.standardized_alpha)
+    omega = property(lambda self: self.estimate.omega, doc="The share of the sum's variance that is common.")
+    omega_hierarchical = property(lambda self: self.estimate.omega_hierarchical, doc="The general factor's share.")
+
+    @property
+    def band(self) -> str:
+        """The customary word for alpha."""
+        return band(self.alpha, BANDS, "unacceptable")
+
+    @property
+    def reversed(self) -> list[str]:
+        return [name for name, key in zip(self.variables, self.keys, strict=True) if key < 0]
+
+    @property
+    def items(self) -> pd.DataFrame:
+        """Each item's correlation with the sum, and with the sum of the others; and alpha without it."""
+        covariances, size = self.matrix * self.keys * self.keys[:, None], len(self.keys)
+        own, with_sum, total = covariances.diagonal(), covariances.sum(axis=1), covariances.sum()
+        rest = total - 2 * with_sum + own
+        with np.errstate(divide="ignore", invalid="ignore"):  # where the items cancel out
+            columns = {
+                "key": self.keys.astype(int),
+                "item_total": with_sum / np.sqrt(own * total),
+                "item_rest": (with_sum - own) / np.sqrt(own * rest),
+                "alpha_without": (size - 1) / (size - 2 or np.nan) * (1 - (own.sum() - own) / rest),
+            }
+        return pd.DataFrame(columns, pd.Index(self.variables, name="variable"))
+
+    def _coefficients(self, matrices: Any, model: Any, general: Any) -> Coefficients:
+        """Of one matrix or a stack, with the model of its standardised items and their general loadings."""
+        keyed = matrices * self.keys * self.keys[:, None]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            alphas = _alpha(keyed), _alpha(standardised(keyed))
+        if model is None:
+            return Coefficients(*alphas, np.nan * alphas[0], np.nan * alphas[0])
+        loadings, phi, uniquenesses = model
+        units = self.keys * np.sqrt(matrices.diagonal(axis1=-2, axis2=-1))
+        summed = units[..., None, :] @ loadings
+        common = (summed @ phi * summed).sum(axis=(-2, -1))
+        total = common + (units**2 * uniquenesses).sum(axis=-1)
+        shared = np.nan if general is None else (units * general[..., 0]).sum(axis=-1) ** 2
+        return Coefficients(*alphas, common / total, shared / total)
+
+    @cached_property
+    def resampled(self) -> Statistic:
+        """The same resamples give the matrices and the models, since they depend only on the seed and the design."""
+        count, model, general = self._replicates or 2000, None, None
+        resamples = resamples_of(self.source, self._seed, None)
+        if self.model and self.model.converged:
+            boot = resample(self.model, count, self._seed, None, {})
+            model = boot.replicates.loadings, boot.replicates.phi, boot.replicates.uniquenesses
+            if self._hierarchy and boot.kept.any():
+                general = np.full((count, len(self.keys), 1), np.nan)
+                general[boot.kept] = self._hierarchy.of_replicates(*batch.take(model[:2], boot.kept)).loadings
+
+        def coefficients(numbers: np.ndarray) -> Coefficients:
+            moments = resamples.moments(numbers)
+            matrices = np.where(usable(moments.status)[:, None, None], moments.matrix, np.nan)
+            return self._coefficients(matrices, *batch.take((model, general), numbers))
+
+        at_once = batch.Layout.choose(len(self.keys), 1, self.source.dtype).capacity
+        return Statistic(self.estimate, batch.in_chunks(coefficients, np.arange(count), at_once, label="Reliability"))
+
+    @property
+    def se(self) -> Coefficients:
+        return self.resampled.se
+
+    def interval(self, level: float = 0.95, *, method: str = "percentile") -> Interval:
+        """Bootstrap limits, as in `interval().lower.omega`."""
+        return self.resampled.interval(level, method=method)
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """With their intervals, if `replicates` was given."""
+        frame = (
+            self.resampled.to_frame() if self._replicates else pd.Series(self.estimate._asdict()).to_frame("estimate")
+        )
+        return frame.dropna(subset="estimate").rename_axis("coefficient")
+
+    def report(self, style: Style) -> Report:
+        facts = {"Data": self.source.description, "Alpha": f"{style.number(self.alpha)} ({self.band})"}
+        caption = "Coefficients" + f", with 95% intervals from {self._replicates} replicates" * bool(self._replicates)
+        tables = {caption: style.table(self.coefficients, more=1), "Items": style.table(self.items)}
+        return Report("Reliability", facts, tables, self.notes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scales(Tabled):
+    """The reliability of each factor's scale. `scales["F1"]` has all of one's details."""
+
+    scales: dict[str, Reliability]
+    notes: tuple[str, ...]
+
+    FRAMES = ("coefficients", "items")
+
+    def __getitem__(self, factor: str) -> Reliability:
+        return self.scales[factor]
+
+    alpha = property(lambda self: np.array([scale.alpha for scale in self.scales.values()]))
+    omega = property(lambda self: np.array([scale.omega for scale in self.scales.values()]))
+
+    def _frame(self, name: str) -> pd.DataFrame:
+        frames = {factor: scale.to_frame(name) for factor, scale in self.scales.items()}
+        return pd.concat(frames, names=["scale"]) if frames else pd.DataFrame()
+
+    def report(self, style: Style) -> Report:
+        def row(scale: Reliability) -> dict[str, str]:
+            table = scale.coefficients
+            cells = (
+                style.intervals(*(table[part].to_frame("") for part in ("estimate", "lower", "upper")))
+                if "se" in table
+                else style.numbers(table)
+            )
+            signed = [("-" if key < 0 else "") + name for name, key in zip(scale.variables, scale.keys, strict=True)]
+            return {
+                **cells.iloc[:, 0].drop("standardized_alpha", errors="ignore"),
+                "band": scale.band,
+                "items": " ".join(signed),
+            }
+
+        table = pd.DataFrame([row(scale) for scale in self.scales.values()], list(self.scales)).fillna("")
+        return Report("Reliability", tables={"Of each scale's sum": table}, notes=self.notes)

@@ -1,0 +1,136 @@
+"""Adequacy, and the number of factors."""
+
+import json
+
+import numpy as np
+import pytest
+import scipy
+
+import jaxfa
+from jaxfa.analysis.normality import _skewness
+from tests.support import ALL24, ITEMS, NINE, R, assert_close, holed, quietly
+
+PSYCH = R["analysis"]
+THREE = jaxfa.Population(np.kron(np.eye(3), [[0.75], [0.7], [0.6], [0.5]]), phi=0.3)
+
+
+def test_adequacy_matches_psych():
+    found = jaxfa.adequacy(ALL24)
+    assert_close([found.kmo, *found.msa, found.bartlett.statistic], [PSYCH["kmo"], *PSYCH["msa"], PSYCH["bartlett"]])
+    assert_close(np.tril(found.anti_image, -1), np.tril(PSYCH["anti_image"], -1))
+    assert_close(found.anti_image_covariances.diagonal(), 1 - np.array(R["extraction"]["smc"]))
+    assert_close(found.inverse @ ALL24.corr(), np.eye(24))
+    assert found.condition_number == pytest.approx(np.linalg.cond(ALL24.corr()))
+    assert found.sample_size == {"at_least_100": True, "five_for_each_variable": True, "comrey_lee": "good"}
+
+
+def test_normality_and_outliers_match_psych():
+    found, shrink = jaxfa.adequacy(NINE), 300 / 301  # psych divides its covariances by n - 1, and Mardia by n
+    assert_close([found.mardia.skewness * shrink**3, found.mardia.kurtosis * shrink**2], PSYCH["mardia"])
+    assert_close(found.distances["distance"], PSYCH["distances"])
+    assert list(found.outliers.index) == [179, 162]
+
+
+def test_both_ways_to_the_skewness_agree():
+    scores = np.random.default_rng(0).exponential(size=(20, 10))
+    assert _skewness(scores, np.full(20, 1 / 20)) == pytest.approx(_skewness(scores.repeat(2, 0), np.full(40, 1 / 40)))
+
+
+def test_p_values_use_each_pairs_own_rows():
+    pair = holed(NINE)[["x2", "x7"]].dropna()
+    found = jaxfa.adequacy(holed(NINE), missing="pairwise")
+    assert found.to_frame("p_values").loc["x2", "x7"] == pytest.approx(scipy.stats.pearsonr(*pair.to_numpy().T).pvalue)
+
+
+def test_frequencies_count_as_repeated_rows():
+    counts = 1 + np.arange(301) % 3
+    repeated, counted = jaxfa.adequacy(NINE.loc[NINE.index.repeat(counts)]), jaxfa.adequacy(NINE, frequencies=counts)
+    assert_close([counted.bartlett, counted.mardia.skewness_test], [repeated.bartlett, repeated.mardia.skewness_test])
+
+
+@pytest.mark.parametrize("options", [{"correlation": "polychoric"}, {"weights": 1 + np.arange(301) % 2}])
+def test_normal_theory_tests_are_left_out_where_they_do_not_hold(options):
+    found = jaxfa.adequacy(ITEMS, **options)
+    assert np.isnan([found.bartlett.statistic, found.p_values[0, 1]]).all()
+    assert 0.5 < found.kmo < 1
+    assert "holds only for Pearson" in str(found)
+
+
+def test_a_singular_matrix_says_why_numbers_are_missing_and_names_the_variables():
+    with pytest.warns(jaxfa.FitWarning, match="'x1', 'x2', 'total' are linearly dependent"):
+        found = jaxfa.adequacy(NINE.assign(total=NINE.x1 + NINE.x2))
+    assert found.nearly_dependent == ["x1", "x2", "total"]
+    assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["kmo"] is None
+    few = quietly(jaxfa.retention, ALL24[:23])
+    assert "reduced" not in few.suggested
+    assert "23 rows are too few" in str(few)
+
+
+def test_map_matches_psych_and_the_other_rules_their_formulas():
+    found, values = jaxfa.retention(ALL24), np.linalg.eigvalsh(ALL24.corr())[::-1]
+    assert_close(found.table["map"].loc[1:8], PSYCH["map"])
+    assert_close(found.eigenvalues, values)
+    assert_close(found.table["ekc"].loc[1:2], (1 + (24 / 301) ** 0.5) ** 2 * np.array([1, (24 - values[0]) / 23]))
+    assert found.suggested["kaiser"] == (values > 1).sum()
+    assert not found.agree
+    assert "disagree" in str(found)
+
+
+@pytest.mark.parametrize("options", [{}, {"permute": True}, {"parallel": "factors"}])
+def test_drawn_eigenvalues_are_those_of_data_without_factors(options):
+    noise = np.random.default_rng(0).standard_normal((2000, 301, 9))
+    matrices = jaxfa.correlate_many(noise).matrix
+    if "parallel" in options:
+        matrices = matrices - np.eye(9) / np.linalg.inv(matrices).diagonal(axis1=1, axis2=2)[:, None]
+    expected = np.linalg.eigvalsh(matrices)[:, ::-1]
+    found = jaxfa.retention(NINE, rules="parallel", **options).null_eigenvalues
+    assert_close([found.mean(axis=0), found.std(axis=0)], [expected.mean(axis=0), expected.std(axis=0)], 0.008)
+
+
+def test_shuffled_items_keep_their_kind_of_correlation():
+    polychoric, pearson = (jaxfa.retention(ITEMS, correlation=kind, draws=100) for kind in ("polychoric", "pearson"))
+    assert polychoric.settings["null"] == "permuted"
+    assert polychoric.table["parallel"][1] > pearson.table["parallel"][1] + 0.08
+
+
+def test_parallel_analysis_and_cross_validation_recover_the_true_number():
+    found = [
+        quietly(jaxfa.retention, data, rules=["parallel", "cross-validation"], factors=6, draws=200)
+        for data in THREE.sample(400, 12)
+    ]
+    assert [one.suggested["parallel"] for one in found] == [3] * 12
+    assert sum(one.suggested["cross-validation"] == 3 for one in found) >= 11
+    curve = np.mean([one.table["cv_r2"].loc[:6] for one in found], axis=0)
+    assert (np.diff(curve[:4]) > 0).all()
+    assert (np.diff(curve[3:]) < 0).all()
+
+
+def test_cross_validation_approaches_the_populations_squared_multiple_correlation():
+    found = jaxfa.retention(THREE.sample(50_000), rules="cross-validation", factors=[3])
+    assert found.table["cv_r2"][3] == pytest.approx((1 - 1 / np.linalg.inv(THREE.matrix).diagonal()).mean(), abs=0.004)
+
+
+def test_the_table_of_fit_and_stability_are_those_of_plain_fits():
+    data = THREE.sample(600)
+    found = jaxfa.retention(data, rules=["fit", "stability"], factors=[2, 3, 4], replicates=30)
+    assert found.suggested == {"fit": 3, "stability": 3}
+    assert found.table["chi_square"][2] == pytest.approx(jaxfa.efa(data, 2).indices.chi_square)
+
+
+def test_noise_has_no_factors():
+    noise = np.random.default_rng(1).standard_normal((400, 12))
+    found = jaxfa.retention(noise, rules=["parallel", "map", "ekc", "fit", "cross-validation"], factors=6)
+    assert set(found.suggested.values()) == {0}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"rules": "scree"}, "Unknown rule"),
+        ({"factors": 3}, "applies only"),
+        ({"rules": "fit", "factors": 6}, "1 to 5"),
+    ],
+)
+def test_mistakes_are_explained(options, message):
+    with pytest.raises(jaxfa.InputError, match=message):
+        jaxfa.retention(NINE, **options)
