@@ -8,7 +8,7 @@ from jaxfa.errors import ConvergenceWarning, FitWarning, InputError
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from jaxfa import core, criteria
+    from jaxfa import core, criteria, plot
     from jaxfa.analysis.adequacy import Adequacy, adequacy
     from jaxfa.analysis.assignment import Assignment, assign
     from jaxfa.analysis.bootstrap import Bootstrap, bootstrap
@@ -33,11 +33,13 @@ if TYPE_CHECKING:
     from jaxfa.analysis.split_half import SplitHalf, split_half
     from jaxfa.analysis.standard_errors import StandardErrors, standard_errors
     from jaxfa.analysis.statistic import Statistic
+    from jaxfa.analysis.storage import load, save
     from jaxfa.analysis.study import study
     from jaxfa.core.status import Status
     from jaxfa.data.examples import example
     from jaxfa.data.files import read
     from jaxfa.data.matrices import Correlations, Covariances
+    from jaxfa.reporting.report import report
 
 # Each name is imported when it is first used, so that `jaxfa --help` does not wait for JAX.
 _HOMES = {
@@ -79,26 +81,29 @@ _HOMES = {
     "example": "data.examples",
     "higher_order": "analysis.higher_order",
     "jackknife": "analysis.jackknife",
+    "load": "analysis.storage",
     "q_analysis": "analysis.q_analysis",
     "read": "data.files",
     "refine": "analysis.refine",
     "reliability": "analysis.reliability",
+    "report": "reporting.report",
     "retention": "analysis.retention",
     "reweight": "analysis.reweight",
     "rotate": "analysis.rotate",
     "rotate_many": "analysis.many",
     "rotation_path": "analysis.path",
+    "save": "analysis.storage",
     "scores": "analysis.scores",
     "split_half": "analysis.split_half",
     "standard_errors": "analysis.standard_errors",
     "study": "analysis.study",
 }
 
-__all__ = ["ConvergenceWarning", "FitWarning", "InputError", "core", "criteria", *_HOMES]
+__all__ = ["ConvergenceWarning", "FitWarning", "InputError", "core", "criteria", "plot", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("core", "criteria"):
+    if name in ("core", "criteria", "plot", "sklearn"):
         return import_module(f"jaxfa.{name}")
     if name in _HOMES:
         return getattr(import_module(f"jaxfa.{_HOMES[name]}"), name)

@@ -1,4 +1,7 @@
+import matplotlib as mpl
 from hypothesis import settings
+
+mpl.use("agg")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

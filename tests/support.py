@@ -62,3 +62,17 @@ def quietly(verb, *args, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", jaxfa.FitWarning)
         return verb(*args, **options)
+
+
+# Nine names that some format would take for markup, a formula or mathematics.
+HOSTILE = [
+    "<script>document.title='run'</script>",
+    "=1+1",
+    "a|b & *c* _d_",
+    r"$\input{x}$ 5% #1",
+    "[link](http://example.org)",
+    '"><img src=x onerror=alert(1)>',
+    "@SUM(A1); =2",
+    "-`x` ~~y~~ ^z",
+    "幸福 é",
+]

@@ -65,7 +65,7 @@ def bootstrap(
     if statistic is not None:
         _estimate_of(fit, statistic)  # so that a mistake in it shows before the wait
     result = replace(resample(fit, replicates, seed, parametric, options), _function=statistic)
-    if statistic is not None and result._available:
+    if statistic is not None and result.available:
         _ = result.statistic
     warn_once(result.notes)
     return result

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from jaxfa.analysis.options import precision
-from jaxfa.analysis.results import Printed, frozen
+from jaxfa.analysis.printing import Printed
+from jaxfa.analysis.results import frozen
 from jaxfa.analysis.source import Source, load
 from jaxfa.core.correlations.latent import FAR
 from jaxfa.data.sample import DataOptions
@@ -60,7 +61,7 @@ class FromSource:
     @property
     def dropped(self) -> int:
         """The number of rows left out for their gaps."""
-        return self.source.sample.dropped if self.source.sample else 0
+        return self.source.dropped
 
     @property
     def index(self) -> pd.Index | None:

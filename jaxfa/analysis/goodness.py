@@ -7,9 +7,9 @@ import numpy as np
 
 from jaxfa import batch
 from jaxfa.analysis.adequacy import sphericity
-from jaxfa.analysis.assignment import assign
+from jaxfa.analysis.assignment import THRESHOLD
 from jaxfa.analysis.indices import Indices, of_residuals
-from jaxfa.analysis.options import make_extractor
+from jaxfa.analysis.options import RotationOptions, make_extractor
 from jaxfa.analysis.results import Test
 from jaxfa.analysis.source import NORMAL_THEORY, Source
 from jaxfa.core import Extraction
@@ -83,12 +83,19 @@ def chi_squares(n: int, matrices: np.ndarray, ml: Extraction) -> np.ndarray:
     return np.where(usable(ml.outcome.status), multiplier * discrepancies, np.nan)
 
 
-def indices_of(source: Source, extractor: Extractor | None, factors: int, residuals: np.ndarray | None) -> Indices:
-    """With no extractor there is no test, and with no residuals the ML solution's own are used."""
+def indices_of(
+    source: Source,
+    extractor: Extractor | None,
+    factors: int,
+    residuals: np.ndarray | None,
+    known: Factors | None = None,
+) -> Indices:
+    """With no extractor there is no test, and with no residuals the ML solution's own are used. It may be `known`."""
     test, notes = Test(df=degrees_of_freedom(len(source.variables), factors)), []
     tested = extractor is not None and source.is_normal_theory and not source.singularity
     if extractor is not None and not source.singularity and (tested or residuals is None):
-        ml = extractor.cold(batch.repeat(source.moments, 1), extractor.starts)
+        moments = batch.repeat(source.moments, 1)
+        ml = extractor.warm(moments, known) if known else extractor.cold(moments, extractor.starts)
         if residuals is None:
             residuals = source.moments.matrix - ml.loadings[0] @ ml.loadings[0].T - np.diag(ml.uniquenesses[0])
         if tested:
@@ -110,23 +117,27 @@ def indices_of(source: Source, extractor: Extractor | None, factors: int, residu
 
 def exploratory_indices(fit: "Fit") -> ExploratoryIndices:
     extractor = None if fit.settings.method == "pca" else _ml_extractor(fit)
-    indices, assignment = indices_of(fit.source, extractor, fit.settings.factors, fit.residuals), assign(fit)
-    strong = (np.abs(fit.standardised_loadings) >= STRONG_LOADING).sum(axis=0)
+    known = Factors(fit.unrotated, fit.uniquenesses) if fit.settings.method == "ml" else None
+    indices, sizes = (
+        indices_of(fit.source, extractor, fit.settings.factors, fit.residuals, known),
+        np.abs(fit.standardised_loadings),
+    )
+    strong, salient = (sizes >= STRONG_LOADING).sum(axis=0), (sizes >= THRESHOLD).sum(axis=1)
     flags = {
         "weak_factors": [name for name, count in zip(fit.factors, strong, strict=True) if count < FEWEST_STRONG],
-        "cross_loading": assignment.cross_loading,
-        "loading_nowhere": assignment.loading_nowhere,
+        "cross_loading": np.array(fit.variables)[salient > 1].tolist(),
+        "loading_nowhere": np.array(fit.variables)[salient == 0].tolist(),
     }
     warnings = (
         f"Fewer than {FEWEST_STRONG} loadings of {STRONG_LOADING} or more",
-        f"Loading at least {assignment.threshold} on two or more factors",
-        f"No loading of {assignment.threshold} or more",
+        f"Loading at least {THRESHOLD} on two or more factors",
+        f"No loading of {THRESHOLD} or more",
     )
     notes = [f"{warning}: {listed(names)}." for warning, names in zip(warnings, flags.values(), strict=True) if names]
     return ExploratoryIndices(**vars(replace(indices, notes=(*indices.notes, *notes), flags=flags)), _fit=fit)
 
 
 def _ml_extractor(fit: "Fit") -> Extractor:
-    if fit.settings.method == "ml":
-        return fit.refitter.extractor
-    return make_extractor("ml", fit.loadings.shape, None, {"seed": fit.settings.seed, "dtype": fit.settings.dtype})
+    settings = fit.settings
+    options = RotationOptions(seed=settings.seed, dtype=settings.dtype, max_iterations=settings.max_iterations)
+    return make_extractor("ml", fit.loadings.shape, None, options)

@@ -12,6 +12,7 @@ from jaxfa.analysis.bootstrap import Bootstrap
 from jaxfa.analysis.efa import fit_source
 from jaxfa.analysis.fit import METHODS, Fit
 from jaxfa.analysis.options import RotationOptions
+from jaxfa.analysis.paths import Paths, correlation_arrows, loading_arrows
 from jaxfa.analysis.results import Tabled, numbered
 from jaxfa.analysis.running import check_fit
 from jaxfa.analysis.source import load
@@ -143,6 +144,13 @@ class HigherOrder(Tabled):
         index = pd.Index(rows, name="variable" if name in ("loadings", "schmid_leiman") else "factor")
         columns = higher + first.factors * (name == "schmid_leiman")
         return pd.DataFrame(getattr(of or self.estimate, name), index, columns, copy=True)
+
+    def paths(self, least: float) -> Paths:
+        lower, upper = self.first.paths(least), self._frame("second_order")
+        loadings = lower.loadings | loading_arrows(upper, least)
+        return Paths(
+            lower.variables, [*lower.factors, *upper.columns], loadings, correlation_arrows(self._frame("phi"), least)
+        )
 
     def report(self, style: Style) -> Report:
         limits = self.interval()[:2] if self._bootstrap else ()

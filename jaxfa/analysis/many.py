@@ -12,7 +12,8 @@ from jaxfa import batch
 from jaxfa.analysis.correlate import Correlated
 from jaxfa.analysis.fit import METHODS
 from jaxfa.analysis.options import RotationOptions, checked_factors, make_extractor, make_rotator, precision
-from jaxfa.analysis.results import Labels, Printed, frozen, numbered
+from jaxfa.analysis.printing import Printed
+from jaxfa.analysis.results import Labels, frozen, numbered
 from jaxfa.analysis.rotate import WIDEST_SCALES, labels_for, name_ranks
 from jaxfa.analysis.solution import Rotated, RotationSettings
 from jaxfa.analysis.source import CORRELATIONS, load

@@ -10,7 +10,8 @@ import pandas as pd
 
 from jaxfa import batch
 from jaxfa.analysis import measures
-from jaxfa.analysis.results import Printed, frozen
+from jaxfa.analysis.printing import Printed
+from jaxfa.analysis.results import frozen
 from jaxfa.core import Rotation
 from jaxfa.display.cells import Style, percentages
 from jaxfa.display.report import Report

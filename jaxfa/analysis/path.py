@@ -12,7 +12,8 @@ import pandas as pd
 from jaxfa import batch
 from jaxfa.analysis import measures
 from jaxfa.analysis.options import RotationOptions, make_rotator
-from jaxfa.analysis.results import Labels, Printed, frozen, numbered
+from jaxfa.analysis.printing import Printed
+from jaxfa.analysis.results import Labels, frozen, numbered
 from jaxfa.analysis.rotate import check_row_lengths, labels_for, loading_matrix, name_ranks
 from jaxfa.analysis.solution import RotationSettings
 from jaxfa.core import Solution, Status

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from jaxfa.analysis.results import Labels, Printed, frozen, numbered
+from jaxfa.analysis.printing import Printed
+from jaxfa.analysis.results import Labels, frozen, numbered
 from jaxfa.analysis.rotate import loading_matrix
 from jaxfa.analysis.solution import Rotated
 from jaxfa.criteria.criterion import numbers

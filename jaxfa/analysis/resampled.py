@@ -93,14 +93,14 @@ class Resampled(Uncertainty):
         dropped = (
             f"{(~self.kept).sum():,} of {len(self.status):,} replicates were dropped: {Status.reasons(self.status)}."
         )
-        if self._available:
+        if self.available:
             return (dropped,)
         return (
             f"{dropped} Too few are left for errors or intervals. Use more rows, fewer variables or another method.",
         )
 
     @property
-    def _available(self) -> bool:
+    def available(self) -> bool:
         return bool(self.kept.sum() >= max(len(self.kept) / 2, 2))
 
     def _replicates_of(self, quantity: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What all results share: labels, read-only arrays and printing."""
+"""What all results share: labels, read-only arrays and plain records."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from jaxfa.display.cells import Style, p_value
-from jaxfa.display.report import Report
+from jaxfa.analysis.printing import Printed
+from jaxfa.display.cells import p_value
 from jaxfa.errors import choice
 
 # For each quantity, what its axes run over.
@@ -71,20 +71,6 @@ class Labels:
             return axes[0]
         names = [axes[0].name, "other" if axes[0].name == axes[1].name else axes[1].name]
         return pd.MultiIndex.from_product(axes, names=names)
-
-
-class Printed:
-    """A result that prints as tables."""
-
-    def report(self, style: Style) -> Report:
-        raise NotImplementedError
-
-    def summary(self, *, sort: bool = False, blank: float = 0.0, digits: int = 2) -> str:
-        """The printed result. `sort` groups variables by factor, and `blank` hides smaller loadings."""
-        return str(self.report(Style(sort, blank, digits)))
-
-    def __repr__(self) -> str:
-        return self.summary()
 
 
 class Estimates:

@@ -64,6 +64,8 @@ def checked_settings(fit: Fit, replicates: int, seed: int | None, options: RunOp
 def check_fit(fit: Any) -> None:
     if not isinstance(fit, Fit):
         raise InputError(f"This takes the result of jaxfa.efa, not a {type(fit).__name__}.")
+    if fit.refitter is None:
+        raise InputError("A fit that was loaded from a file cannot be refitted or resampled. Fit the data again.")
     if not fit.converged:
         raise InputError("The fit did not converge, so there is no estimate to work from. Its notes say what to do.")
     if not fit.unique:

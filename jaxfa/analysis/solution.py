@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from jaxfa.analysis.minima import Minima
-from jaxfa.analysis.results import Labels, Printed, frozen
+from jaxfa.analysis.paths import Paths, correlation_arrows, loading_arrows
+from jaxfa.analysis.printing import Printed
+from jaxfa.analysis.results import Labels, frozen
 from jaxfa.core.quantities import derive
 from jaxfa.display.cells import Style, below_diagonal, by_factor, percentages
 from jaxfa.display.report import Report
@@ -136,7 +138,7 @@ class Rotated(Printed):
         if self.has_phi:
             tables["Factor correlations"] = below_diagonal(style.numbers(self.to_frame("phi")))
         tables["Variance explained"] = self._variance_table(style)
-        return Report("Rotated loadings", {"Rotation": self._rotation_fact()}, tables, self.notes)
+        return Report("Rotated loadings", {"Rotation": self.rotation_fact}, tables, self.notes)
 
     @property
     def caption(self) -> str:
@@ -145,6 +147,15 @@ class Rotated(Printed):
     @property
     def has_phi(self) -> bool:
         return self.settings.oblique and len(self.factors) > 1
+
+    def paths(self, least: float) -> Paths:
+        loadings = self.labels.frame("loadings", self.standardised_loadings)
+        return Paths(
+            self.variables,
+            self.factors,
+            loading_arrows(loadings, least),
+            correlation_arrows(self.to_frame("phi"), least * (len(self.factors) > 4)),
+        )
 
     def margin(self, style: Style) -> pd.DataFrame:
         """The columns that stand beside the loadings."""
@@ -158,7 +169,8 @@ class Rotated(Printed):
     def _variance_shares(self) -> dict[str, np.ndarray]:
         return {"Of common": self.variance / self.variance.sum()}
 
-    def _rotation_fact(self) -> str:
+    @property
+    def rotation_fact(self) -> str:
         settings = self.settings
         if not self.minima or len(self.factors) == 1:
             return settings.rotation_fact

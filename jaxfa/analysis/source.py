@@ -65,6 +65,8 @@ class Source:
         """Some of the variables, or another kind of matrix, from the same rows."""
         names, correlation = list(names or self.variables), correlation or self.correlation
         if self.sample is None:
+            if not self.is_normal_theory:
+                raise InputError("A saved fit has no rows to estimate another matrix from. Fit the data again.")
             frame = pd.DataFrame(np.asarray(self.moments.matrix, float), self.variables, self.variables)
             return _declared(Covariances(frame.loc[names, names], self.n), correlation, self.dtype)
         return self.of(self.sample.select(names), correlation)
@@ -105,6 +107,10 @@ class Source:
         if self.sample is None or self.matrices is None:
             raise InputError("A declared matrix has no rows to work with. Pass the raw data, or use the bootstrap.")
         return self.sample, self.matrices
+
+    @property
+    def dropped(self) -> int:
+        return self.sample.dropped if self.sample else 0
 
     @property
     def missing(self) -> str | None:

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from jaxfa import batch
-from jaxfa.analysis.results import Printed, frozen
+from jaxfa.analysis.printing import Printed
+from jaxfa.analysis.results import frozen
 from jaxfa.analysis.uncertainty import Interval
 from jaxfa.core.quantities import derive
 from jaxfa.display.cells import Style

@@ -10,7 +10,8 @@ import pandas as pd
 import scipy
 
 from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.results import Estimates, Printed
+from jaxfa.analysis.printing import Printed
+from jaxfa.analysis.results import Estimates
 from jaxfa.display.cells import Style, below_diagonal
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, number_between
@@ -57,29 +58,17 @@ class Uncertainty(Printed):
     def to_dict(self, *, level: float = 0.95, method: str | None = None) -> dict[str, Any]:
         """The summaries as plain lists and numbers, ready for JSON."""
         plain = self._plain() | {"notes": list(self.notes)}
-        if not self._available:
+        if not self.available:
             return plain
         lower, upper, level, method = self.interval(level, method=method)
         interval = {"level": level, "method": method, "lower": lower.to_dict(), "upper": upper.to_dict()}
         summaries = {name: part.to_dict() for name, part in self._summaries().items()}
         return plain | summaries | {"interval": interval} | self._extras()
 
-    def summary(
-        self,
-        *,
-        sort: bool = False,
-        blank: float = 0.0,
-        digits: int = 2,
-        level: float = 0.95,
-        method: str | None = None,
-    ) -> str:
-        """The printed result. `sort` groups variables by factor, and `blank` hides smaller loadings."""
-        return str(self.report(Style(sort, blank, digits), level, method))
-
     def report(self, style: Style, level: float = 0.95, method: str | None = None) -> Report:
         fit, plain = self.fit, self.fit.report(style)
         facts = plain.facts | self._facts()
-        if not self._available:
+        if not self.available:
             return Report(plain.title, facts, plain.tables, plain.notes + self.notes)
         lower, upper, level, method = self.interval(level, method=method)
         limits = f"with {level * 100:g}% {method.replace('bca', 'BCa')} intervals"
@@ -105,11 +94,12 @@ class Uncertainty(Printed):
         raise NotImplementedError
 
     @property
-    def _available(self) -> bool:
+    def available(self) -> bool:
+        """Whether there is enough to give errors and intervals."""
         return True
 
     def require_available(self) -> None:
-        if not self._available:
+        if not self.available:
             raise InputError(self.notes[0])
 
     def _limit(self, method: str, probability: float, quantity: str) -> np.ndarray:

@@ -6,6 +6,8 @@ from typing import Any, NoReturn
 from jaxfa import __version__
 from jaxfa.errors import InputError
 
+PATTERNS: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -15,33 +17,39 @@ class _Parser(argparse.ArgumentParser):
 def parser() -> argparse.ArgumentParser:
     top = _Parser(prog="jaxfa", description="Factor analysis, with fast bootstrap and jackknife intervals.")
     top.add_argument("--version", action="version", version=f"jaxfa {__version__}")
-    fit = top.add_subparsers(dest="command", required=True).add_parser(
-        "fit",
-        help="extract and rotate factors",
-        usage="%(prog)s FILE [--factors K] [options]",
-        description="Extract and rotate factors, and optionally resample them.",
-        epilog="Example: jaxfa fit example:holzinger9 --factors 3 --bootstrap 2000",
-    )
-    fit.add_argument("file", metavar="FILE", help="a text, Excel, SPSS, Stata or Parquet file, or example:holzinger9")
-    fit.add_argument(
-        "-k", "--factors", type=int, metavar="K", help="how many to extract (default: by parallel analysis)"
-    )
-    for add in (_data, _model, _resampling, _output):
-        add(fit)
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (summary, example, groups) in COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=summary,
+            usage="%(prog)s FILE [options]",
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            epilog=f"Example: jaxfa {name} example:holzinger9 {example}",
+        )
+        command.add_argument(
+            "file", metavar="FILE", help="a text, Excel, SPSS, Stata or Parquet file, or example:holzinger9"
+        )
+        for add in groups:
+            add(command)
     return top
 
 
 def given(options: argparse.Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+    return {name: getattr(options, name) for name in names if getattr(options, name, None) is not None}
+
+
+def only(options: argparse.Namespace, condition: object, when: str, *names: str) -> None:
+    """An option that would do nothing is an error, and it is raised before the work begins."""
+    if not condition and (found := given(options, *names)):
+        raise InputError(f"--{next(iter(found)).replace('_', '-')} applies only {when}.")
 
 
 def _data(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("data").add_argument
-    patterns: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
-    add("--columns", **patterns, help="analyse only these: names, patterns like 'A*', or ranges like A1:A5")
-    add("--exclude", **patterns, help="leave these out")
+    add("--columns", **PATTERNS, help="analyse only these: names, patterns like 'A*', or ranges like A1:A5")
+    add("--exclude", **PATTERNS, help="leave these out")
     add("--correlation", metavar="NAME", help="pearson (default), covariance, spearman, polychoric or mixed")
-    add("--ordinal", **patterns, help="for mixed correlations (default: the columns of few values)")
+    add("--ordinal", **PATTERNS, help="for mixed correlations (default: the columns of few values)")
     add("--missing", metavar="NAME", help="listwise (default), pairwise or fiml")
     add(
         "--missing-codes", nargs="+", action="extend", metavar="CODE", help="values that mean no answer: -99, or 'A*=9'"
@@ -62,11 +70,12 @@ def _data(command: argparse.ArgumentParser) -> None:
     add("--weights", metavar="COLUMN", help="sampling weights")
     add("--clusters", metavar="COLUMN", help="resample whole clusters")
     add("--strata", metavar="COLUMN", help="resample within strata")
-    add("--replicate-weights", **patterns, help="columns of replicate weights; give --reweight too")
+    add("--replicate-weights", **PATTERNS, help="columns of replicate weights; give --reweight too")
 
 
 def _model(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("model").add_argument
+    add("-k", "--factors", type=int, metavar="K", help="how many to extract (default: by parallel analysis)")
     add("--method", metavar="NAME", help="minres (default), paf, ml, gls, dwls or pca")
     add("--rotation", metavar="NAME", help="oblimin (default), varimax, promax, geomin, none, and others")
     add("--gamma", type=float, help="for oblimin (default 0)")
@@ -103,10 +112,75 @@ def _resampling(command: argparse.ArgumentParser) -> None:
     add("--threads", type=int, metavar="N", help="default: one for each core")
 
 
-def _output(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument_group("output").add_argument
+def _fit_output(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("what to show and keep").add_argument
+    add("--indices", action="store_true", help="add the fit indices")
+    add("--report", metavar="PAGE.html", help="write the whole analysis, with plots and intervals, as one page")
+    add("--save", metavar="FIT.json", help="keep the fit, for `jaxfa score --fit`")
     add("--sort", action="store_true", default=None, help="group the variables by factor")
     add("--blank", type=float, metavar="X", help="hide loadings smaller than this")
+
+
+def _retention(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("rules").add_argument
+    rules = "parallel, map, ekc, kaiser and reduced (default); fit, cross-validation, stability; or all"
+    add("--rules", nargs="+", metavar="RULE", help=rules)
+    add("--parallel", choices=("components", "factors"), help="whose eigenvalues to compare (default components)")
+    add("--draws", type=int, metavar="N", help="for parallel analysis (default 1000)")
+    add("--permute", action=argparse.BooleanOptionalAction, help="draw by shuffling the columns (default: if needed)")
+    add("--quantile", type=float, metavar="Q", help="of the draws, to be exceeded (default 0.95)")
+    add("-k", "--factors", type=int, metavar="K", help="the most to fit, for the rules that refit")
+    add("--method", metavar="NAME", help="the extraction, for cross-validation and stability (default minres)")
+    add("--seed", type=int, metavar="N", help="fixes the draws (default 0)")
+
+
+def _scoring(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("scores").add_argument
+    add("--fit", metavar="FIT.json", help="score by a fit from `jaxfa fit --save`, in place of fitting this file")
+    add("--scores", metavar="NAME", help="regression (default), bartlett, anderson-rubin, tenberge, component or unit")
+    add(
+        "--impute",
+        action=argparse.BooleanOptionalAction,
+        help="score rows that have gaps (default: if the fit kept them)",
+    )
+    add("--keep", **PATTERNS, help="columns to copy beside the scores and not analyse, such as an identifier")
+
+
+def _reliability(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("scale").add_argument
+    either = command.add_argument_group("keys").add_mutually_exclusive_group()
+    either.add_argument("--reverse", **PATTERNS, help="items that count negatively")
+    either.add_argument("--auto-reverse", action="store_true", help="key the items by their first principal component")
+    either.add_argument("--scales", type=int, metavar="K", help="fit K factors, and assess the scale of each")
+    add("-k", "--factors", type=int, metavar="K", help="behind omega; two or more give omega hierarchical (default 1)")
+    add("--bootstrap", type=int, metavar="B", help="add intervals from this many replicates")
+    add("--seed", type=int, metavar="N", help="fixes the resamples (default 0)")
+
+
+def _output(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("output").add_argument
     add("--digits", type=int, metavar="N", help="decimal places (default 2)")
+    add("--export", metavar="FILE", help="also write the result as .csv, .md, .tex or .html")
     add("--json", action="store_true", help="print one JSON object instead of tables")
     add("--no-cache", dest="cache", action="store_false", help="neither read nor keep compiled code")
+
+
+COMMANDS = {
+    "check": ("say whether the data suits a factor analysis", "", (_data, _output)),
+    "retain": ("suggest how many factors to keep", "--rules all", (_retention, _data, _output)),
+    "fit": (
+        "extract and rotate factors, and find how stable they are",
+        "--factors 3 --bootstrap 2000 --report page.html",
+        (_model, _resampling, _fit_output, _data, _output),
+    ),
+    "score": (
+        "give each row its factor scores, as CSV",
+        "--factors 3 --export scores.csv",
+        (_scoring, _model, _data, _output),
+    ),
+    "reliability": (
+        "find alpha and omega for a sum of items",
+        "--columns x4:x6 --bootstrap 2000",
+        (_reliability, _data, _output),
+    ),
+}

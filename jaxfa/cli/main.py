@@ -15,8 +15,9 @@ BAD_INPUT, INTERRUPTED, OUTPUT_CLOSED = 2, 130, 141
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = parser().parse_args(arguments)
+        options.words = list(sys.argv[1:] if arguments is None else arguments)
         gc.disable()  # collecting while JAX is imported finds nothing, and costs a tenth of a second
-        from jaxfa.cli import cache, fit
+        from jaxfa.cli import cache, output, verbs
 
         gc.freeze()
         gc.enable()
@@ -24,7 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             cache.enable()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FitWarning)  # they are printed with the result
-            print(fit.run(options), flush=True)
+            output.check(options)
+            print(verbs.RUN[options.command](options), flush=True)
     except InputError as error:
         print("jaxfa: error:", *str(error).split(), file=sys.stderr)
         return BAD_INPUT

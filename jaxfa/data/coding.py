@@ -49,8 +49,8 @@ class Scaling(NamedTuple):
     """How to standardise new rows. A declared matrix has no means, and one of correlations no deviations."""
 
     coding: Coding
-    means: np.ndarray | None
-    deviations: np.ndarray | None
+    means: Any
+    deviations: Any
 
 
 def _label(category: Any) -> str:

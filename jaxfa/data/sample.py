@@ -1,6 +1,6 @@
 """The rows and columns that are analysed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypedDict
 
@@ -48,11 +48,19 @@ class Sample:
     coding: Coding
     given: pd.DataFrame  # every row, analysed or not
     kept: np.ndarray  # which of those are analysed
+    options: dict[str, str]  # as Python, for a report to repeat
 
     def select(self, names: Sequence[str]) -> Self:
         """Some of the variables, in the same rows."""
         values = self.values[:, [self.variables.index(name) for name in names]]
-        return replace(self, values=values, variables=tuple(names), notes=(), given=self.given[list(names)])
+        options = self.options
+        if len(names) < len(self.variables):
+            options = {name: text for name, text in options.items() if name != "exclude"} | {
+                "columns": repr(list(names))
+            }
+        return replace(
+            self, values=values, variables=tuple(names), notes=(), given=self.given[list(names)], options=options
+        )
 
     def expanded(self) -> Self:
         """With a row for each case, where frequencies let one stand for many."""
@@ -122,8 +130,36 @@ def checked_sample(data: Any, options: DataOptions) -> Sample:
         notes.append(f"Listwise deletion dropped {share}. {_loss_advice(gaps[counted])}")
     variables = tuple(frame.columns)
     return Sample(
-        values, variables, frame.index[kept], missing, int(lost.sum()), design, tuple(notes), coding, frame, kept
+        values,
+        variables,
+        frame.index[kept],
+        missing,
+        int(lost.sum()),
+        design,
+        tuple(notes),
+        coding,
+        frame,
+        kept,
+        _written(options),
     )
+
+
+def _written(options: DataOptions) -> dict[str, str]:
+    """Values given row by row are the user's data, so only a placeholder stands for them."""
+
+    def text(name: str, value: Any) -> str:
+        if isinstance(value, str | bool):
+            return repr(value)
+        if isinstance(value, Mapping):
+            return "{" + ", ".join(f"{str(key)!r}: {text(name, part)}" for key, part in value.items()) + "}"
+        names = name == "replicate_weights" and isinstance(value, list | tuple) and isinstance(value[0], str)
+        return (
+            name.upper()
+            if name in PARTS and not names
+            else repr(np.asarray(list(value) if np.iterable(value) else value).tolist())
+        )
+
+    return {name: text(name, value) for name, value in options.items() if value is not None}
 
 
 def looks_like_matrix(values: np.ndarray) -> bool:

@@ -1,0 +1,89 @@
+"""Showing and exporting a result."""
+
+from dataclasses import replace
+from typing import Any, TypedDict, Unpack
+
+from jaxfa.display import markup
+from jaxfa.display.cells import Style
+from jaxfa.display.files import Destination, write
+from jaxfa.display.report import Report
+from jaxfa.errors import InputError, known_options, listed
+
+
+class Look(TypedDict, total=False):
+    """`Printed.summary` describes them."""
+
+    table: str | None
+    sort: bool
+    blank: float
+    digits: int
+    level: float
+    method: str | None
+
+
+class Printed:
+    """A result that prints as tables. Each `to_...` writes to a path if it is given one, and else returns text."""
+
+    def report(self, style: Style) -> Report:
+        raise NotImplementedError
+
+    def to_frame(self, *name: Any, **options: Any) -> Any:
+        raise InputError(f"A {type(self).__name__} has no frame of numbers.")
+
+    def summary(self, **look: Unpack[Look]) -> str:
+        """The printed result.
+
+        Args:
+            table: Keep only the first table whose caption has this word in it, such as `"loadings"`.
+            sort: Group the variables by factor.
+            blank: Hide loadings smaller than this.
+            digits: Decimal places, 2 by default.
+            level: Of the intervals, where a result has them.
+            method: Likewise.
+        """
+        return str(self._shown(look))
+
+    def to_markdown(self, path: Destination | None = None, **look: Unpack[Look]) -> str | None:
+        return _delivered(markup.as_markdown(self._shown(look)), path)
+
+    def to_latex(self, path: Destination | None = None, **look: Unpack[Look]) -> str | None:
+        """Tables for the packages booktabs and longtable."""
+        return _delivered(markup.as_latex(self._shown(look)), path)
+
+    def to_html(self, path: Destination | None = None, **look: Unpack[Look]) -> str | None:
+        """Tables that a word processor can open."""
+        return _delivered('<meta charset="utf-8">' * bool(path) + markup.as_html(self._shown(look)), path)
+
+    def to_csv(self, path: Destination | None = None, frame: str | None = None, **options: Any) -> str | None:
+        """The numbers of `to_frame(frame, **options)`, to every digit."""
+        text = markup.as_csv(self.to_frame(*filter(None, [frame]), **options))
+        return _delivered(text, path, "utf-8-sig")  # without the mark, Excel garbles accents
+
+    def _shown(self, look: Look) -> Report:
+        known_options(look, Look)
+        options: dict[str, Any] = dict(look)
+        word, intervals = (
+            options.pop("table", None),
+            {name: options.pop(name) for name in ("level", "method") if name in look},
+        )
+        if intervals and not hasattr(self, "INTERVALS"):
+            raise InputError(f"{next(iter(intervals))} applies only to a bootstrap, a jackknife or standard errors.")
+        report = self.report(Style(**options), **intervals)
+        if word is None:
+            return report
+        if not (captions := [caption for caption in report.tables if str(word).lower() in caption.lower()]):
+            raise InputError(f"No table's caption has {word!r} in it. They are {listed(report.tables)}.")
+        return replace(report, tables={captions[0]: report.tables[captions[0]]})
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return markup.as_html(self.report(Style()))
+
+
+def _delivered(text: str, path: Destination | None, encoding: str = "utf-8") -> str | None:
+    if path is None:
+        return text
+    write(path, text, encoding)
+    return None

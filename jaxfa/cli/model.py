@@ -1,0 +1,49 @@
+"""From the command's arguments to an exploratory fit."""
+
+from argparse import Namespace
+from dataclasses import replace
+from inspect import signature
+from typing import Any
+
+import pandas as pd
+
+import jaxfa
+from jaxfa import criteria
+from jaxfa.cli.arguments import given, only
+from jaxfa.cli.data import data_options
+from jaxfa.criteria.names import FAMILIES
+from jaxfa.errors import InputError, choice
+
+PARAMETERS = ("gamma", "kappa", "epsilon", "power", "zeros")
+SETTINGS = ("method", "oblique", "normalize", "starts", "seed", "preset", "max_iterations")
+OPTIONS = ("factors", "rotation", "target", *PARAMETERS, *SETTINGS)
+
+
+def fitted(options: Namespace, data: Any) -> jaxfa.Fit:
+    rotation, chosen = _rotation(options), data_options(options, data)
+    if options.factors is not None:
+        return jaxfa.efa(data, options.factors, rotation=rotation, **given(options, *SETTINGS), **chosen)
+    matrix = jaxfa.correlate(data, method=chosen.pop("correlation", "pearson"), **chosen)
+    factors = jaxfa.retention(matrix, rules="parallel", **given(options, "seed")).suggested["parallel"]
+    if not factors:
+        raise InputError(
+            "Parallel analysis finds no more structure here than in noise. To go on anyway, give --factors."
+        )
+    fit = jaxfa.efa(matrix, factors, rotation=rotation, **given(options, *SETTINGS))
+    note = f"Parallel analysis chose the number of factors, {factors}. See `jaxfa retain`, or give --factors."
+    return replace(fit, notes=(note, *fit.notes))
+
+
+def _rotation(options: Namespace) -> Any:
+    only(options, options.rotation is None, "without --rotation", "target")
+    name = "target" if options.target else choice("rotation", options.rotation or "oblimin", [*criteria.NAMED, "none"])
+    for parameter in PARAMETERS:
+        takers = [family for family, make in FAMILIES.items() if parameter in signature(make).parameters]
+        only(options, name in takers, f"with --rotation {' or '.join(takers)}", parameter)
+    if options.target:
+        return criteria.target(_with_row_names(jaxfa.read(options.target)))
+    return FAMILIES[name](**given(options, *PARAMETERS)) if name in FAMILIES else name
+
+
+def _with_row_names(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame if frame.dtypes.iloc[0].kind in "iuf" else frame.set_index(frame.columns[0])

@@ -1,0 +1,135 @@
+"""A report as HTML, Markdown or LaTeX, and a frame as CSV. In each, users' text stays text."""
+
+import csv
+import html
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pandas as pd
+
+from jaxfa.display.report import Report, printable
+
+NUMERIC = re.compile(r"[-\d.,% ]*(?: [\[(][-\d., ]*[\])])?")  # an estimate, perhaps with its interval or error
+LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{character: f"{{{character}}}" for character in "[]*"},  # after a line break they would be its arguments
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "`": r"\textasciigrave{}",
+    '"': r"\textquotedbl{}",
+}
+LATEX_LINE = 84  # characters that fit across a page
+LATEX_PAGE = 45  # rows that fit down one
+FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")  # noqa: RUF001
+
+
+def as_html(report: Report) -> str:
+    """A fragment, for a page or a notebook."""
+    facts = "".join(f"<dt>{escaped(name)}</dt><dd>{escaped(fact)}</dd>" for name, fact in report.facts.items())
+    parts = [f"<p><strong>{escaped(report.title)}</strong></p>" * bool(report.title), f"<dl>{facts}</dl>" * bool(facts)]
+    parts += [_html_table(caption, cells) for caption, cells in report.tables.items()]
+    parts += [f'<p class="note"><em>Note.</em> {escaped(note)}</p>' for note in report.notes]
+    # The classes keep a notebook from typesetting a name that has dollar signs in it.
+    return '<div class="jaxfa tex2jax_ignore mathjax_ignore">{}</div>'.format("\n".join(filter(None, parts)))
+
+
+def escaped(text: object) -> str:
+    return html.escape(printable(text))
+
+
+def _html_table(caption: str, cells: pd.DataFrame) -> str:
+    header, *body = _rows(cells, escaped)
+    head = "".join(f'<th scope="col">{name}</th>' for name in header)
+    rows = [
+        f'<tr><th scope="row">{stub}</th>{"".join(f"<td>{cell}</td>" for cell in rest)}</tr>' for stub, *rest in body
+    ]
+    table = f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(rows)}</tbody></table>"
+    return f'<p class="caption">{escaped(caption)}</p><div style="overflow-x: auto" tabindex="0">{table}</div>'
+
+
+def as_markdown(report: Report) -> str:
+    facts = "\n".join(f"- {_markdown(name)}: {_markdown(fact)}" for name, fact in report.facts.items())
+    parts = [f"**{_markdown(report.title)}**" * bool(report.title), facts]
+    for caption, cells in report.tables.items():
+        header, *body = _rows(cells, _markdown)
+        lines = [header, [":--", *["--:"] * cells.shape[1]], *body]
+        parts += [f"*{_markdown(caption)}*", "\n".join(f"| {' | '.join(line)} |" for line in lines)]
+    return "\n\n".join(filter(None, [*parts, *(f"*Note.* {_markdown(note)}" for note in report.notes)])) + "\n"
+
+
+def _markdown(text: object) -> str:
+    if NUMERIC.fullmatch(text := printable(text)):
+        return text
+    # Entities work in every dialect, and stop a bare address from becoming a link.
+    text = re.sub(r"[&<>|$~@]|:(?=\S)|(?<=www)\.", lambda found: f"&#{ord(found[0])};", text)
+    return re.sub(r"[\\`*_\[\]{}]", r"\\\g<0>", text)
+
+
+def as_latex(report: Report) -> str:
+    """Floats that need the packages booktabs and, for a long table, longtable. The settings go under the first."""
+    remarks = [f"{name}: {fact}." for name, fact in report.facts.items()] + list(report.notes)
+    tables = report.tables or {report.title: pd.Series(report.facts).to_frame("")}
+    floats: list[str] = []
+    for caption, cells in tables.items():
+        for number, block in enumerate(_blocks(cells)):
+            note = "" if floats or not report.tables else " ".join(remarks)
+            floats.append(_latex_table(caption + " (continued)" * bool(number), block, note))
+    return "\n\n".join(floats) + "\n"
+
+
+def _blocks(cells: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    stub, *widths = (max(map(len, column)) + 2 for column in zip(*_rows(cells, str), strict=True))
+    first = 0
+    for last in range(1, len(widths) + 1):
+        if last == len(widths) or stub + sum(widths[first : last + 1]) > LATEX_LINE:
+            yield cells.iloc[:, first:last]
+            first = last
+
+
+def _latex_table(caption: str, cells: pd.DataFrame, note: str) -> str:
+    header, *body = (" & ".join(row) + r" \\" for row in _rows(cells, _latex))
+    columns, title = "l" + "r" * cells.shape[1], rf"\caption{{{_latex(caption)}}}"
+    remark = [rf"\par\smallskip\noindent{{\footnotesize \textit{{Note.}} {_latex(note)}\par}}"] * bool(note)
+    head, foot = [r"\toprule", header, r"\midrule"], [*body, r"\bottomrule"]
+    if len(body) > LATEX_PAGE:
+        start = [rf"\begin{{longtable}}{{{columns}}}", title + r" \\", *head, r"\endfirsthead", *head, r"\endhead"]
+        return "\n".join([*start, *foot, r"\end{longtable}", *remark])
+    start = [r"\begin{table}[htbp]", r"\centering\small", title, rf"\begin{{tabular}}{{{columns}}}"]
+    return "\n".join([*start, *head, *foot, r"\end{tabular}", *[r"\raggedright"] * bool(note), *remark, r"\end{table}"])
+
+
+def _latex(text: object) -> str:
+    safe = "".join(LATEX.get(character, character) for character in printable(text))
+    return re.sub(r"(?<![\d-])-(?=\d)", "$-$", safe) if NUMERIC.fullmatch(str(text)) else safe.replace("--", "-{}-")
+
+
+def _rows(cells: pd.DataFrame, render: Callable[[Any], str]) -> list[list[str]]:
+    rows = [
+        ["", *cells.columns],
+        *([stub, *row] for stub, row in zip(cells.index, cells.to_numpy(object), strict=True)),
+    ]
+    return [[render(_unpadded(str(cell))) for cell in row] for row in rows]
+
+
+def _unpadded(cell: str) -> str:
+    """The spaces that line up an interval's limits in a terminal only look ragged elsewhere."""
+    return re.sub(r"(?<=[\[ ]) ", "", cell) if NUMERIC.fullmatch(cell) else cell
+
+
+def as_csv(frame: pd.DataFrame) -> str:
+    """Numbers keep every digit. Text that a spreadsheet would take for a formula gets an apostrophe before it."""
+
+    def inert(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+
+    names = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame.columns]
+    labelled = frame.index.names != [None] or not frame.index.equals(pd.RangeIndex(len(frame)))
+    flat = frame.set_axis(names, axis="columns").reset_index(drop=not labelled, allow_duplicates=True)
+    flat = flat.apply(lambda column: column if column.dtype.kind in "biuf" else column.astype(object).map(inert))
+    # Quotes keep a semicolon from starting a new cell where a spreadsheet splits on those.
+    return flat.rename(columns=inert).to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)

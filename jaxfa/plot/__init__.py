@@ -1,0 +1,19 @@
+"""Plots of results. Each takes matplotlib axes as `ax`, or makes a figure of a fitting size, and returns the axes."""
+
+from jaxfa.plot.diagrams import diagram
+from jaxfa.plot.grids import loadings, residuals
+from jaxfa.plot.searches import minima, path, scree
+from jaxfa.plot.spread import factors, influence, intervals, stability
+
+__all__ = [
+    "diagram",
+    "factors",
+    "influence",
+    "intervals",
+    "loadings",
+    "minima",
+    "path",
+    "residuals",
+    "scree",
+    "stability",
+]

@@ -1,0 +1,119 @@
+"""Path diagrams."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from jaxfa.analysis.paths import Paths
+from jaxfa.display.cells import by_factor
+from jaxfa.errors import InputError
+from jaxfa.plot import canvas
+from jaxfa.plot.canvas import BLUE, GREY, VERMILION
+
+STEP = 1.9  # inches from one column of nodes to the next
+MOST_CURVES = 10
+
+
+def diagram(result: Any, *, blank: float = 0.3, ax: Axes | None = None) -> Axes:
+    """Factors, variables and standardised paths. An exploratory fit shows only those of at least `blank` in size.
+
+    A negative path is dashed, and a correlation is a curve with two heads.
+    """
+    model = result if hasattr(result, "paths") else getattr(result, "fit", None)
+    if not hasattr(model, "paths"):
+        raise InputError(f"This plot takes a fit or a higher-order analysis, not a {type(result).__name__}.")
+    paths: Paths = model.paths(blank)  # type: ignore[union-attr]
+    count, size = len(paths.variables), canvas.type_size(len(paths.variables))
+    spacing = 0.3 if count <= canvas.MANY_ROWS else 0.17
+    nodes = _places(paths, spacing)
+    left = canvas.margin(paths.variables, count) + 0.3 + 0.6 * any(a in paths.variables for a, _ in paths.correlations)
+    right = max(x for x, _ in nodes.values()) + 0.5 + 0.9 * bool(paths.correlations)
+    ax = canvas.canvas(ax, left + right, (count + 1) * spacing)
+    ax.set(xlim=(-left, right), ylim=(count * spacing, -spacing))
+    ax.set_axis_off()
+    boxes = {}
+    for name, place in nodes.items():
+        observed = name in paths.variables
+        frame = {
+            "boxstyle": "square,pad=0.25" if observed else "ellipse,pad=0.45",
+            "facecolor": "white",
+            "linewidth": 0.8,
+        }
+        boxes[name] = ax.text(
+            *place, canvas.label(name), ha="right" if observed else "center", va="center", fontsize=size, bbox=frame
+        )
+    for (factor, child), value in paths.loadings.items():
+        colour, ends = (BLUE if value > 0 else VERMILION), (nodes[factor], nodes[child])
+        arrow = {
+            "arrowstyle": "-|>",
+            "color": colour,
+            "linewidth": 0.4 + 1.2 * min(abs(value), 1),
+            "linestyle": "-" if value > 0 else "--",
+        }
+        _join(ax, *ends, arrow | {"shrinkA": 12, "shrinkB": 4 if child in paths.variables else 15})
+        rank = [parent for parent, other in paths.loadings if other == child].index(factor)
+        _value(ax, np.average(ends, 0, [0.27 + 0.2 * rank, max(0.73 - 0.2 * rank, 0.1)]), value, colour, size)
+    strongest = sorted(paths.correlations.items(), key=lambda pair: -abs(pair[1]))[:MOST_CURVES]
+    if len(strongest) < len(paths.correlations):
+        ax.set_title(f"With the {MOST_CURVES} largest correlations", fontsize=size, loc="right")
+    for (first, second), value in strongest:
+        top, bottom = sorted((nodes[first], nodes[second]), key=lambda place: place[1])
+        observed, span = first in paths.variables, max(bottom[1] - top[1], spacing)
+        x = 0.75 - left if observed else max(top[0], bottom[0]) + 0.22
+        bulge = (0.15 + 0.7 * (span / (count * spacing)) ** 0.7) * (-0.7 if observed else 1)
+        curve = {
+            "arrowstyle": "<|-|>",
+            "color": GREY,
+            "linewidth": 0.8,
+            "connectionstyle": f"arc3,rad={-2 * bulge / span}",
+        }
+        _join(ax, (x, top[1]), (x, bottom[1]), curve)
+        _value(ax, (x + bulge, (top[1] + bottom[1]) / 2), value, GREY, size)
+    return ax
+
+
+def _places(paths: Paths, spacing: float) -> dict[str, tuple[float, float]]:
+    """The variables run down the left, grouped by factor, and each factor lies level with its own."""
+    weights = np.array(
+        [[paths.loadings.get((factor, name), 0) for factor in paths.factors] for name in paths.variables]
+    )
+    counts = (weights != 0).sum(axis=0)
+    general = (counts == len(weights)) & (len(counts) > 1) & (counts.min() < len(weights))
+    weights = np.where(general, 1e-3 * weights, weights)
+    order, homes = by_factor(weights), np.abs(weights).argmax(axis=1)
+    nodes = {paths.variables[row]: (0.0, place * spacing) for place, row in enumerate(order)}
+    waiting = list(paths.factors)
+    while waiting:
+        for factor in list(waiting):
+            children = [child for parent, child in paths.loadings if parent == factor]
+            if set(children) & set(waiting):
+                continue
+            column = paths.factors.index(factor)
+            own = [name for name in children if name in paths.factors or homes[paths.variables.index(name)] == column]
+            x = STEP * (1 + general[column]) + max((nodes[child][0] for child in children), default=0)
+            y = float(np.mean([nodes[name][1] for name in own or children or paths.variables]))
+            while any(x == other[0] and abs(y - other[1]) < 0.3 for other in nodes.values()):
+                y += 0.1
+            nodes[factor] = (x, y)
+            waiting.remove(factor)
+    return nodes
+
+
+def _join(ax: Axes, start: Any, end: Any, style: dict[str, Any]) -> None:
+    ax.annotate("", end, start, arrowprops={"mutation_scale": 8, **style}, zorder=1, in_layout=False)
+
+
+def _value(ax: Axes, place: Any, value: float, colour: str, size: float) -> None:
+    patch = {"boxstyle": "square,pad=0.08", "facecolor": "white", "linewidth": 0}
+    ax.text(
+        place[0],
+        place[1],
+        canvas.brief(value),
+        ha="center",
+        va="center",
+        fontsize=size - 1,
+        color=colour,
+        bbox=patch,
+        zorder=2,
+    )

@@ -1,0 +1,138 @@
+"""The report of an exploratory analysis, from the data to the methods."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import jaxfa
+from jaxfa import plot
+from jaxfa.analysis.bootstrap import Bootstrap
+from jaxfa.analysis.fit import Fit
+from jaxfa.analysis.uncertainty import Uncertainty
+from jaxfa.display.cells import Style
+from jaxfa.display.files import Destination, check_destination, write
+from jaxfa.display.markup import as_html
+from jaxfa.display.report import Report
+from jaxfa.errors import FitWarning, InputError, listed
+from jaxfa.reporting import methods, page
+
+UNSTABLE = 0.9  # the share of replicates in which a variable should keep its factor
+ABOUT_ROWS = ("Farthest rows", "Most influential")  # a page gets passed on, and row labels may name people
+
+
+def report(
+    result: Fit | Uncertainty,
+    path: Destination | None = None,
+    *,
+    level: float = 0.95,
+    method: str | None = None,
+    sort: bool = True,
+    blank: float = 0.0,
+    digits: int = 2,
+    command: str | None = None,
+) -> str | None:
+    """One self-contained HTML page, written to `path` or else returned. It holds no row of the data.
+
+    Args:
+        result: A fit, which is then bootstrapped; or its bootstrap, jackknife or standard errors.
+        level: Of the intervals. This and the next four are as for `summary`.
+        command: What to show as the way to reproduce the page, in place of the Python call.
+    """
+    fit, style = getattr(result, "fit", result), Style(sort, blank, digits)
+    if (
+        not isinstance(result, Fit | Uncertainty)
+        or not isinstance(fit, Fit)
+        or fit.refitter is None
+        or fit.source.of_persons
+    ):
+        raise InputError("A report takes a fresh result of efa, or its bootstrap, jackknife or standard errors.")
+    if path is not None:
+        check_destination(path)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FitWarning)  # they are all on the page
+        text = _Writer(style).page(fit, result if isinstance(result, Uncertainty) else None, level, method, command)
+    if path is None:
+        return text
+    write(path, text)
+    return None
+
+
+class _Writer:
+    """Gathers every part's notes into one section."""
+
+    def __init__(self, style: Style) -> None:
+        self.style, self.notes = style, dict[str, None]()
+
+    def page(self, fit: Fit, errors: Uncertainty | None, level: float, method: str | None, command: str | None) -> str:
+        self.notes |= dict.fromkeys(fit.notes)
+        errors = errors or self.tried("intervals", jaxfa.bootstrap, fit, seed=fit.settings.seed)
+        interval = errors.interval(level, method=method) if errors and errors.available else None
+        adequacy, retention = self.tried("adequacy", jaxfa.adequacy, fit), self.tried("retention", jaxfa.retention, fit)
+        solution = errors.report(self.style, level, method) if errors else fit.report(self.style)
+        sections = {
+            "Data": self.shown(adequacy and adequacy.report(self.style), data=True),
+            "Number of factors": self.number(fit, retention),
+            "Loadings": self.loadings(fit, solution, errors if interval else None, level, method),
+            "Fit": self.shown(fit.indices.report(self.style))
+            + page.figure("Residual correlations", plot.residuals, fit),
+            "Reliability": self.reliability(fit),
+        }
+        sections["What needs attention"] = (
+            page.bullets(list(self.notes)) if self.notes else page.paragraph("Nothing was flagged.")
+        )
+        sections["Methods"] = page.paragraph(methods.paragraph(fit, retention, errors, interval))
+        sections["Methods"] += page.code(command or methods.call(fit, errors, interval))
+        flagged = f"{len(self.notes)} point{'s need' if len(self.notes) > 1 else ' needs'} attention." * bool(
+            self.notes
+        )
+        return page.page(
+            solution.title, f"{solution.facts['Extraction'].capitalize()}; {fit.n:,} cases. {flagged}", sections
+        )
+
+    def tried(self, name: str, verb: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        """A part that does not apply to this fit leaves a note, and not a hole in the rest."""
+        try:
+            return verb(*arguments, **options)
+        except InputError as error:
+            self.notes[f"There is no account of {name}. {error}"] = None
+            return None
+
+    def shown(self, part: Report | None, *, data: bool = False) -> str:
+        if part is None:
+            return page.paragraph("Not available: see what needs attention.")
+        self.notes |= dict.fromkeys(part.notes)
+        facts = {name: fact for name, fact in part.facts.items() if data or name != "Data"}
+        tables = {caption: cells for caption, cells in part.tables.items() if not caption.startswith(ABOUT_ROWS)}
+        return as_html(Report("", facts, tables))
+
+    def number(self, fit: Fit, retention: Any) -> str:
+        if retention is None:
+            return self.shown(None)
+        if (suggested := retention.suggested["parallel"]) != fit.settings.factors:
+            self.notes[f"Parallel analysis suggests {suggested}, where {fit.settings.factors} were extracted."] = None
+        return page.figure("Scree plot", plot.scree, retention) + self.shown(retention.report(self.style))
+
+    def loadings(self, fit: Fit, solution: Report, errors: Any, level: float, method: str | None) -> str:
+        parts = [self.shown(replace(solution, tables={})), page.figure("Loadings", plot.loadings, fit)]
+        if errors:
+            parts.append(
+                page.figure("Loadings with their intervals", plot.intervals, errors, level=level, method=method)
+            )
+        parts.append(self.shown(replace(solution, facts={})))
+        if isinstance(errors, Bootstrap) and (unstable := errors.item_stability < UNSTABLE).any():
+            names = listed(np.array(fit.variables)[unstable])
+            self.notes[f"In over a tenth of the replicates, another factor takes {names}."] = None
+            parts.append(page.figure("Stability of each variable", plot.stability, errors))
+        if len(fit.minima) > 1:
+            parts.append(page.figure("Local minima of the rotation", plot.minima, fit))
+        return "\n".join(parts)
+
+    def reliability(self, fit: Fit) -> str:
+        scales = self.tried("reliability", jaxfa.reliability, fit)
+        for name, scale in scales.scales.items() if scales else ():
+            if scale.alpha < 0.7:
+                self.notes[f"The sum of the items of {name} has an alpha of {scale.alpha:.2f} ({scale.band})."] = None
+        return self.shown(scales and scales.report(self.style))

@@ -1,0 +1,117 @@
+"""Factor analysis as a scikit-learn transformer. Importing this module needs scikit-learn."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import scipy
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import _check_feature_names_in, check_array, check_is_fitted, validate_data
+
+import jaxfa
+
+
+class FactorAnalysis(TransformerMixin, BaseEstimator):
+    """`jaxfa.efa`, then `jaxfa.scores`. A gap in a row to transform is predicted from the rest of that row.
+
+    Args:
+        n_components: The number of factors. By default parallel analysis chooses it, and keeps at least one.
+        scores: A method of `jaxfa.scores`.
+        random_state: The `seed`. The other parameters are those of `jaxfa.efa`.
+
+    Attributes:
+        fit_: The whole fit, to print, plot or resample.
+        components_: The loadings, factors x features.
+        phi_: The factor correlations.
+        noise_variance_: The uniquenesses.
+
+    >>> FactorAnalysis(3).fit_transform(jaxfa.example("holzinger9")).shape
+    (301, 3)
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        method: str = "minres",
+        rotation: Any = "oblimin",
+        oblique: bool | None = None,
+        normalize: bool | str | None = None,
+        starts: int | None = None,
+        correlation: str = "pearson",
+        missing: str = "listwise",
+        scores: str = "regression",
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.method = method
+        self.rotation = rotation
+        self.oblique = oblique
+        self.normalize = normalize
+        self.starts = starts
+        self.correlation = correlation
+        self.missing = missing
+        self.scores = scores
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        values = self._checked(X, reset=True, ensure_min_samples=3, ensure_min_features=2)
+        data = pd.DataFrame(values, columns=_check_feature_names_in(self))
+        matrix = jaxfa.correlate(data, method=self.correlation, missing=self.missing)
+        factors, method, seed = self.n_components, self.method, self.random_state or 0
+        if factors is None:
+            factors = max(jaxfa.retention(matrix, rules="parallel", seed=seed).suggested["parallel"], 1)
+        if values.shape[1] == 2 and factors == 1 and method != "pca":
+            warnings.warn(
+                "Two features cannot identify a factor, so this is their first component.", jaxfa.FitWarning, 2
+            )
+            method = "pca"
+        options = {name: getattr(self, name) for name in ("rotation", "oblique", "normalize", "starts")}
+        self.fit_ = jaxfa.efa(matrix, factors, method=method, seed=seed, **options)
+        jaxfa.scores(self.fit_, values[:1], method=self.scores)  # a method that cannot work fails now
+        self.n_components_ = factors
+        self.components_, self.phi_, self.noise_variance_ = self.fit_.loadings.T, self.fit_.phi, self.fit_.uniquenesses
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        found = jaxfa.scores(self.fit_, self._checked(X, reset=False), method=self.scores, impute=True).values
+        return np.nan_to_num(found)  # a row with no values is at the mean
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """The features that the factors predict, in their own units."""
+        check_is_fitted(self)
+        _, means, deviations = self.fit_.source.scaling
+        return check_array(X) @ self.fit_.standardised_loadings.T * deviations + means
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean normal log likelihood of the rows, by which `GridSearchCV` can choose the number of factors."""
+        check_is_fitted(self)
+        values, (_, means, deviations) = self._checked(X, reset=False), self.fit_.source.scaling
+        _, loadings, phi, uniquenesses, _ = self.fit_.measurement
+        model, standard = (
+            loadings @ phi @ loadings.T + np.diag(np.maximum(uniquenesses, 1e-9)),
+            (values - means) / deviations,
+        )
+        patterns, pattern = np.unique(~np.isnan(values), axis=0, return_inverse=True)
+        total = -(~np.isnan(values) * np.log(deviations)).sum()
+        for rows in pd.Series(pattern.ravel()).groupby(pattern.ravel()).indices.values():
+            if (has := patterns[pattern.ravel()[rows[0]]]).any():
+                total += (
+                    scipy.stats.multivariate_normal(cov=model[np.ix_(has, has)]).logpdf(standard[rows][:, has]).sum()
+                )
+        return float(total / len(values))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        _check_feature_names_in(self, input_features)
+        return np.array(self.fit_.factors, object)
+
+    def _checked(self, X: Any, **rules: Any) -> np.ndarray:
+        return validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", **rules)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

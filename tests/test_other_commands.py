@@ -1,0 +1,99 @@
+"""Each command against Python, and the files that they write."""
+
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import jaxfa
+from jaxfa.cli.main import main
+from tests.support import NINE, assert_close, holed
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    holed(NINE).where(NINE.index.to_series() < 20, NINE, axis=0).assign(who=[f"=p{row}" for row in NINE.index]).to_csv(
+        "survey.csv", index=False
+    )
+    return lambda line: (main([*line.split(), "--no-cache"]), *capsys.readouterr())
+
+
+@pytest.mark.parametrize(
+    ("line", "call"),
+    [
+        ("check --correlation spearman", lambda: jaxfa.adequacy(NINE, correlation="spearman")),
+        (
+            "retain --rules parallel,map fit -k 4 --draws 50",
+            lambda: jaxfa.retention(NINE, rules=["parallel", "map", "fit"], factors=4, draws=50),
+        ),
+        ("reliability --columns x4:x6 --bootstrap 50", lambda: jaxfa.reliability(NINE, columns="x4:x6", replicates=50)),
+        ("reliability --scales 3", lambda: jaxfa.reliability(jaxfa.efa(NINE, 3))),
+    ],
+)
+def test_a_commands_json_is_pythons_result(run, line, call):
+    command, _, options = line.partition(" ")
+    code, out, _ = run(f"{command} example:holzinger9 {options} --json")
+    assert (code, json.loads(out)) == (0, call().to_dict())
+
+
+def test_fit_takes_the_number_of_factors_from_parallel_analysis_and_says_so(run):
+    record = json.loads(run("fit example:holzinger9 --indices --errors sandwich --json")[1])
+    fit = jaxfa.efa(NINE, 3)
+    assert_close(record["loadings"], fit.loadings)
+    assert_close(record["analytic"]["se"]["loadings"], jaxfa.standard_errors(fit).se.loadings)
+    assert record["indices"] == fit.indices.to_dict()
+    assert "Parallel analysis chose" in run("fit example:holzinger9")[1]
+
+
+def test_scores_are_the_same_from_a_new_fit_and_a_saved_one(run):
+    expected = jaxfa.scores(jaxfa.efa(jaxfa.read("survey.csv"), 3, exclude="who"), method="bartlett").to_frame()
+    assert run("fit survey.csv --exclude who -k 3 --save fit.json")[0] == 0
+    for source in ("-k 3", "--fit fit.json"):
+        table = pd.read_csv(io.StringIO(run(f"score survey.csv {source} --scores bartlett --keep who")[1]))
+        assert_close(table[["F1", "F2", "F3"]].fillna(9), expected.fillna(9))
+        assert table["who"][7] == "'=p7"
+    assert_close(
+        [row["F2"] for row in json.loads(run("score example:holzinger9 -k 3 --json")[1])["values"]],
+        jaxfa.scores(jaxfa.efa(NINE, 3)).values[:, 1],
+    )
+
+
+def test_the_report_ends_with_its_command_and_names_no_folder(run, tmp_path):
+    assert (
+        run(
+            f"fit {tmp_path}/survey.csv --exclude who -k 3 --bootstrap 50 --report={tmp_path}/page.html --export t.tex"
+        )[0]
+        == 0
+    )
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert "jaxfa fit survey.csv --exclude who -k 3 --bootstrap 50 --report=page.html" in page
+    assert str(tmp_path) not in page
+    assert r"95\% percentile" in Path("t.tex").read_text()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("score survey.csv -k 3 --keep who --export ./survey.csv", "would write over"),
+        ("fit example:holzinger9 --export table.xlsx", "ending for --export"),
+        ("fit example:holzinger9 --report nowhere/page.html", "folder does not exist"),
+        ("score survey.csv --fit fit.json -k 3", "only without --fit"),
+        ("score survey.csv --fit survey.csv", "not a whole saved fit"),
+        ("reliability example:holzinger9 --reverse x1 --auto-reverse", "not allowed with"),
+    ],
+)
+def test_mistakes_end_in_one_line(run, line, message):
+    before = Path("survey.csv").read_bytes()
+    code, out, err = run(line)
+    assert (code, out, err.count("\n"), Path("survey.csv").read_bytes()) == (2, "", 1, before)
+    assert message in err
+
+
+def test_help_and_the_import_load_nothing_heavy():
+    script = "import sys, jaxfa.cli.main as m\ntry: m.main(['score', '--help'])\nfinally: print('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.endswith("False\n")

@@ -1,0 +1,98 @@
+import html
+import os
+import re
+import shutil
+
+import matplotlib as mpl
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import jaxfa
+from jaxfa import criteria, plot
+from tests.support import HOSTILE, NINE, assert_close, holed, quietly
+
+
+def plots_of(data, factors):
+    fit = quietly(jaxfa.efa, data, factors)
+    boot = quietly(jaxfa.bootstrap, fit, 50, start="warm")
+    return {
+        **dict.fromkeys([plot.loadings, plot.residuals, plot.minima, plot.diagram], fit),
+        **dict.fromkeys([plot.intervals, plot.factors, plot.stability], boot),
+        plot.scree: jaxfa.retention(data, draws=20),
+        plot.influence: quietly(jaxfa.jackknife, fit, start="warm"),
+        plot.path: jaxfa.rotation_path(fit, "oblimin", gamma=[-1, 0]),
+    }
+
+
+@pytest.mark.filterwarnings("ignore:Glyph", "error:constrained_layout")
+@pytest.mark.parametrize("factors", [1, 3])
+def test_every_plot_draws_on_the_axes_given_whatever_the_names(factors):
+    for draw, result in plots_of(NINE.set_axis(HOSTILE, axis="columns"), factors).items():
+        ax = Figure((9, 9), layout="constrained").add_subplot()
+        assert draw(result, ax=ax) is ax
+        ax.figure.draw_without_rendering()  # a name taken for mathematics would fail here
+        assert ax.has_data() or ax.texts
+
+
+def test_plots_show_the_results_numbers():
+    fit = jaxfa.efa(NINE, 3)
+    boot, found = jaxfa.bootstrap(fit, 50), jaxfa.retention(NINE)
+    heat, spans, scree = plot.loadings(fit), plot.intervals(boot), plot.scree(found)
+    order = [fit.variables.index(name.get_text()) for name in heat.get_yticklabels()]
+    assert_close(heat.images[0].get_array(), fit.loadings[order])
+    home = (order, np.abs(fit.loadings[order]).argmax(axis=1))
+    ends = np.array(spans.collections[0].get_segments())[..., 0]
+    assert_close(ends.T, [boot.interval().lower.loadings[home], boot.interval().upper.loadings[home]])
+    assert_close(scree.lines[0].get_ydata(), fit.eigenvalues)
+    written = {text.get_text() for text in plot.diagram(jaxfa.higher_order(fit)).texts}
+    assert {"G1", "F1", "x1", ".89", ".63"} <= written
+    mpl.pyplot.close("all")
+
+
+def test_a_plot_of_the_wrong_result_says_which_it_takes():
+    with pytest.raises(jaxfa.InputError, match="result of bootstrap"):
+        plot.stability(jaxfa.efa(NINE, 3))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"rotation": criteria.geomin(0.02), "method": "ml", "exclude": ["x9", "w"], "missing": "fiml", "seed": 3},
+        {"rotation": criteria.oblimin(0.1) + 0.5 * criteria.phi_target(np.eye(3)), "weights": "w", "as_is": True},
+    ],
+)
+def test_the_call_at_the_end_of_a_report_makes_that_report(tmp_path, monkeypatch, options):
+    monkeypatch.chdir(tmp_path)
+    data = holed(NINE).assign(w=1 + NINE.index % 2)
+    page = jaxfa.report(quietly(jaxfa.bootstrap, quietly(jaxfa.efa, data, 3, **options), 30, start="warm"), level=0.9)
+    quietly(exec, html.unescape(re.search(r"<code>(.*)</code>", page, re.DOTALL)[1]), {"data": data})
+    words = lambda text: re.sub(r'src="[^"]*"', "", text)  # noqa: E731
+    assert words((tmp_path / "report.html").read_text(encoding="utf-8")) == words(page)
+
+
+def test_a_report_names_no_row_and_survives_parts_that_do_not_apply():
+    people = NINE.set_axis([f"person{row}@example.org" for row in range(301)])
+    assert "example.org" not in jaxfa.report(jaxfa.jackknife(jaxfa.efa(people, 3)))
+    assert "linearly dependent" in jaxfa.report(quietly(jaxfa.efa, NINE.assign(copy=NINE.x1), 3, method="pca"))
+    assert "normal samples" in jaxfa.report(jaxfa.efa(jaxfa.Correlations(NINE.corr(), 301), 1))
+
+
+@pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("JAXFA_NEEDS_BROWSER"), reason="no Chromium")
+def test_the_report_in_a_browser_is_whole_inert_and_no_wider_than_the_screen(tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    file, requests = tmp_path / "report.html", []
+    jaxfa.report(jaxfa.bootstrap(jaxfa.efa(NINE.set_axis(HOSTILE, axis="columns"), 3), 50), file)
+    with sync_playwright() as driver, driver.chromium.launch(executable_path=shutil.which("chromium")) as browser:
+        page = browser.new_page(offline=True)
+        page.on("request", lambda request: requests.append(request.url))
+        for width in (1280, 360):
+            page.set_viewport_size({"width": width, "height": 800})
+            page.goto(file.as_uri())
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert page.evaluate("[...document.images].map(image => image.naturalWidth > 100)") == [True] * 5
+        assert page.title() == "Exploratory factor analysis"
+        assert set(HOSTILE) <= set(page.locator("th[scope=row]").all_inner_texts())
+        assert page.locator("h2").all_inner_texts()[-2:] == ["What needs attention", "Methods"]
+    assert {url for url in requests if not url.startswith("data:")} == {file.as_uri()}
