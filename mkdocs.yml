@@ -7,6 +7,7 @@ nav:
   - fitting.md
   - analysis.md
   - resampling.md
+  - confirmatory.md
   - criteria.md
   - output.md
   - troubleshooting.md

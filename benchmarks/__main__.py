@@ -10,7 +10,7 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import correlations, resampling, rotation, startup, verbs
+from benchmarks import confirmatory, correlations, resampling, rotation, startup, verbs
 from benchmarks.bench import Bench
 from jaxfa.batch.chunks import available_cores
 
@@ -21,6 +21,7 @@ SUITES = {
     "rotation": rotation.random_starts,
     "errors": rotation.errors,
     "verbs": verbs.verbs,
+    "cfa": confirmatory.confirmatory,
     "correlations": correlations.correlations,
 }
 

@@ -72,12 +72,12 @@ class Bench:
         frame.to_csv(self.scratch / f"{name}.csv", index=False)
         return self.scratch / f"{name}.csv"
 
-    def peer(self, job: str, file: Path, factors: int, count: int) -> float | None:
+    def peer(self, job: str, file: Path, factors: int, count: int, **variables: str) -> float | None:
         """Wall-clock seconds for each of `count` runs of a job in peers.R, shared among the cores."""
         if not self.rscript:
             return None
         arguments = [Path(__file__).with_name("peers.R"), job, file, factors, count, available_cores()]
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"} | variables
         done = subprocess.run(
             [self.rscript, *map(str, arguments)],
             env=environment,

@@ -10,6 +10,7 @@ set.seed(1)
 
 delayedAssign("unrotated", unclass(factanal(covmat = cor(x), factors = k, rotation = "none")$loadings))
 delayedAssign("factored", psych::fa(x, k))
+delayedAssign("confirmed", lavaan::cfa(Sys.getenv("CFA_MODEL"), as.data.frame(x)))
 resample <- function(data) data[sample.int(nrow(data), replace = TRUE), ]
 on_all_cores <- function(work) function(times) {
   results <- parallel::mclapply(seq_len(times), function(i) try(work(), silent = TRUE))
@@ -35,6 +36,7 @@ jobs <- list(
   scores = in_turn(function() psych::factor.scores(x, factored, method = "Thurstone")),
   reliability = in_turn(function() capture.output(psych::alpha(x, check.keys = TRUE), psych::fa(x, 1, fm = "ml"))),
   higher_order = in_turn(function() psych::schmid(cor(x), k)),
+  cfa = function(times) lavaan::bootstrapLavaan(confirmed, R = times, parallel = "multicore", ncpus = getOption("mc.cores")),
   spearman = on_all_cores(function() cor(resample(x), method = "spearman")),
   pairwise = on_all_cores(function() cor(resample(everything), use = "pairwise")),
   fiml = on_all_cores(function() lavaan::lavCor(as.data.frame(resample(everything)), missing = "fiml")),

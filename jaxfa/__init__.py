@@ -35,6 +35,9 @@ if TYPE_CHECKING:
     from jaxfa.analysis.statistic import Statistic
     from jaxfa.analysis.storage import load, save
     from jaxfa.analysis.study import study
+    from jaxfa.confirmatory.cfa import cfa
+    from jaxfa.confirmatory.difference import difference_test
+    from jaxfa.confirmatory.fit import Confirmatory
     from jaxfa.core.status import Status
     from jaxfa.data.examples import example
     from jaxfa.data.files import read
@@ -47,6 +50,7 @@ _HOMES = {
     "Assignment": "analysis.assignment",
     "Bootstrap": "analysis.bootstrap",
     "Comparison": "analysis.comparison",
+    "Confirmatory": "confirmatory.fit",
     "Correlated": "analysis.correlate",
     "Correlations": "data.matrices",
     "Covariances": "data.matrices",
@@ -72,10 +76,12 @@ _HOMES = {
     "adequacy": "analysis.adequacy",
     "assign": "analysis.assignment",
     "bootstrap": "analysis.bootstrap",
+    "cfa": "confirmatory.cfa",
     "compare": "analysis.comparison",
     "compare_groups": "analysis.comparison",
     "correlate": "analysis.correlate",
     "correlate_many": "analysis.many",
+    "difference_test": "confirmatory.difference",
     "efa": "analysis.efa",
     "efa_many": "analysis.many",
     "example": "data.examples",

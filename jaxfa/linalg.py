@@ -144,6 +144,14 @@ def matrix_power(matrix: AnyArray, power: float) -> AnyArray:
     return vectors * values[..., None, :] ** power @ vectors.mT
 
 
+def inverse_root(matrix: np.ndarray) -> np.ndarray:
+    """In NumPy, an R such that `R' R` is the inverse of a matrix, or of each of a stack; NaN where there is none."""
+    variances = diagonal(matrix)
+    deviations = np.sqrt(np.where(variances > 0, variances, 1))
+    values, vectors = np.linalg.eigh(matrix / deviations / deviations.mT)
+    return (vectors / deviations / np.sqrt(np.where(values > 1e-11, values, np.nan))[..., None, :]).mT
+
+
 def is_singular(correlations: Array) -> Array:
     pivots = jnp.diag(jnp.linalg.cholesky(correlations)) ** 2  # NaN if the factorisation fails
     return ~(pivots > epsilon(correlations) ** (2 / 3)).all()

@@ -69,7 +69,7 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):
             method = "pca"
         options = {name: getattr(self, name) for name in ("rotation", "oblique", "normalize", "starts")}
         self.fit_ = jaxfa.efa(matrix, factors, method=method, seed=seed, **options)
-        jaxfa.scores(self.fit_, values[:1], method=self.scores)  # a method that cannot work fails now
+        jaxfa.scores(self.fit_, method=self.scores)  # a method that cannot work fails now
         self.n_components_ = factors
         self.components_, self.phi_, self.noise_variance_ = self.fit_.loadings.T, self.fit_.phi, self.fit_.uniquenesses
         return self
@@ -89,7 +89,7 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):
         """The mean normal log likelihood of the rows, by which `GridSearchCV` can choose the number of factors."""
         check_is_fitted(self)
         values, (_, means, deviations) = self._checked(X, reset=False), self.fit_.source.scaling
-        _, loadings, phi, uniquenesses, _ = self.fit_.measurement
+        _, loadings, phi, uniquenesses, *_ = self.fit_.measurement
         model, standard = (
             loadings @ phi @ loadings.T + np.diag(np.maximum(uniquenesses, 1e-9)),
             (values - means) / deviations,

@@ -231,3 +231,22 @@ def test_a_users_statistic_gets_intervals(nine):
     assert "h2[8]" in str(boot)
     with pytest.raises(jaxfa.InputError, match="cannot trace"):
         jaxfa.bootstrap(nine, statistic=lambda s: np.linalg.norm(s.loadings))
+
+
+def test_a_scale_is_summed_in_the_items_units_however_the_fit_came(tmp_path):
+    data = NINE.assign(x4=10 * NINE.x4)
+    jaxfa.save(jaxfa.efa(data, 3), tmp_path / "fit.json")
+    for fit in (jaxfa.load(tmp_path / "fit.json"), jaxfa.efa(jaxfa.Covariances(data.cov(), 301), 3)):
+        assert jaxfa.reliability(fit).alpha[0] == pytest.approx(jaxfa.reliability(data, columns="x4:x6").alpha)
+
+
+def test_a_scale_counts_only_the_rows_that_have_some_of_it():
+    data = NINE.copy()
+    data.loc[:199, "x4":"x6"] = np.nan
+    fit = jaxfa.efa(data, 3, missing="pairwise", clusters=np.arange(301) // 2).named("verbal", "visual", "speed")
+    assert jaxfa.reliability(fit, replicates=20)["verbal"].n == 101
+
+
+def test_imputed_scores_all_enter_a_comparison():
+    found = jaxfa.scores(quietly(jaxfa.efa, holed(NINE), 3), impute=True)
+    assert found.compare(NINE.index < 156).sizes["n"].sum() == 301

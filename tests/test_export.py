@@ -112,7 +112,7 @@ def test_a_loaded_fit_prints_and_scores_as_the_one_saved(tmp_path, data, options
     jaxfa.save(fit, tmp_path / "fit.json")
     loaded, new = jaxfa.load(tmp_path / "fit.json"), data.assign(x2=-9).iloc[:20, ::-1]
     assert (str(loaded), str(loaded.indices)) == (str(fit), str(fit.indices))
-    assert (jaxfa.scores(loaded, new).values == jaxfa.scores(fit, new).values).all()
+    assert (quietly(jaxfa.scores, loaded, new).values == quietly(jaxfa.scores, fit, new).values).all()
     jaxfa.save(loaded, tmp_path / "again.json")
     assert (tmp_path / "again.json").read_text() == (tmp_path / "fit.json").read_text()
     with pytest.raises(jaxfa.InputError, match="loaded from a file"):

@@ -97,3 +97,27 @@ def test_mistakes_end_in_one_line(run, line, message):
 def test_help_and_the_import_load_nothing_heavy():
     script = "import sys, jaxfa.cli.main as m\ntry: m.main(['score', '--help'])\nfinally: print('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.endswith("False\n")
+
+
+def test_cfa_takes_its_model_as_text_or_from_a_file(run):
+    model = "visual=~x1+x2+x3;textual=~x4+x5+x6"
+    Path("model.txt").write_text(model, encoding="utf-8-sig")
+    fit = jaxfa.cfa(model, NINE, method="mlr", std_lv=True)
+    for given in (model, "model.txt"):
+        assert (
+            json.loads(run(f"cfa example:holzinger9 --model {given} --method mlr --std-lv --json")[1]) == fit.to_dict()
+        )
+    out = run("cfa survey.csv --model model.txt --bootstrap 50 --modification 2")[1]
+    assert "95% percentile" in out
+    assert "Modification indices" in out
+
+
+def test_scores_keep_identifiers_and_places_and_refuse_a_missing_code(run):
+    run("fit example:holzinger9 -k 3 --save fit.json")
+    people = ["007", "12345678901234567", "NA"]
+    rows = [f"{person},3,7,1,2,5,1,3,5,6" for person in people]
+    Path("new.csv").write_text("\n".join([",".join(["id", *NINE]), rows[0], ",,,,,,,,,", *rows[1:]]))
+    table = pd.read_csv(io.StringIO(run("score new.csv --fit fit.json --keep id")[1]), dtype=str, keep_default_na=False)
+    assert (list(table["id"]), list(table["index"])) == (people, ["0", "2", "3"])
+    Path("new.csv").write_text(Path("new.csv").read_text().replace("NA,3", "NA,-99"))
+    assert "'x1' is far beyond" in run("score new.csv --fit fit.json")[2]

@@ -113,3 +113,9 @@ def test_a_q_analysis_finds_types_of_person_in_a_singular_matrix(method):
 def test_mistakes_are_explained(call, message):
     with pytest.raises(jaxfa.InputError, match=message):
         call()
+
+
+def test_a_difference_in_level_is_no_difference_in_loadings():
+    groups = np.arange(1000) % 2
+    data = POPULATION.sample(1000) + 2 * np.outer(groups, [1, -1, 0, 1, -1, 0, 0, 0, 0])
+    assert jaxfa.compare_groups(quietly(jaxfa.efa, data, 3), groups, permutations=19).congruence.min() > 0.98

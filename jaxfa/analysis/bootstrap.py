@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,7 +15,7 @@ from jaxfa.analysis.jackknife import Jackknife, leave_out
 from jaxfa.analysis.minima import Minima
 from jaxfa.analysis.resampled import Resampled
 from jaxfa.analysis.results import Estimates, frozen
-from jaxfa.analysis.running import RunOptions, check_fit, checked_settings, refitter_for, run
+from jaxfa.analysis.running import RunOptions, check_resamplable, checked_settings, replicates_of
 from jaxfa.analysis.source import Source
 from jaxfa.analysis.statistic import Replicate, Statistic, evaluated
 from jaxfa.analysis.uncertainty import Interval
@@ -32,7 +32,7 @@ MOST_ACCELERATION_GROUPS = 5000  # beyond this, more would move no limit visibly
 
 
 def bootstrap(
-    fit: Fit,
+    fit: Any,
     replicates: int = 2000,
     *,
     seed: int = 0,
@@ -43,6 +43,7 @@ def bootstrap(
     """Refit on rows drawn with replacement; or on whole clusters, and within strata, if the fit has them.
 
     Args:
+        fit: The result of `efa` or `cfa`.
         seed: Fixes the resamples, whatever the chunk size and number of threads.
         parametric: Draw normal samples that have the fit's matrix instead. A declared matrix always does.
         statistic: Your own JAX function of a solution's `loadings`, `phi`, `uniquenesses`, `structure`,
@@ -61,7 +62,7 @@ def bootstrap(
     >>> boot.interval(0.9).lower.loadings.shape
     (9, 3)
     """
-    check_fit(fit)
+    check_resamplable(fit)
     if statistic is not None:
         _estimate_of(fit, statistic)  # so that a mistake in it shows before the wait
     result = replace(resample(fit, replicates, seed, parametric, options), _function=statistic)
@@ -74,8 +75,13 @@ def bootstrap(
 def _estimate_of(fit: Fit, statistic: Callable[[Replicate], Any]) -> Any:
     if not callable(statistic):
         raise InputError(f"statistic takes a function, such as lambda s: s.phi[0, 1], not {statistic!r}.")
-    solution = batch.repeat(Replicate(fit.loadings, fit.phi, fit.uniquenesses), 1)
-    return batch.take(evaluated(statistic, solution, fit.refitter.extractor.layout), 0)
+    solution = batch.repeat(_solution(fit, partial(getattr, fit)), 1)
+    return batch.take(evaluated(statistic, solution, fit.layout), 0)
+
+
+def _solution(fit: Any, part: Callable[[str], Any]) -> Any:
+    record = getattr(fit, "REPLICATE", Replicate)
+    return record(*map(part, record._fields))
 
 
 def resample(fit: Fit, replicates: int, seed: int, parametric: bool | None, options: RunOptions) -> "Bootstrap":
@@ -83,9 +89,9 @@ def resample(fit: Fit, replicates: int, seed: int, parametric: bool | None, opti
     settings = checked_settings(fit, replicates, random_seed(seed), options)
     resamples = resamples_of(fit.source, seed, parametric)
     # A replicate's last digit is lost in the sampling error.
-    refitter = refitter_for(fit, settings, min(10 * fit.settings.tolerance, max(fit.settings.tolerance, 1e-7)))
+    tolerance = min(10 * fit.settings.tolerance, max(fit.settings.tolerance, 1e-7))
     brief = fit.loadings.size <= 64 and fit.n * replicates <= 4_000_000
-    return Bootstrap(fit, settings, resamples, *run(refitter, resamples, settings, brief=brief))
+    return Bootstrap(fit, settings, resamples, *replicates_of(fit, resamples, settings, tolerance, brief=brief))
 
 
 def resamples_of(source: Source, seed: int, parametric: bool | None) -> Resamples:
@@ -126,8 +132,8 @@ class Bootstrap(Resampled):
     def of(self, statistic: Callable[[Replicate], Any]) -> Statistic:
         """Errors and intervals for any JAX function of a solution, from these replicates."""
         self.require_available()
-        estimate, solutions = _estimate_of(self.fit, statistic), Replicate(*map(self.survivors, Replicate._fields))
-        return Statistic(estimate, evaluated(statistic, solutions, self.fit.refitter.extractor.layout))
+        estimate, solutions = _estimate_of(self.fit, statistic), _solution(self.fit, self.survivors)
+        return Statistic(estimate, evaluated(statistic, solutions, self.fit.layout))
 
     def salience(self, threshold: float = SALIENT) -> np.ndarray:
         """The share of replicates in which each loading is at least `threshold` in size."""
@@ -148,7 +154,7 @@ class Bootstrap(Resampled):
         Each replicate is rotated again, from each of those minima and from all the fit's random starts.
         """
         self.require_available()
-        if not (minima := Minima(self.fit.minima[: whole_number("most", most, 1)])):
+        if not (minima := Minima(getattr(self.fit, "minima", ())[: whole_number("most", most, 1)])):
             raise InputError("The fit was not rotated, so it has no minima.")
         matrices = np.array([minimum.descent for minimum in minima])
 

@@ -8,6 +8,7 @@ import pandas as pd
 import scipy
 
 from jaxfa.analysis import measures
+from jaxfa.analysis.efa import refitted
 from jaxfa.analysis.fit import Fit
 from jaxfa.analysis.results import Tabled, frozen, numbered
 from jaxfa.analysis.rotate import loading_matrix
@@ -23,6 +24,7 @@ from jaxfa.fitting.splits import Relabellings
 from jaxfa.limits import MOST_REPLICATES
 
 BANDS = {"equal": 0.95, "fairly similar": 0.85}  # Lorenzo-Seva and ten Berge (2006)
+NOTABLE_SHIFT = 0.5  # standard deviations
 
 
 def compare(first: Any, second: Any, *, permutations: int = 1000, seed: int = 0) -> "Comparison":
@@ -78,8 +80,8 @@ def compare_groups(
 ) -> "Comparison":
     """Fit the model in each of two groups of the fit's rows, and test whether their loadings differ.
 
-    The test shuffles the group labels among the rows, or among the clusters. Each variable is first standardised
-    within its group, so that a difference in level or spread does not count. The options are those of `bootstrap`.
+    The test shuffles the group labels among the rows, or among the clusters. Each variable, unless it is ordinal, is
+    first standardised within its group, so that its level and spread do not count. The options are as for `bootstrap`.
 
     Args:
         groups: A label for each row.
@@ -97,23 +99,40 @@ def compare_groups(
     count = whole_number("permutations", permutations, 1, MOST_REPLICATES)
     settings = checked_settings(fit, 2 * (count + 1), seed, options)
     resamples = Relabellings(source.rows[1], sample.design, 2, seed, _of_units(sample, places))
-    refitter = refitter_for(fit, settings, fit.settings.tolerance)
+    pooled = refitted(fit, source)  # the fit's own factors may partly be the difference in level
+    refitter = refitter_for(pooled, settings, fit.settings.tolerance)
     actual = refitter.refit(resamples.moments(np.arange(2)), refitter.full_effort)
     if not usable(actual.status).all():
         raise InputError(f"Of the two groups, {Status.reasons(actual.status)}. Use fewer variables or factors.")
-    shuffled = run(refitter, resamples, settings)[0].loadings[2:]
-    null = measures.congruence(shuffled[::2], shuffled[1::2])
-    failed = np.isnan(null).any(axis=1)
-    table = pd.DataFrame(measures.congruences(*actual.loadings), pd.Index(fit.factors, name="factor"), fit.factors)
+    first = _matched(actual.loadings[0], fit.loadings)
+    second = _matched(actual.loadings[1], first)
+    shuffled = run(refitter, resamples, settings)[0].loadings[2:].reshape(count, 2, *first.shape)
+    failed = np.isnan(shuffled).any(axis=(1, 2, 3))
+    null = [measures.matched_congruence(other, _matched(one, first)) for one, other in shuffled[~failed]]
+    table = pd.DataFrame(measures.congruences(first, second), pd.Index(fit.factors, name="factor"), fit.factors)
+    notes = [f"{failed.sum():,} shuffles had a group that could not be fitted, and were dropped."] * bool(failed.any())
+    if _largest_shift(source.rows[0].values, places) > NOTABLE_SHIFT:
+        notes.append("The groups differ in level, which ordinal items cannot be rid of, so the p-value is too large.")
     result = Comparison(
         table,
-        _judged(pd.Series(np.diag(table), table.index), null[~failed], -1),
-        {label: fit.labels.frame("loadings", part) for label, part in zip(labels, actual.loadings, strict=True)},
+        _judged(pd.Series(np.diag(table), table.index), np.reshape(null, (-1, len(table))), -1),
+        {label: fit.labels.frame("loadings", part) for label, part in zip(labels, (first, second), strict=True)},
         f"{count:,} shuffles of the groups (seed {seed}); a small p says that {labels[0]} and {labels[1]} differ",
-        (f"{failed.sum():,} shuffles had a group that could not be fitted, and were dropped.",) * bool(failed.any()),
+        tuple(notes),
     )
     warn_once(result.notes)
     return result
+
+
+def _matched(loadings: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    congruences = measures.congruences(reference, loadings)
+    pairs = scipy.optimize.linear_sum_assignment(np.abs(congruences), maximize=True)
+    return loadings[:, pairs[1]] * np.where(congruences[pairs] < 0, -1, 1)
+
+
+def _largest_shift(values: np.ndarray, places: np.ndarray) -> float:
+    means = pd.DataFrame(values).groupby(places).mean().to_numpy()
+    return float((np.abs(means[0] - means[1]) / np.nanstd(values, axis=0)).max())
 
 
 def _within_groups(fit: Fit, sample: Sample, places: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from jaxfa import batch
 from jaxfa.analysis.correlate import FromSource
 from jaxfa.analysis.goodness import ExploratoryIndices, exploratory_indices
 from jaxfa.analysis.results import frozen
@@ -14,9 +15,10 @@ from jaxfa.analysis.score_weights import Measurement
 from jaxfa.analysis.solution import Rotated, RotationSettings
 from jaxfa.analysis.source import Source
 from jaxfa.core.axes import unexplained
+from jaxfa.core.quantities import derive
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
-from jaxfa.fitting.refitter import Refitter
+from jaxfa.fitting.refitter import Refits, Refitter
 
 METHODS = {
     "minres": "minimum residual",
@@ -67,7 +69,7 @@ class Fit(FromSource, Rotated):
     def measurement(self) -> Measurement:
         shares = self.uniquenesses / self.matrix.diagonal()
         loadings, phi, shares = (np.asarray(part, float) for part in (self.standardised_loadings, self.phi, shares))
-        return Measurement(self.labels, loadings, phi, shares, self.settings.method == "pca")
+        return Measurement(self.labels, loadings, phi, shares, self.source.correlations, self.settings.method == "pca")
 
     @cached_property
     def initial_communalities(self) -> np.ndarray:
@@ -100,6 +102,13 @@ class Fit(FromSource, Rotated):
     def variance_share(self) -> np.ndarray:
         """Each factor's share of the total variance."""
         return frozen(self.variance / np.trace(self.matrix))
+
+    @property
+    def layout(self) -> batch.Layout:
+        return self.refitter.extractor.layout
+
+    def of_refits(self, quantity: str, refits: Refits) -> np.ndarray:
+        return refits.uniquenesses if quantity == "uniquenesses" else derive(quantity, refits.loadings, refits.phi)
 
     def adopt(self, minimum: int) -> Self:
         """This fit at another of its `minima`. Its replicates then follow that minimum, and look for no lower one."""

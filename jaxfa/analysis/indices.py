@@ -30,6 +30,7 @@ class Indices(Tabled):
     basis: str  # what the chi-square is
     notes: tuple[str, ...]
     flags: dict[str, list[str]] = field(default_factory=dict)
+    scaling: float = 1.0  # what a robust chi-square was divided by
 
     MEASURES = (
         *("chi_square", "df", "p_value", "rmsea", "rmsea_lower", "rmsea_upper"),
@@ -81,14 +82,16 @@ class Indices(Tabled):
         return float(np.sqrt(noncentrality / self.df / self.cases)) if self.df else np.nan
 
     def _noncentrality(self, below: float) -> float:
+        """As in lavaan, a scaled statistic is referred to as many degrees of freedom as its mean."""
+        statistic, df = self.chi_square * self.scaling, self.df * self.scaling
         if np.isnan(self.p_value):
             return np.nan
-        if 1 - self.p_value < below:
+        if scipy.special.chdtr(df, max(statistic, 0)) < below:
             return 0.0
-        if self.chi_square > 1e7:  # beyond the reach of the exact function, and as good as normal
-            excess = self.chi_square - self.df
-            return max(excess - scipy.special.ndtri(below) * np.sqrt(2 * self.df + 4 * max(excess, 0)), 0)
-        return float(scipy.special.chndtrinc(self.chi_square, self.df, below))
+        if statistic > 1e7:  # beyond the reach of the exact function, and as good as normal
+            spread = np.sqrt(2 * df + 4 * max(statistic - df, 0))
+            return max(statistic - df - scipy.special.ndtri(below) * spread, 0) / self.scaling
+        return float(scipy.special.chndtrinc(statistic, df, below)) / self.scaling
 
     def to_frame(self, name: str | None = None) -> pd.DataFrame:
         return pd.Series({name: getattr(self, name) for name in self.MEASURES}).rename_axis("index").to_frame("value")

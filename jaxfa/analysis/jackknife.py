@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -12,11 +12,10 @@ from jaxfa.analysis.replication import FINEST_TOLERANCE, Replication
 from jaxfa.analysis.running import (
     ResamplingSettings,
     RunOptions,
-    check_fit,
+    check_resamplable,
     check_smooth,
     checked_settings,
-    refitter_for,
-    run,
+    replicates_of,
 )
 from jaxfa.errors import InputError, random_seed, warn_once, whole_number
 from jaxfa.fitting.omissions import Omissions, omissions
@@ -27,7 +26,7 @@ DEFAULT_GROUPS = 1000
 
 
 def jackknife(
-    fit: Fit, *, groups: int | None = None, seed: int | None = None, **options: Unpack[RunOptions]
+    fit: Any, *, groups: int | None = None, seed: int | None = None, **options: Unpack[RunOptions]
 ) -> "Jackknife":
     """Refit without each row in turn, or without each cluster if the fit has them.
 
@@ -42,12 +41,12 @@ def jackknife(
     >>> jackknife(jaxfa.efa(jaxfa.example("holzinger9"), 3)).se.loadings.shape
     (9, 3)
     """
-    check_fit(fit)
+    check_resamplable(fit)
     if groups is None and seed is not None:
         raise InputError("seed applies only with groups: leaving out single rows involves no chance.")
-    if groups is None:
+    if groups is None and isinstance(fit, Fit):
         check_smooth(fit, "the jackknife")
-    else:
+    if groups is not None:
         groups = whole_number("groups", groups, 2, int(fit.source.rows[0].design.units()[2].sum()))
     result = leave_out(fit, groups, checked_settings(fit, 0, random_seed(seed or 0), options))
     warn_once(result.notes)
@@ -64,11 +63,11 @@ def leave_out(fit: Fit, groups: int | None, settings: ResamplingSettings) -> "Ja
     settings = replace(settings, replicates=len(resamples.strata), seed=settings.seed if groups else None)
     units = int(resamples.copies.sum())
     # The replicates differ by about 1 / units, so the solvers' error has to shrink with it.
-    refitter = refitter_for(fit, settings, min(fit.settings.tolerance, max(1e-5 / units, FINEST_TOLERANCE)))
+    refits = replicates_of(fit, resamples, settings, min(fit.settings.tolerance, max(1e-5 / units, FINEST_TOLERANCE)))
     kind = "group" if groups else "row" if sample.design.clusters is None else "cluster"
     coefficients = resamples.copies * (1 - 1 / resamples.sizes)
     degrees = None if kind == "row" else resamples.degrees
-    return Jackknife(fit, settings, resamples, *run(refitter, resamples, settings), coefficients, degrees, True, kind)
+    return Jackknife(fit, settings, resamples, *refits, coefficients, degrees, True, kind)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,6 +13,7 @@ class Paths(NamedTuple):
     factors: list[str]
     loadings: Arrows  # from a factor to a variable or a lower factor
     correlations: Arrows
+    sort: bool = True  # whether to group the variables by factor, or keep their order
 
 
 def loading_arrows(loadings: pd.DataFrame, least: float) -> Arrows:

@@ -47,7 +47,7 @@ class Printed:
         return _delivered(markup.as_markdown(self._shown(look)), path)
 
     def to_latex(self, path: Destination | None = None, **look: Unpack[Look]) -> str | None:
-        """Tables for the packages booktabs and longtable."""
+        """Tables for the packages booktabs, graphicx and longtable."""
         return _delivered(markup.as_latex(self._shown(look)), path)
 
     def to_html(self, path: Destination | None = None, **look: Unpack[Look]) -> str | None:

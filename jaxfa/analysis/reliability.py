@@ -86,7 +86,18 @@ def reliability(
 
 
 def _in_own_units(source: Source) -> Source:
-    return source.again(correlation="covariance") if source.sample and source.correlation == "pearson" else source
+    return source.again(correlation="covariance") if _has_units(source) else source
+
+
+def _has_units(source: Source) -> bool:
+    return source.correlation == "pearson" and source.scaling.deviations is not None
+
+
+def _summed(source: Source) -> str:
+    """What the coefficients are of."""
+    if source.ordinal:
+        return "latent responses"
+    return {"covariance": "items", "spearman": "ranks"}.get(source.correlation, "standardised items")
 
 
 def _keys(source: Source, reverse: Patterns | bool) -> np.ndarray:
@@ -125,7 +136,7 @@ def _of_items(source: Source, keys: np.ndarray, factors: int, replicates: int | 
 
 def _of_scales(source: Source, fit: Fit, threshold: float | None, settings: tuple) -> "Scales":
     assignment = assign(fit, threshold=THRESHOLD if threshold is None else threshold, gap=0)
-    scales, notes, raw = {}, [], source.sample and source.correlation == "pearson"
+    scales, notes, raw = {}, [], _has_units(source)
     for factor, names in assignment.scales.items():
         if len(names) < 2:
             notes.append(f"{factor} has fewer than two items, so it is no scale.")
@@ -244,7 +255,11 @@ class Reliability(FromSource, Tabled):
         return frame.dropna(subset="estimate").rename_axis("coefficient")
 
     def report(self, style: Style) -> Report:
-        facts = {"Data": self.source.description, "Alpha": f"{style.number(self.alpha)} ({self.band})"}
+        facts = {
+            "Data": self.source.description,
+            "Sum": f"of the {_summed(self.source)}",
+            "Alpha": f"{style.number(self.alpha)} ({self.band})",
+        }
         caption = "Coefficients" + f", with 95% intervals from {self._replicates} replicates" * bool(self._replicates)
         tables = {caption: style.table(self.coefficients, more=1), "Items": style.table(self.items)}
         return Report("Reliability", facts, tables, self.notes)
@@ -285,4 +300,5 @@ class Scales(Tabled):
             }
 
         table = pd.DataFrame([row(scale) for scale in self.scales.values()], list(self.scales)).fillna("")
-        return Report("Reliability", tables={"Of each scale's sum": table}, notes=self.notes)
+        summed = next((_summed(scale.source) for scale in self.scales.values()), "items")
+        return Report("Reliability", tables={f"Of the sum of each scale's {summed}": table}, notes=self.notes)

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from jaxfa import batch
-from jaxfa.analysis.resampled import Resampled, of_refits
+from jaxfa.analysis.fit import Fit
+from jaxfa.analysis.resampled import Resampled
 from jaxfa.analysis.running import refitter_for
 from jaxfa.fitting.refitter import Effort, Refits
 
@@ -30,7 +31,8 @@ class Replication(Resampled):
         return np.sqrt(np.tensordot(self._shares, self._deviations(quantity) ** 2, 1))
 
     def _bias(self, quantity: str) -> np.ndarray:
-        estimate = self.fit.eigenvalues if quantity == "eigenvalues" else of_refits(quantity, self._polished)
+        rough = isinstance(self.fit, Fit) and quantity != "eigenvalues"
+        estimate = self.fit.of_refits(quantity, self._polished) if rough else getattr(self.fit, quantity)
         return np.tensordot(self._shares, self.survivors(quantity) - estimate, 1)
 
     def _degrees(self) -> int | None:

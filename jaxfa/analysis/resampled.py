@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 
 from jaxfa.analysis import measures
-from jaxfa.analysis.fit import eigenvalues
+from jaxfa.analysis.fit import Fit, eigenvalues
 from jaxfa.analysis.results import Estimates, frozen
 from jaxfa.analysis.running import ResamplingSettings
 from jaxfa.analysis.uncertainty import Uncertainty
 from jaxfa.core import Status
-from jaxfa.core.quantities import derive
 from jaxfa.core.status import usable
 from jaxfa.errors import whole_number
-from jaxfa.fitting.refitter import Refits
 from jaxfa.fitting.resamples import Resamples
 from jaxfa.fitting.start_check import StartCheck
 
@@ -26,17 +24,13 @@ STARTS = {
 }
 
 
-def of_refits(quantity: str, refits: Refits) -> np.ndarray:
-    return refits.uniquenesses if quantity == "uniquenesses" else derive(quantity, refits.loadings, refits.phi)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Resampled(Uncertainty):
     """Replicates of a fit, aligned to it. One that failed is NaN, and enters no summary."""
 
     settings: ResamplingSettings
     _resamples: Resamples
-    _refits: Refits
+    _refits: Any
     check: StartCheck
 
     @property
@@ -105,7 +99,7 @@ class Resampled(Uncertainty):
 
     def _replicates_of(self, quantity: str) -> np.ndarray:
         if quantity != "eigenvalues":
-            return of_refits(quantity, self._refits)
+            return self.fit.of_refits(quantity, self._refits)
         # These cost as much as the rest of a replicate, so the matrices are formed again when they are wanted.
         values = self.settings.spread(
             lambda numbers: eigenvalues(self._resamples.moments(numbers).matrix),
@@ -119,7 +113,9 @@ class Resampled(Uncertainty):
         return values if self.kept.all() else values[self.kept]
 
     def _facts(self) -> dict[str, str]:
-        return {self.NAME.capitalize(): self._fact(), "Starts": self._start_fact()}
+        return {self.NAME.capitalize(): self._fact()} | (
+            {"Starts": self._start_fact()} if isinstance(self.fit, Fit) else {}
+        )
 
     def _summaries(self) -> dict[str, Estimates]:
         return {"se": self.se, "bias": self.bias}
@@ -141,7 +137,8 @@ class Resampled(Uncertainty):
         alignment = "signed permutation" if self.settings.align == "permutation" else "Procrustes rotation"
         heywood = f"; {count:,} with a Heywood case kept" if (count := self.counts["heywood"]) else ""
         repaired = f"; {count:,} with a repaired matrix" if (count := self.repaired[self.kept].sum()) else ""
-        return f"{self._design()}, aligned by {alignment}{heywood}{repaired}"
+        aligned = f", aligned by {alignment}" * isinstance(self.fit, Fit)
+        return f"{self._design()}{aligned}{heywood}{repaired}"
 
     def _bias(self, quantity: str) -> np.ndarray:
         return self.survivors(quantity).mean(axis=0) - getattr(self.fit, quantity)

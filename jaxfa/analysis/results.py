@@ -10,6 +10,7 @@ import scipy
 
 from jaxfa.analysis.printing import Printed
 from jaxfa.display.cells import p_value
+from jaxfa.display.markup import is_unlabelled
 from jaxfa.errors import choice
 
 # For each quantity, what its axes run over.
@@ -46,6 +47,10 @@ class Labels:
     variables: tuple[str, ...]
     factors: tuple[str, ...]
 
+    QUANTITIES: ClassVar[tuple[str, ...]] = (  # those that are resampled; the first is the default
+        *("loadings", "structure", "phi", "communalities", "uniquenesses", "variance", "eigenvalues"),
+    )
+
     def axes(self, quantity: str) -> list[pd.Index]:
         labels: dict[str, Sequence[Any]] = {
             "variable": self.variables,
@@ -76,7 +81,7 @@ class Labels:
 class Estimates:
     """One array for each resampled quantity, such as its standard errors. Each is computed on first use."""
 
-    QUANTITIES = ("loadings", "structure", "phi", "communalities", "uniquenesses", "variance", "eigenvalues")
+    QUANTITIES: tuple[str, ...] = Labels.QUANTITIES
 
     loadings: np.ndarray
     structure: np.ndarray
@@ -87,7 +92,7 @@ class Estimates:
     eigenvalues: np.ndarray
 
     def __init__(self, compute: Callable[[str], np.ndarray], labels: Labels) -> None:
-        vars(self).update(_compute=compute, _labels=labels)
+        vars(self).update(_compute=compute, _labels=labels, QUANTITIES=labels.QUANTITIES)
 
     def __getattr__(self, name: str) -> Any:
         if name not in self.QUANTITIES:
@@ -100,18 +105,18 @@ class Estimates:
     def __dir__(self) -> list[str]:
         return [*self.QUANTITIES, "to_dict", "to_frame"]
 
-    def to_frame(self, quantity: str = "loadings") -> pd.DataFrame:
+    def to_frame(self, quantity: str | None = None) -> pd.DataFrame:
         """One quantity with its labels. Replicates get a row each."""
-        values = getattr(self, quantity := choice("quantity", quantity, self.QUANTITIES))
-        if values.ndim == len(AXES[quantity]):
+        values = getattr(self, quantity := choice("quantity", quantity or self.QUANTITIES[0], self.QUANTITIES))
+        if values.ndim == len(self._labels.axes(quantity)):
             return self._labels.frame(quantity, values)
         return self._labels.stack(quantity, values, "replicate")
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name).tolist() for name in self.QUANTITIES}
+        return {name: plain(getattr(self, name)) for name in self.QUANTITIES}
 
     def __repr__(self) -> str:
-        return f"Estimates of {', '.join(self.QUANTITIES)}. The loadings:\n{self.to_frame().round(3)}"
+        return f"Estimates of {', '.join(self.QUANTITIES)}. The {self.QUANTITIES[0]}:\n{self.to_frame().round(3)}"
 
 
 class Test(NamedTuple):
@@ -153,11 +158,13 @@ class Tabled(Printed):
 def plain(value: Any) -> Any:
     """A frame becomes a list of records, each with its labels."""
     if isinstance(value, pd.DataFrame):
-        value = value.reset_index(allow_duplicates=True).to_dict("records")
+        value = value.reset_index(drop=is_unlabelled(value), allow_duplicates=True).to_dict("records")
     if hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, dict):
         return {str(key): plain(part) for key, part in value.items()}
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isfinite(value).all():
+        return value.tolist()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple):

@@ -47,15 +47,19 @@ class RunOptions(TypedDict, total=False):
     progress: bool | None
 
 
-def checked_settings(fit: Fit, replicates: int, seed: int | None, options: RunOptions) -> ResamplingSettings:
+def checked_settings(fit: Any, replicates: int, seed: int | None, options: RunOptions) -> ResamplingSettings:
     known_options(options, RunOptions)
+    if not isinstance(fit, Fit) and (extra := {"align", "start"} & set(options)):
+        raise InputError(
+            f"{min(extra)} applies only to an exploratory fit. A confirmatory one starts from its estimate."
+        )
     chunk_size, threads, progress = options.get("chunk_size"), options.get("threads"), options.get("progress")
     return ResamplingSettings(
         replicates,
         seed,
         choice("align", options.get("align", "permutation"), ("permutation", "procrustes")),
         choice("start", options.get("start", "auto"), ("auto", "warm", "cold")),
-        fit.refitter.extractor.layout.capacity if chunk_size is None else whole_number("chunk_size", chunk_size, 1),
+        fit.layout.capacity if chunk_size is None else whole_number("chunk_size", chunk_size, 1),
         None if threads is None else whole_number("threads", threads, 1, 1024),
         None if progress is None else flag("progress", progress, True),
     )
@@ -70,6 +74,22 @@ def check_fit(fit: Any) -> None:
         raise InputError("The fit did not converge, so there is no estimate to work from. Its notes say what to do.")
     if not fit.unique:
         raise InputError("The fit's loadings are arbitrary, since others do exactly as well. Its notes say why.")
+
+
+def check_resamplable(fit: Any) -> None:
+    """It may be confirmatory, too."""
+    if not hasattr(fit, "replicated"):
+        check_fit(fit)
+    elif not fit.converged or fit.undetermined:
+        raise InputError(f"There is no estimate to resample. {fit.notes[-1]}")
+
+
+def replicates_of(
+    fit: Any, resamples: Resamples, settings: ResamplingSettings, tolerance: float, *, brief: bool = False
+) -> tuple[Any, StartCheck]:
+    if isinstance(fit, Fit):
+        return run(refitter_for(fit, settings, tolerance), resamples, settings, brief=brief)
+    return fit.replicated(resamples, settings, tolerance), StartCheck(Effort())
 
 
 def check_smooth(fit: Fit, what: str) -> float:

@@ -25,7 +25,8 @@ class Measurement(NamedTuple):
     labels: Labels
     loadings: np.ndarray
     phi: np.ndarray
-    uniquenesses: np.ndarray
+    uniquenesses: np.ndarray  # a matrix, where residuals may correlate
+    matrix: np.ndarray
     components: bool = False
 
 
@@ -40,7 +41,11 @@ def score_weights(
     if method == "tenberge":
         root = matrix_power(phi, 0.5)
         return _uncorrelated(np.linalg.solve(matrix, loadings @ root), matrix) @ root
-    weighted = loadings / uniquenesses[..., None]
+    weighted = (
+        np.linalg.solve(uniquenesses, loadings)
+        if uniquenesses.ndim == loadings.ndim
+        else loadings / uniquenesses[..., None]
+    )
     return weighted @ np.linalg.inv(loadings.mT @ weighted) if method == "bartlett" else _uncorrelated(weighted, matrix)
 
 

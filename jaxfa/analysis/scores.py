@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from jaxfa.analysis.assignment import THRESHOLD
-from jaxfa.analysis.fit import Fit
 from jaxfa.analysis.group_means import GroupMeans, group_means
 from jaxfa.analysis.results import Labels, Tabled, frozen
 from jaxfa.analysis.score_weights import METHODS, NEED_INVERSE, NEED_UNIQUENESSES, score_weights
@@ -15,13 +14,16 @@ from jaxfa.analysis.source import Source
 from jaxfa.core.moments import standardised
 from jaxfa.data.design import Design, by_row
 from jaxfa.data.sample import Sample
+from jaxfa.data.screening import looks_like_code
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
-from jaxfa.errors import InputError, choice, flag, listed, number_between
+from jaxfa.errors import InputError, choice, flag, listed, number_between, warn_once
+
+FAR_OUT = 6  # standard deviations
 
 
 def scores(
-    fit: Fit,
+    fit: Any,
     data: Any = None,
     *,
     method: str = "regression",
@@ -43,31 +45,41 @@ def scores(
     """
     if not hasattr(fit, "measurement"):
         raise InputError(f"Scores are made from a fit, not from a {type(fit).__name__}.")
+    if not getattr(fit, "admissible", True) and not (fit.factor_covariances.diagonal() > 0).all():
+        raise InputError("A factor with a negative variance has no scores.")
     source, method = fit.source, choice("method", method, METHODS)
     if threshold is not None and method != "unit":
         raise InputError("threshold applies only to the method 'unit'.")
-    labels, loadings, phi, uniquenesses, components = fit.measurement
+    labels, loadings, phi, uniquenesses, matrix, components = fit.measurement
     if method == "unit":
-        weights = _unit_weights(labels, loadings, THRESHOLD if threshold is None else threshold)
+        weights = _unit_weights(
+            labels, loadings * np.sqrt(phi.diagonal()), THRESHOLD if threshold is None else threshold
+        )
     else:
         _check_possible(method, source, loadings, uniquenesses, labels, components)
-        weights = score_weights(method, source.correlations, loadings, phi, uniquenesses, components=components)
-    rows, values = _rows(source, data), None
+        weights = score_weights(method, matrix, loadings, phi, uniquenesses, components=components)
+    rows, values, strays = _rows(source, data), None, []
     if rows is not None:
+        standard = _standard_scores(rows, source)
+        strays = [] if data is None else _strays(rows, standard)
         imputing = flag("impute", impute, source.missing not in (None, "listwise"))
-        values = frozen(_standard_scores(rows, source, imputing) @ weights)
-    index = None if rows is None else rows.index
-    return Scores(
-        method,
-        frozen(weights),
-        labels,
-        source.correlations,
-        loadings,
-        phi,
-        values,
-        index,
-        source.sample if data is None else None,
-    )
+        values = frozen((_imputed(standard, source.correlations) if imputing else standard) @ weights)
+    notes = []
+    if rows is not None and source.scaling.means is None and len(rows) != source.n:
+        notes.append("A declared matrix has no means, so these rows were standardised among themselves.")
+    if strays:
+        notes.append(
+            f"A value in {listed(strays)} is far beyond the fitted ones, and looks like a code for a missing answer."
+        )
+    index, sample = None if rows is None else rows.index, source.sample if data is None else None
+    result = Scores(method, frozen(weights), labels, matrix, loadings, phi, values, index, sample, strays, tuple(notes))
+    warn_once(result.notes)
+    return result
+
+
+def _strays(rows: pd.DataFrame, standard: np.ndarray) -> list[str]:
+    far = {name: rows[name][outside].unique() for name, outside in zip(rows, np.abs(standard.T) > FAR_OUT, strict=True)}
+    return [str(name) for name, values in far.items() if any(map(looks_like_code, values))]
 
 
 def _check_possible(
@@ -75,7 +87,10 @@ def _check_possible(
 ) -> None:
     if method in NEED_INVERSE and not components and (reason := source.no_inverse(f"The method {method!r}")):
         raise InputError(f"{reason.removesuffix('.')}, or use the method 'bartlett'.")
-    if method in NEED_UNIQUENESSES and (none := uniquenesses < 1e-9).any():
+    if (
+        method in NEED_UNIQUENESSES
+        and (none := (uniquenesses if uniquenesses.ndim == 1 else uniquenesses.diagonal()) < 1e-9).any()
+    ):
         names = listed(np.array(labels.variables)[none])
         raise InputError(f"The method {method!r} divides by the uniquenesses, and {names} has none. Use 'regression'.")
     if (method != "regression" or components) and np.linalg.matrix_rank(loadings, rtol=1e-7) < loadings.shape[1]:
@@ -98,7 +113,7 @@ def _rows(source: Source, data: Any) -> pd.DataFrame | None:
     return source.scaling.coding.read(data, source.variables)
 
 
-def _standard_scores(rows: pd.DataFrame, source: Source, impute: bool) -> np.ndarray:
+def _standard_scores(rows: pd.DataFrame, source: Source) -> np.ndarray:
     _, means, deviations = source.scaling
     if means is None:  # a declared matrix has none, so the rows stand for its sample
         if not (rows.std() > 0).all():
@@ -106,8 +121,7 @@ def _standard_scores(rows: pd.DataFrame, source: Source, impute: bool) -> np.nda
                 "A declared matrix has no means, so new rows are standardised by their own, and must vary."
             )
         means = rows.mean().to_numpy()
-    values = (rows.to_numpy() - means) / (rows.std().to_numpy() if deviations is None else deviations)
-    return _imputed(values, source.correlations) if impute else values
+    return (rows.to_numpy() - means) / (rows.std().to_numpy() if deviations is None else deviations)
 
 
 def _imputed(values: np.ndarray, correlations: np.ndarray) -> np.ndarray:
@@ -136,10 +150,11 @@ class Scores(Tabled):
     _values: np.ndarray | None
     index: pd.Index | None
     _sample: Sample | None  # if the rows are the fit's own
+    strays: list[str]  # the columns of new rows that seem to hold missing codes
+    notes: tuple[str, ...]
 
     NUMBERS = ("method",)
     FRAMES = ("values", "weights", "quality", "covariance")
-    notes = ()
 
     @property
     def values(self) -> np.ndarray:
@@ -156,7 +171,9 @@ class Scores(Tabled):
     @property
     def determinacy(self) -> np.ndarray:
         """The correlation of each score with its factor."""
-        return (self.weights * (self._loadings @ self._phi)).sum(axis=0) / np.sqrt(self.covariance.diagonal())
+        return (self.weights * (self._loadings @ self._phi)).sum(axis=0) / np.sqrt(
+            self.covariance.diagonal() * self._phi.diagonal()
+        )
 
     @property
     def reliability(self) -> np.ndarray:
@@ -167,7 +184,9 @@ class Scores(Tabled):
     def compare(self, groups: Any) -> GroupMeans:
         """The means of some groups on each factor, with a one-way analysis of variance. Give a label for each row."""
         values, sample = self.to_frame(), self._sample
-        if sample is None:
+        if sample is None or (
+            sample.design.is_simple and sample.design.frequencies is None and np.size(groups) == len(values)
+        ):
             return group_means(values, by_row("groups", groups, values.index), Design(len(values)))
         return group_means(values[sample.kept], sample.by_row("groups", groups), sample.design)
 
@@ -189,4 +208,6 @@ class Scores(Tabled):
             "Quality": self._frame("quality").T,
             "Score correlations": correlations,
         }
-        return Report("Factor scores", facts, {caption: style.numbers(table) for caption, table in tables.items()})
+        return Report(
+            "Factor scores", facts, {caption: style.numbers(table) for caption, table in tables.items()}, self.notes
+        )

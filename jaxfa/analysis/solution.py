@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,9 +13,10 @@ from jaxfa.analysis.paths import Paths, correlation_arrows, loading_arrows
 from jaxfa.analysis.printing import Printed
 from jaxfa.analysis.results import Labels, frozen
 from jaxfa.core.quantities import derive
+from jaxfa.data.syntax import quoted
 from jaxfa.display.cells import Style, below_diagonal, by_factor, percentages
 from jaxfa.display.report import Report
-from jaxfa.errors import InputError, choice, whole_number
+from jaxfa.errors import InputError, choice, listed, number_between, whole_number
 from jaxfa.fitting.rotator import Rotator
 
 
@@ -103,6 +105,13 @@ class Rotated(Printed):
         """The variance that each factor explains. It sums to the sum of the communalities."""
         return frozen(derive("variance", self.loadings, self.phi))
 
+    def named(self, *factors: str) -> Self:
+        """This result with names for its factors, in their order. Whatever is made from it uses them."""
+        names = tuple(map(str, factors))
+        if len(set(names)) != len(self.factors) or len(names) != len(self.factors):
+            raise InputError(f"Give {len(self.factors)} different names, one for each factor.")
+        return replace(self, labels=replace(self.labels, factors=names))
+
     def adopt(self, minimum: int) -> Self:
         """This result at another of its `minima`, numbered from 0 for the lowest."""
         if not self.minima:
@@ -147,6 +156,21 @@ class Rotated(Printed):
     @property
     def has_phi(self) -> bool:
         return self.settings.oblique and len(self.factors) > 1
+
+    def to_syntax(self, threshold: float = 0.32) -> str:
+        """A model for `cfa`, with each loading of at least this size. Each factor's marker is its best pure item."""
+        sizes = np.abs(self.standardised_loadings)
+        salient, lines = sizes >= number_between("threshold", threshold, 0, np.inf), []
+        if (empty := ~salient.any(axis=0)).any():
+            raise InputError(
+                f"No item loads {threshold:g} on {listed(np.array(self.factors)[empty])}. Lower the threshold."
+            )
+        names = [quoted(name + "_" * (name in self.variables)) for name in self.factors]
+        for name, chosen, size in zip(names, salient.T, sizes.T, strict=True):
+            order = np.lexsort((-size, salient.sum(axis=1) > 1))
+            lines.append(f"{name} =~ " + " + ".join(quoted(self.variables[row]) for row in order[chosen[order]]))
+        lines += [f"{a} ~~ 0*{b}" for a, b in combinations(names, 2) if not self.has_phi]
+        return "\n".join(lines)
 
     def paths(self, least: float) -> Paths:
         loadings = self.labels.frame("loadings", self.standardised_loadings)

@@ -44,6 +44,7 @@ class Source:
     matrices: Matrices | None = None
     ordinal: tuple[str, ...] = ()
     of_persons: bool = False  # the data was transposed, for a Q-type analysis
+    deviations: np.ndarray | None = None  # of declared covariances, whichever matrix is analysed
 
     @property
     def dtype(self) -> str:
@@ -58,8 +59,7 @@ class Source:
     def scaling(self) -> Scaling:
         if self.sample:
             return Scaling(self.sample.coding, *self.sample.moments())
-        deviations = np.sqrt(np.asarray(self.moments.matrix, float).diagonal())
-        return Scaling(Coding(), None, deviations if self.correlation == "covariance" else None)
+        return Scaling(Coding(), None, self.deviations)
 
     def again(self, names: Sequence[str] | None = None, correlation: str | None = None) -> "Source":
         """Some of the variables, or another kind of matrix, from the same rows."""
@@ -67,8 +67,10 @@ class Source:
         if self.sample is None:
             if not self.is_normal_theory:
                 raise InputError("A saved fit has no rows to estimate another matrix from. Fit the data again.")
-            frame = pd.DataFrame(np.asarray(self.moments.matrix, float), self.variables, self.variables)
-            return _declared(Covariances(frame.loc[names, names], self.n), correlation, self.dtype)
+            units = self.scaling.deviations
+            matrix = self.correlations if units is None else self.correlations * units * units[:, None]
+            frame = pd.DataFrame(matrix, self.variables, self.variables).loc[names, names]
+            return _declared((Correlations if units is None else Covariances)(frame, self.n), correlation, self.dtype)
         return self.of(self.sample.select(names), correlation)
 
     def of(self, sample: Sample, correlation: str | None = None) -> "Source":
@@ -173,7 +175,8 @@ def _declared(data: Covariances, correlation: str, dtype: str) -> Source:
         raise InputError(f"This matrix cannot give {CORRELATIONS[correlation]}. Pass the raw data.")
     matrix = data.matrix if correlation == "covariance" else standardised(data.matrix)
     moments: Any = (matrix.astype(dtype), np.array(data.n, dtype), np.array(Status.OK, np.int32))
-    return Source(Moments(*moments), data.variables, data.n, correlation)
+    deviations = None if isinstance(data, Correlations) else np.sqrt(data.matrix.diagonal())
+    return Source(Moments(*moments), data.variables, data.n, correlation, deviations=deviations)
 
 
 def _ordinal_variables(sample: Sample, correlation: str, options: DataOptions) -> tuple[str, ...]:

@@ -23,10 +23,14 @@ class Interval(NamedTuple):
     level: float
     method: str
 
+    @property
+    def caption(self) -> str:
+        return f"with {self.level * 100:g}% {self.method.replace('bca', 'BCa')} intervals"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Uncertainty(Printed):
-    fit: Fit
+    fit: Any  # the result of `efa`; or, if it was resampled, of `cfa`
 
     NAME: ClassVar[str]
     INTERVALS: ClassVar[tuple[str, ...]]  # the default comes first
@@ -47,9 +51,9 @@ class Uncertainty(Printed):
         )
         return Interval(lower, upper, level, method)
 
-    def to_frame(self, quantity: str = "loadings", *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
+    def to_frame(self, quantity: str | None = None, *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
         """A row for each cell of a quantity: its estimate, standard error, any bias, and interval."""
-        quantity = choice("quantity", quantity, Estimates.QUANTITIES)
+        quantity = choice("quantity", quantity or self.fit.labels.QUANTITIES[0], self.fit.labels.QUANTITIES)
         lower, upper, *_ = self.interval(level, method=method)
         parts = {"estimate": self.fit, **self._summaries(), "lower": lower, "upper": upper}
         columns = {name: getattr(part, quantity).ravel() for name, part in parts.items()}
@@ -63,15 +67,17 @@ class Uncertainty(Printed):
         lower, upper, level, method = self.interval(level, method=method)
         interval = {"level": level, "method": method, "lower": lower.to_dict(), "upper": upper.to_dict()}
         summaries = {name: part.to_dict() for name, part in self._summaries().items()}
-        return plain | summaries | {"interval": interval} | self._extras()
+        return plain | summaries | {"interval": interval} | (self._extras() if isinstance(self.fit, Fit) else {})
 
     def report(self, style: Style, level: float = 0.95, method: str | None = None) -> Report:
         fit, plain = self.fit, self.fit.report(style)
         facts = plain.facts | self._facts()
         if not self.available:
             return Report(plain.title, facts, plain.tables, plain.notes + self.notes)
-        lower, upper, level, method = self.interval(level, method=method)
-        limits = f"with {level * 100:g}% {method.replace('bca', 'BCa')} intervals"
+        lower, upper, *_ = interval = self.interval(level, method=method)
+        if not isinstance(fit, Fit):
+            return replace(fit.report_with(self, interval, style), facts=facts, notes=plain.notes + self.notes)
+        limits = interval.caption
 
         def cells(quantity: str) -> pd.DataFrame:
             return style.intervals(fit.to_frame(quantity), lower.to_frame(quantity), upper.to_frame(quantity))

@@ -157,6 +157,28 @@ def _reliability(command: argparse.ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="fixes the resamples (default 0)")
 
 
+def _confirmatory(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("model").add_argument
+    add(
+        "--model",
+        required=True,
+        metavar="TEXT",
+        help="in lavaan's syntax, as 'f =~ a + b + c'; or a file that holds it",
+    )
+    add("--method", metavar="NAME", help="ml (default), mlm, mlr, uls, gls, wls, or dwls (default for polychorics)")
+    add("--std-lv", action="store_true", help="give the factors unit variance, and free their first loadings")
+    add("--meanstructure", action="store_true", help="estimate intercepts too")
+    add("--orthogonal", action="store_true", help="keep the factors uncorrelated")
+    add("--modification", type=int, metavar="N", help="show the N largest modification indices")
+    add = command.add_argument_group("resampling").add_mutually_exclusive_group().add_argument
+    add("--bootstrap", type=int, metavar="B", help="draw this many replicates")
+    add("--jackknife", action="store_true", help="leave out each row, or cluster, in turn")
+    add = command.add_argument_group("intervals").add_argument
+    add("--interval", choices=("percentile", "normal", "bca"), help="for the bootstrap (default percentile)")
+    add("--level", type=float, help="of the intervals (default 0.95)")
+    add("--seed", type=int, metavar="N", help="fixes the resamples (default 0)")
+
+
 def _output(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("output").add_argument
     add("--digits", type=int, metavar="N", help="decimal places (default 2)")
@@ -177,6 +199,11 @@ COMMANDS = {
         "give each row its factor scores, as CSV",
         "--factors 3 --export scores.csv",
         (_scoring, _model, _data, _output),
+    ),
+    "cfa": (
+        "test a measurement model",
+        "--model 'visual =~ x1 + x2 + x3; speed =~ x7 + x8 + x9'",
+        (_confirmatory, _data, _output),
     ),
     "reliability": (
         "find alpha and omega for a sum of items",

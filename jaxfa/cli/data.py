@@ -11,14 +11,14 @@ from jaxfa.data.screening import suspects
 from jaxfa.errors import InputError, listed
 
 
-def read(options: Namespace) -> Any:
+def read(options: Namespace, **more: Any) -> Any:
     only(options, options.matrix, "with --matrix", "n")
     only(options, options.n is not None, "with --n, the number of rows that the matrix came from", "matrix")
     layout = given(options, "matrix", "n", "sheet", "header", "delimiter", "decimal", "encoding")
     prefix, _, name = options.file.partition(":")
     if prefix == "example" and layout:
         raise InputError(f"--{next(iter(layout))} applies only to a file.")
-    return jaxfa.example(name) if prefix == "example" else jaxfa.read(options.file, **layout)
+    return jaxfa.example(name) if prefix == "example" else jaxfa.read(options.file, **layout, **more)
 
 
 def data_options(options: Namespace, data: Any) -> Any:

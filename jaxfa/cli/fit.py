@@ -56,7 +56,7 @@ def resampled(fit: Any, options: Namespace) -> Any:
     shared = given(options, "align", "start", "threads")
     if options.bootstrap is not None:
         return jaxfa.bootstrap(fit, options.bootstrap, **given(options, "seed", "parametric"), **shared)
-    if options.reweight:
+    if given(options, "reweight"):
         return jaxfa.reweight(fit, options.reweight, fay=options.fay, **shared)
     if options.jackknife:
         groups = given(options, "groups", "seed") if options.groups is not None else {}

@@ -28,7 +28,7 @@ def check(options: Namespace) -> None:
     )
     if options.export:
         choice("ending for --export", Path(options.export).suffix, EXPORTS)
-    taken = [Path(name).expanduser().resolve() for name in given(options, *INPUTS).values() if len(name) < 250]
+    taken = [Path(name).expanduser().resolve() for name in given(options, *INPUTS).values() if "=~" not in name]
     for option, name in given(options, *OUTPUTS).items():
         target = check_destination(name)
         if any(target == other or (target.exists() and other.exists() and target.samefile(other)) for other in taken):

@@ -25,15 +25,19 @@ def run(options: Namespace) -> str:
     if options.export and Path(options.export).suffix.lower() != ".csv":
         raise InputError("Scores are exported only as .csv.")
     data = read(options)
-    kept = select(list(data.columns), split(options.keep, data)) if options.keep else []
+    if kept := select(list(data.columns), split(options.keep, data)) if options.keep else []:
+        data = read(options, text=kept)
     scoring = {"method": options.scores or "regression", **given(options, "impute")}
     if options.fit:
         fit, declared = jaxfa.load(options.fit), codes_by_column(codes(options.missing_codes or []), list(data.columns))
-        found, notes = jaxfa.scores(fit, without_codes(data, declared), **scoring), ()
+        found, notes = jaxfa.scores(fit, without_codes(data, declared), **scoring), tuple[str, ...]()
+        if found.strays and not options.as_is:
+            raise InputError(f"{found.notes[-1]} Use --missing-codes, or keep it as a score with --as-is.")
     else:
         options.exclude = [*(options.exclude or []), *kept] or None
         fit = model.fitted(options, data)
-        found, notes = jaxfa.scores(fit, **scoring), fit.notes  # type: ignore[assignment]
+        found, notes = jaxfa.scores(fit, **scoring), fit.notes
+    notes += found.notes
     table = pd.concat([data[kept], found.to_frame()], axis="columns")
     if options.export:
         files.write(options.export, markup.as_csv(table), "utf-8-sig")

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Callable
 
 import jaxfa
-from jaxfa.cli import fit, score
+from jaxfa.cli import cfa, fit, score
 from jaxfa.cli.arguments import given, only
 from jaxfa.cli.data import data_options, read, split
 from jaxfa.cli.output import shown
@@ -41,6 +41,7 @@ RUN: dict[str, Callable[[Namespace], str]] = {
     "check": _check,
     "retain": _retain,
     "fit": fit.run,
+    "cfa": cfa.run,
     "score": score.run,
     "reliability": _reliability,
 }

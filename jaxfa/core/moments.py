@@ -21,6 +21,7 @@ class Moments(NamedTuple):
     thresholds: Any = None  # of each ordinal variable
     sparse: Any = None  # the pairs whose 2 x 2 table had an empty cell
     repaired: Any = None  # whether the matrix was indefinite
+    means: Any = None  # beside covariances
 
 
 Correlator = Callable[[Array], Moments]  # from the row weights

@@ -51,6 +51,28 @@ class Design:
         }
         return [fact for fact, part in facts.items() if part is not None]
 
+    def of_rows(self, kept: np.ndarray) -> "Design":
+        parts: dict[str, Any] = {
+            part: values[..., kept] for part in PARTS if (values := getattr(self, part)) is not None
+        }
+        if "weights" in parts:
+            parts["weights"] = parts["weights"] / np.average(parts["weights"], weights=parts.get("frequencies"))
+        for part, names in (("clusters", "cluster_names"), ("strata", "stratum_names")):
+            if part in parts:
+                parts[part], left = pd.factorize(parts[part])
+                parts[names] = getattr(self, names)[left]
+        return Design(int(kept.sum()), **parts)
+
+    def independent(self, by_row: np.ndarray) -> np.ndarray:
+        """From each row's share of some totals, rows whose cross-products estimate those totals' covariances."""
+        if self.clusters is None and self.strata is None:
+            return by_row * (self.row_weights / np.sqrt(self.cases))[:, None]
+        unit, stratum, copies = self.units()
+        totals = pd.DataFrame(by_row * self.row_weights[:, None]).groupby(unit).sum()
+        sizes = np.bincount(stratum, copies)[stratum, None]
+        centred = totals.to_numpy() / copies[:, None] - totals.groupby(stratum).transform("sum").to_numpy() / sizes
+        return centred * np.sqrt(copies[:, None] * sizes / (sizes - 1))
+
     def units(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """What resampling draws or leaves out: each row's unit, and each unit's stratum and number of copies."""
         if self.replicate_weights is not None:

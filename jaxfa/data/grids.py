@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxfa.data.columns import Patterns, select
 from jaxfa.data.numerals import GAPS, cleaned, decimal_mark, is_number, parsed
 from jaxfa.errors import InputError, whole_number
 
@@ -23,7 +24,10 @@ def trimmed(grid: pd.DataFrame) -> pd.DataFrame:
     return grid.loc[filled.any(axis=1), filled.any(axis=0)]
 
 
-def observations(grid: pd.DataFrame, header: int | None, decimal: str | None, delimiter: str | None) -> pd.DataFrame:
+def observations(
+    grid: pd.DataFrame, header: int | None, decimal: str | None, delimiter: str | None, text: Patterns = None
+) -> pd.DataFrame:
+    """A blank row among the others is no case, but the labels of the later rows count it."""
     grid = trimmed(grid)
     row = _header_row(grid) if header is None else whole_number("header", header, 0)
     if row and row not in grid.index:
@@ -38,14 +42,29 @@ def observations(grid: pd.DataFrame, header: int | None, decimal: str | None, de
     if names[0] and not names[-1]:
         names = _one_name_short(names, body)
 
+    labels = [name or f"column {place + 1}" for place, name in enumerate(names)]
+    verbatim = np.isin(labels, [] if text is None else select(labels, text))
     columns = [pd.factorize(body[place].to_numpy()) for place in body]
-    decimal = decimal or decimal_mark((text for _, texts in columns for text in texts), delimiter)
-    frame = pd.DataFrame({place: _values(texts, decimal)[picks] for place, (picks, texts) in enumerate(columns)})
-    frame.columns = pd.Index([name or f"column {place + 1}" for place, name in enumerate(names)])
+    numerals = (cell for (_, texts), kept in zip(columns, verbatim, strict=True) if not kept for cell in texts)
+    decimal = decimal or decimal_mark(numerals, delimiter)
+    values = [
+        (texts if kept else _values(texts, decimal))[picks]
+        for (picks, texts), kept in zip(columns, verbatim, strict=True)
+    ]
+    frame = pd.DataFrame(dict(enumerate(values))).set_axis(labels, axis="columns")
     if UNNAMED.fullmatch(names[0]):  # the row labels that R and pandas write
-        labels, frame = frame.iloc[:, 0], frame.iloc[:, 1:]
-        frame.index = pd.Index(labels.convert_dtypes().tolist())
-    return frame
+        return frame.iloc[:, 1:].set_axis(_row_labels(body.iloc[:, 0]))
+    repeated_headers = grid.index[grid.index > row].difference(body.index)
+    places = body.index - np.searchsorted(repeated_headers, body.index)
+    return frame if places[-1] - places[0] < len(frame) else frame.set_axis(places - places[0])
+
+
+def _row_labels(texts: pd.Series) -> pd.Index:
+    """Whole numbers, if that loses nothing."""
+    texts = texts.str.strip()
+    return pd.Index(
+        texts.astype(int).tolist() if texts.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all() else texts.tolist()
+    )
 
 
 def _header_row(grid: pd.DataFrame) -> int:

@@ -51,15 +51,26 @@ class Sample:
     options: dict[str, str]  # as Python, for a report to repeat
 
     def select(self, names: Sequence[str]) -> Self:
-        """Some of the variables, in the same rows."""
-        values = self.values[:, [self.variables.index(name) for name in names]]
-        options = self.options
+        """Some of the variables, in the same rows but for any that have none of them."""
+        values, options = self.values[:, [self.variables.index(name) for name in names]], self.options
         if len(names) < len(self.variables):
             options = {name: text for name, text in options.items() if name != "exclude"} | {
                 "columns": repr(list(names))
             }
-        return replace(
+        some = replace(
             self, values=values, variables=tuple(names), notes=(), given=self.given[list(names)], options=options
+        )
+        if (used := ~np.isnan(values).all(axis=1)).all():
+            return some
+        kept, dropped = self.kept.copy(), self.dropped + int((~used).sum())
+        kept[kept] = used
+        return replace(
+            some,
+            values=values[used],
+            index=self.index[used],
+            kept=kept,
+            dropped=dropped,
+            design=self.design.of_rows(used),
         )
 
     def expanded(self) -> Self:

@@ -75,8 +75,12 @@ def _codes(distinct: np.ndarray, answers: set[float]) -> list[int]:
     return []
 
 
+def looks_like_code(value: float) -> bool:
+    return value % 1 == 0 and bool(CODE.fullmatch(f"{value:.0f}"))
+
+
 def _run_of_codes(values: np.ndarray) -> int:
-    leading = [value % 1 == 0 and bool(CODE.fullmatch(f"{value:.0f}")) for value in values[:6]]
+    leading = map(looks_like_code, values[:6])
     return [*leading, False].index(False)
 
 

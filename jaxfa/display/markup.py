@@ -23,7 +23,8 @@ LATEX = {
     "`": r"\textasciigrave{}",
     '"': r"\textquotedbl{}",
 }
-LATEX_LINE = 84  # characters that fit across a page
+LATEX_LINE = 76  # characters that fit across a page
+LATEX_SHRUNK = 125  # and that do once the table is scaled down
 LATEX_PAGE = 45  # rows that fit down one
 FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")  # noqa: RUF001
 
@@ -71,7 +72,7 @@ def _markdown(text: object) -> str:
 
 
 def as_latex(report: Report) -> str:
-    """Floats that need the packages booktabs and, for a long table, longtable. The settings go under the first."""
+    """Floats that need the packages booktabs, graphicx and longtable. The settings go under the first."""
     remarks = [f"{name}: {fact}." for name, fact in report.facts.items()] + list(report.notes)
     tables = report.tables or {report.title: pd.Series(report.facts).to_frame("")}
     floats: list[str] = []
@@ -83,12 +84,16 @@ def as_latex(report: Report) -> str:
 
 
 def _blocks(cells: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    stub, *widths = (max(map(len, column)) + 2 for column in zip(*_rows(cells, str), strict=True))
-    first = 0
+    (stub, *widths), first = _widths(cells), 0
+    line = LATEX_LINE if len(cells) > LATEX_PAGE else LATEX_SHRUNK  # a table that runs over pages cannot be scaled
     for last in range(1, len(widths) + 1):
-        if last == len(widths) or stub + sum(widths[first : last + 1]) > LATEX_LINE:
+        if last == len(widths) or stub + sum(widths[first : last + 1]) > line:
             yield cells.iloc[:, first:last]
             first = last
+
+
+def _widths(cells: pd.DataFrame) -> list[int]:
+    return [max(map(len, column)) + 2 for column in zip(*_rows(cells, str), strict=True)]
 
 
 def _latex_table(caption: str, cells: pd.DataFrame, note: str) -> str:
@@ -99,8 +104,11 @@ def _latex_table(caption: str, cells: pd.DataFrame, note: str) -> str:
     if len(body) > LATEX_PAGE:
         start = [rf"\begin{{longtable}}{{{columns}}}", title + r" \\", *head, r"\endfirsthead", *head, r"\endhead"]
         return "\n".join([*start, *foot, r"\end{longtable}", *remark])
-    start = [r"\begin{table}[htbp]", r"\centering\small", title, rf"\begin{{tabular}}{{{columns}}}"]
-    return "\n".join([*start, *head, *foot, r"\end{tabular}", *[r"\raggedright"] * bool(note), *remark, r"\end{table}"])
+    table = [rf"\begin{{tabular}}{{{columns}}}", *head, *foot, r"\end{tabular}"]
+    if sum(_widths(cells)) > LATEX_LINE:
+        table = [r"\resizebox{\linewidth}{!}{%", *table[:-1], table[-1] + "}"]
+    start = [r"\begin{table}[htbp]", r"\centering\small", title]
+    return "\n".join([*start, *table, *[r"\par\raggedright"] * bool(note), *remark, r"\end{table}"])
 
 
 def _latex(text: object) -> str:
@@ -121,6 +129,10 @@ def _unpadded(cell: str) -> str:
     return re.sub(r"(?<=[\[ ]) ", "", cell) if NUMERIC.fullmatch(cell) else cell
 
 
+def is_unlabelled(frame: pd.DataFrame) -> bool:
+    return frame.index.names == [None] and frame.index.equals(pd.RangeIndex(len(frame)))
+
+
 def as_csv(frame: pd.DataFrame) -> str:
     """Numbers keep every digit. Text that a spreadsheet would take for a formula gets an apostrophe before it."""
 
@@ -128,8 +140,7 @@ def as_csv(frame: pd.DataFrame) -> str:
         return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame.columns]
-    labelled = frame.index.names != [None] or not frame.index.equals(pd.RangeIndex(len(frame)))
-    flat = frame.set_axis(names, axis="columns").reset_index(drop=not labelled, allow_duplicates=True)
+    flat = frame.set_axis(names, axis="columns").reset_index(drop=is_unlabelled(frame), allow_duplicates=True)
     flat = flat.apply(lambda column: column if column.dtype.kind in "biuf" else column.astype(object).map(inert))
     # Quotes keep a semicolon from starting a new cell where a spreadsheet splits on those.
     return flat.rename(columns=inert).to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)

@@ -41,7 +41,7 @@ def _pearson(stack: np.ndarray, weights: np.ndarray, layout: batch.Layout, covar
 
 
 def _from_sums(sums: Array, scales: Array, *, covariance: bool) -> Moments:
-    return FromComplete(scales, covariance)(sums)
+    return FromComplete(scales, covariance)(sums)._replace(means=None)
 
 
 def _polychoric(stack: np.ndarray, weights: np.ndarray, layout: batch.Layout, variances: bool) -> Moments:

@@ -81,7 +81,7 @@ def _places(paths: Paths, spacing: float) -> dict[str, tuple[float, float]]:
     counts = (weights != 0).sum(axis=0)
     general = (counts == len(weights)) & (len(counts) > 1) & (counts.min() < len(weights))
     weights = np.where(general, 1e-3 * weights, weights)
-    order, homes = by_factor(weights), np.abs(weights).argmax(axis=1)
+    order, homes = by_factor(weights) if paths.sort else np.arange(len(weights)), np.abs(weights).argmax(axis=1)
     nodes = {paths.variables[row]: (0.0, place * spacing) for place, row in enumerate(order)}
     waiting = list(paths.factors)
     while waiting:

@@ -9,6 +9,7 @@ from jaxfa.analysis.bootstrap import Bootstrap
 from jaxfa.analysis.fit import METHODS, Fit
 from jaxfa.analysis.jackknife import Jackknife
 from jaxfa.analysis.options import make_extractor
+from jaxfa.analysis.results import numbered
 from jaxfa.analysis.retention import Retention
 from jaxfa.analysis.reweight import Reweighted
 from jaxfa.analysis.standard_errors import StandardErrors
@@ -33,7 +34,7 @@ def paragraph(fit: Fit, retention: Retention | None, errors: Uncertainty | None,
     if errors and interval:
         facts = errors.report(Style(), interval.level, interval.method).facts
         source = facts.get(errors.NAME.capitalize()) or facts["Errors"]
-        kind = f"{interval.level * 100:g}% {interval.method.replace('bca', 'BCa')} intervals"
+        kind = interval.caption.removeprefix("with ")
         sentences.append(f"The {kind} are from the {'' if 'Errors' in facts else errors.NAME + ' of '}{source}.")
     if np.isfinite(fit.indices.chi_square):
         sentences.append("The chi-square, RMSEA, TLI and CFI are those of the maximum likelihood solution.")
@@ -61,6 +62,7 @@ def call(fit: Fit, errors: Uncertainty | None, interval: Interval | None) -> str
     options |= (sample.options if sample else {}) | ({"optimizer": "OPTIMIZER"} if settings.optax else {})
     arguments = "".join(f"    {name}={value},\n" for name, value in options.items())
     adopted = f".adopt({settings.minimum})" * bool(settings.minimum)
+    adopted += f".named{(*fit.factors,)}" * (fit.labels.factors != numbered("F", settings.factors))
     lines = ["import jaxfa", "", f"fit = jaxfa.efa(\n    data,\n    {settings.factors},\n{arguments}){adopted}"]
     if errors is None or interval is None:
         return "\n".join([*lines, 'jaxfa.report(fit, "report.html")'])

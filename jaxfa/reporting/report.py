@@ -134,5 +134,7 @@ class _Writer:
         scales = self.tried("reliability", jaxfa.reliability, fit)
         for name, scale in scales.scales.items() if scales else ():
             if scale.alpha < 0.7:
-                self.notes[f"The sum of the items of {name} has an alpha of {scale.alpha:.2f} ({scale.band})."] = None
+                self.notes[
+                    f"The scale of {name} has an{' ordinal' * bool(fit.source.ordinal)} alpha of {scale.alpha:.2f} ({scale.band})."
+                ] = None
         return self.shown(scales and scales.report(self.style))

@@ -19,7 +19,7 @@ from jaxfa.core.correlations.product_moment import concluded, is_constant, stand
 from jaxfa.core.derivatives.implicit import change_in, solved
 from jaxfa.core.moments import Moments, cross_products, standardised
 from jaxfa.core.status import Status, flagged
-from jaxfa.linalg import AnyArray, epsilon, full_precision, identity, inverse, is_singular
+from jaxfa.linalg import AnyArray, epsilon, full_precision, identity, inverse, inverse_and_logdet, is_singular
 
 MOST_STEPS = 20_000
 
@@ -33,7 +33,7 @@ class Gaps(NamedTuple):
 
 
 def fiml(data: np.ndarray, *, covariance: bool = False) -> "FullInformation":
-    scores, scales = standard_scores(data)
+    scores, scales, centres = standard_scores(data)
     absent = np.isnan(data)
     size_class = np.ceil(np.log2(np.maximum(absent.sum(axis=1), 1)) / 2) - ~absent.any(axis=1)
     groups = []
@@ -42,7 +42,7 @@ def fiml(data: np.ndarray, *, covariance: bool = False) -> "FullInformation":
         patterns, pattern = np.unique(absent[rows], axis=0, return_inverse=True)
         missing = np.sort(np.where(patterns, np.arange(len(scales)), len(scales)), axis=1)
         groups.append(Gaps(rows, pattern.ravel(), missing[:, : patterns.sum(axis=1).max()]))
-    return FullInformation(scores, np.flatnonzero(size_class < 0), tuple(groups), scales, covariance)
+    return FullInformation(scores, np.flatnonzero(size_class < 0), tuple(groups), scales, centres, covariance)
 
 
 @jax.tree_util.register_dataclass
@@ -52,6 +52,7 @@ class FullInformation:
     complete: AnyArray
     gaps: tuple[Gaps, ...]
     scales: AnyArray
+    centres: AnyArray
     covariance: bool = field(metadata={"static": True})
 
     @full_precision
@@ -66,12 +67,27 @@ class FullInformation:
         groups = [(scores[:, gaps.rows].T, present[:, gaps.rows].T, weights[gaps.rows], gaps) for gaps in self.gaps]
 
         start = (0 * means, jnp.diag(squares - means**2))
-        (_, matrix), converged = solved(_iterate, _follow, _Data(known, groups, n), start, constant)
+        (shift, matrix), converged = solved(_iterate, _follow, _Data(known, groups, n), start, constant)
         singular = is_singular(standardised(matrix))
         matrix = matrix * self.scales * self.scales[:, None] if self.covariance else standardised(matrix)
         status = jnp.maximum(flagged(singular, Status.SINGULAR), flagged(~converged, Status.NOT_CONVERGED))
         moments = concluded(matrix, n, constant | singular)
-        return moments._replace(status=jnp.maximum(status, flagged(constant, Status.CONSTANT)))
+        centres = self.centres + (means + shift) * self.scales if self.covariance else None
+        return moments._replace(status=jnp.maximum(status, flagged(constant, Status.CONSTANT)), means=centres)
+
+    def deviances(self, means: Array, covariances: Array) -> Array:
+        """Minus twice the normal log likelihood of what each row has, without its `ln(2 pi)`."""
+        present = ~jnp.isnan(self.scores.T)
+        precision, logdet = inverse_and_logdet(covariances / self.scales / self.scales[:, None])
+        residuals = present * (jnp.nan_to_num(self.scores.T) - (means - self.centres) / self.scales)
+        pulls = residuals @ precision
+        deviances = logdet + (pulls * residuals).sum(axis=1) + present @ (2 * jnp.log(self.scales))
+        for gaps in self.gaps:
+            uncertainty, logdets = _uncertainty(precision, gaps)
+            absent = jnp.take_along_axis(pulls[gaps.rows], gaps.missing[gaps.pattern], axis=1, mode="clip")
+            guessed = (absent[:, :, None] * uncertainty[gaps.pattern] * absent[:, None, :]).sum(axis=(1, 2))
+            deviances = deviances.at[gaps.rows].add(logdets[gaps.pattern] - guessed)
+        return deviances
 
 
 Estimate = tuple[Array, Array]  # the means and the covariances
@@ -137,16 +153,20 @@ def _sums(rows: Array, weights: Array) -> Array:
     return cross_products(jnp.pad(rows, ((0, 0), (0, 1)), constant_values=1).T, weights)
 
 
-def _expected_sums(mean: Array, precision: Array, rows: Array, present: Array, weights: Array, gaps: Gaps) -> Array:
-    real = gaps.missing < len(mean)
+def _uncertainty(precision: Array, gaps: Gaps) -> tuple[Array, Array]:
+    """For each pattern, the covariances of its gaps given the rest, and the log determinant of their inverse."""
+    real = gaps.missing < len(precision)
     both = real[:, :, None] & real[:, None, :]
-    cells = gaps.missing[:, :, None], gaps.missing[:, None, :]
-    blocks = precision.at[cells].get(mode="clip")
-    uncertainty = both * jax.vmap(inverse)(jnp.where(both, blocks, identity(blocks)))
+    blocks = precision.at[gaps.missing[:, :, None], gaps.missing[:, None, :]].get(mode="clip")
+    inverses, logdets = jax.vmap(inverse_and_logdet)(jnp.where(both, blocks, identity(blocks)))
+    return both * inverses, logdets
 
+
+def _expected_sums(mean: Array, precision: Array, rows: Array, present: Array, weights: Array, gaps: Gaps) -> Array:
+    (uncertainty, _), cells = _uncertainty(precision, gaps), (gaps.missing[:, :, None], gaps.missing[:, None, :])
     missing, residuals = gaps.missing[gaps.pattern], jnp.where(present, rows - mean, 0)
     pulls = jnp.take_along_axis(residuals @ precision, missing, axis=1, mode="clip")
     guesses = -(uncertainty[gaps.pattern] * pulls[:, None, :]).sum(axis=2)
     filled = mean + residuals.at[jnp.arange(len(rows))[:, None], missing].set(guesses, mode="drop")
-    by_pattern = jnp.zeros_like(weights, shape=len(real)).at[gaps.pattern].add(weights)
+    by_pattern = jnp.zeros_like(weights, shape=len(uncertainty)).at[gaps.pattern].add(weights)
     return _sums(filled, weights).at[cells].add(by_pattern[:, None, None] * uncertainty)

@@ -41,6 +41,13 @@ class FromTables:
     variances: bool = field(metadata={"static": True})
 
     def __call__(self, sums: Array) -> Moments:
+        return self._estimated(sums)[0]
+
+    def influences(self, sums: Array) -> Array:
+        """For each cell of each table, n times the change in the correlation that one more case there would make."""
+        return self._estimated(sums)[1]
+
+    def _estimated(self, sums: Array) -> tuple[Moments, Array]:
         tables = tabulate(sums, self.positions)
         counts, sparse = _fill_empty_cell(tables)
         cuts, shares = thresholds(tables.margins), tables.margins / tables.margins.sum(axis=0)
@@ -50,13 +57,13 @@ class FromTables:
         moments = concluded(
             tables.symmetric(jnp.tanh(jnp.where(perfect, perfect * LARGEST_Z, z)), 1), tables.n, constant
         )
+        influences = tables.n * _influences(tables._replace(counts=counts), cuts, z, pairs.probabilities(excess))
         if self.variances:
-            variances = tables.n * _variances(tables._replace(counts=counts), cuts, z, pairs.probabilities(excess))
+            variances = (counts * influences**2).sum(axis=(0, 1)) / tables.n
             moments = moments._replace(variances=tables.symmetric(jnp.where(variances > 0, variances, 1), 1))
         status = jnp.maximum(moments.status, flagged(~converged, Status.NOT_CONVERGED))
-        return moments._replace(
-            status=status, thresholds=cuts.T, sparse=tables.symmetric(sparse | (perfect != 0), False)
-        )
+        sparse = tables.symmetric(sparse | (perfect != 0), False)
+        return moments._replace(status=status, thresholds=cuts.T, sparse=sparse), influences
 
 
 class _Pairs(NamedTuple):
@@ -152,8 +159,8 @@ def _perfect_order(counts: Array) -> Array:
     return concordant.any(axis=(0, 1)).astype(counts.dtype) - discordant.any(axis=(0, 1))
 
 
-def _variances(tables: Tables, cuts: Array, z: Array, probabilities: Array) -> Array:
-    """The sandwich variance of each correlation, allowing for the estimated thresholds (Muthen, 1984)."""
+def _influences(tables: Tables, cuts: Array, z: Array, probabilities: Array) -> Array:
+    """The effect of a case in each cell on the correlation, allowing for the estimated thresholds (Muthen, 1984)."""
     h, k = tables.sides(cuts)
     scores = _cells(_density(h, k, z)) * jnp.cosh(z) ** 2 / probabilities
     pull = tables.counts * scores / probabilities
@@ -169,4 +176,4 @@ def _variances(tables: Tables, cuts: Array, z: Array, probabilities: Array) -> A
     rows = through_thresholds(pull, h, k, below[0])
     columns = through_thresholds(*(part.swapaxes(0, 1) for part in (pull, k, h, below[1]))).swapaxes(0, 1)
     information = (tables.counts * scores**2).sum(axis=(0, 1))
-    return (tables.counts * (scores - rows - columns) ** 2).sum(axis=(0, 1)) / information**2
+    return (scores - rows - columns) / information

@@ -19,27 +19,29 @@ def correlate(data: Array, weights: Array | None = None) -> Moments:
 
 
 def pearson(data: AnyArray, *, covariance: bool = False) -> Summed:
-    xp, (scores, scales) = namespace(data), standard_scores(data)
-    return Summed(xp.concat([xp.ones_like(scores[:1]), scores]), FromComplete(scales, covariance))
+    xp, (scores, scales, centres) = namespace(data), standard_scores(data)
+    return Summed(xp.concat([xp.ones_like(scores[:1]), scores]), FromComplete(scales, covariance, centres))
 
 
 def pairwise(data: np.ndarray, *, covariance: bool = False) -> Summed:
     """Each pair uses the rows where both are present, for its means and deviations too."""
-    scores, scales = standard_scores(data)
+    scores, scales, _ = standard_scores(data)
     present, scores = ~np.isnan(scores), np.nan_to_num(scores)
     return Summed(np.vstack([np.ones_like(scores[0]), present, scores, scores**2]), FromPairs(scales, covariance))
 
 
-def standard_scores(data: AnyArray) -> tuple[AnyArray, AnyArray]:
-    """A row of scores for each variable, and its scale. Sums of their products lose no digits."""
+def standard_scores(data: AnyArray) -> tuple[AnyArray, AnyArray, AnyArray]:
+    """A row of scores for each variable, its scale and its centre. Sums of their products lose no digits."""
     xp = namespace(data)
     # The median, so that a resample that lacks a wild value is not left far from the centre.
-    centred = data - xp.nanmedian(data, axis=0)
+    complete = xp is np and not np.isnan(data).any()  # NumPy is then several times as quick
+    centres = (xp.median if complete else xp.nanmedian)(data, axis=0)
+    centred = data - centres
     reach = xp.nanmax(abs(centred), axis=0)
     reach = xp.where(reach > 0, reach, 1)
     spread = xp.nanstd(centred / reach, axis=0)
     scales = reach * xp.where(spread > 0, spread, 1)
-    return (centred / scales).T, scales
+    return (centred / scales).T, scales, centres
 
 
 def is_constant(variances: Array, mean_squares: Array | float) -> Array:
@@ -57,6 +59,7 @@ def concluded(matrix: Array, n: Array, constant: Array) -> Moments:
 class FromComplete:
     scales: AnyArray
     covariance: bool = field(metadata={"static": True})
+    centres: AnyArray = 0.0
 
     def __call__(self, sums: Array) -> Moments:
         n = sums[0, 0]
@@ -64,7 +67,8 @@ class FromComplete:
         covariances = squares - means * means[:, None]
         constant = is_constant(covariances.diagonal(), squares.diagonal())
         if self.covariance:
-            return concluded(covariances * self.scales * self.scales[:, None] * n / (n - 1), n, constant)
+            moments = concluded(covariances * self.scales * self.scales[:, None] * n / (n - 1), n, constant)
+            return moments._replace(means=self.centres + means * self.scales)
         return concluded(standardised(covariances), n, constant)
 
 

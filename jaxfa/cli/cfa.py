@@ -1,0 +1,49 @@
+"""`jaxfa cfa`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import jaxfa
+from jaxfa.cli import output
+from jaxfa.cli.arguments import given, only
+from jaxfa.cli.data import data_options, read
+from jaxfa.cli.fit import interval_options, resampled
+from jaxfa.data.syntax import parse
+from jaxfa.display.cells import Style
+from jaxfa.display.report import Report
+from jaxfa.errors import InputError, whole_number
+
+
+def run(options: Namespace) -> str:
+    only(options, False, "to other commands: the model chooses its own variables", "columns", "exclude")
+    only(options, options.bootstrap is not None, "with --bootstrap", "interval", "seed")
+    count = whole_number("--modification", options.modification or 0, 0)
+    model, data = _model(options.model), read(options)
+    if not options.matrix:  # only the model's own columns are screened for codes
+        mentioned = {name for term in parse(model) for name in (term.lhs, term.rhs)}
+        options.columns = [name for name in data.columns if name in mentioned] or None
+    chosen = data_options(options, data) if options.columns or options.matrix else {}
+    chosen.pop("columns", None)
+    fit = jaxfa.cfa(model, data, **given(options, "method", "std_lv", "meanstructure", "orthogonal", "level"), **chosen)
+    errors = resampled(fit, options)
+    result, intervals = (errors, interval_options(options)) if errors else (fit, {})
+    output.export(result, options, **intervals)
+    if options.json:
+        record = fit.to_dict() | ({errors.NAME: errors.to_dict(**intervals)} if errors else {})
+        return output.as_json(record, fit.notes + (errors.notes if errors else ()))
+    text = result.summary(**output.look(options), **intervals)
+    if not count:
+        return text
+    largest = Style(**output.look(options)).table(
+        fit.modification_indices.head(count).rename(index=lambda row: row + 1)
+    )
+    return f"{text}\n\n{Report('', tables={'Modification indices': largest})}"
+
+
+def _model(text: str) -> str:
+    if "=~" in text:
+        return text
+    try:
+        return Path(text).expanduser().read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"--model is neither a model, which has =~ in it, nor a UTF-8 file of one: {error}") from None

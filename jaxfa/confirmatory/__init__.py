@@ -1,0 +1,1 @@
+"""Confirmatory factor analysis: the verb, its inference and its result."""

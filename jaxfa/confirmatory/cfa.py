@@ -1,0 +1,170 @@
+"""Fitting a confirmatory model."""
+
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from jaxfa import batch
+from jaxfa.analysis.correlate import Correlated
+from jaxfa.analysis.options import precision
+from jaxfa.analysis.rotate import WIDEST_SCALES
+from jaxfa.analysis.source import NORMAL_THEORY, Source, load
+from jaxfa.confirmatory.evidence import LIKELIHOODS, Evidence
+from jaxfa.confirmatory.fit import METHODS, Confirmatory, Settings
+from jaxfa.confirmatory.inference import Inference
+from jaxfa.confirmatory.starts import better_markers, check_identified, starting_values
+from jaxfa.core import Status
+from jaxfa.core.descent import default_tolerance
+from jaxfa.core.discrepancies import DiagonalMetric
+from jaxfa.core.structure import Implied
+from jaxfa.data.frames import as_pandas
+from jaxfa.data.matrices import Correlations, Covariances
+from jaxfa.data.model import Model, completed
+from jaxfa.data.sample import DataOptions
+from jaxfa.data.syntax import parse
+from jaxfa.errors import InputError, choice, flag, number_between, warn_once
+from jaxfa.fitting.structural import Estimator
+from jaxfa.limits import require_memory
+
+FINER = 0.01  # than the tolerance of replicates, since a jackknife multiplies the error of the estimate by n
+
+
+def cfa(
+    model: str,
+    data: Any,
+    *,
+    std_lv: bool = False,
+    meanstructure: bool = False,
+    orthogonal: bool = False,
+    method: str | None = None,
+    correlation: str = "pearson",
+    level: float = 0.95,
+    **options: Unpack[DataOptions],
+) -> Confirmatory:
+    """Fit a measurement model that is written in lavaan's syntax.
+
+    Args:
+        model: Statements with `=~`, `~~` and `~ 1`, on lines of their own or between semicolons.
+        data: A frame or array with a row for each case, or a declared matrix. Only the model's variables are used.
+        std_lv: Set each factor's scale by a unit variance, and not by its first loading.
+        meanstructure: Estimate intercepts too. Any `~ 1`, or `missing="fiml"`, turns this on.
+        orthogonal: Fix the factors' covariances at zero, unless the model frees them.
+        method: `"ml"`; `"mlm"` or `"mlr"`, which add robust errors and a scaled test; `"uls"`, `"gls"`, `"wls"`; or
+            `"dwls"` (also `"wlsmv"`). The default is `"dwls"` for polychorics, and otherwise `"ml"`, which becomes
+            `"mlr"` if there are sampling weights, clusters or strata.
+        correlation: `"pearson"`, which analyses covariances, or `"polychoric"` for ordinal items.
+        level: Of the intervals.
+        options: `missing`, `weights`, `frequencies`, `clusters` and the rest, as for `correlate`.
+
+    >>> import jaxfa
+    >>> fit = cfa("visual =~ x1 + x2 + x3; textual =~ x4 + x5 + x6; speed =~ x7 + x8 + x9", jaxfa.example())
+    >>> print(fit.indices.test)
+    85.31 on 24 df, p < .001
+    """
+    terms, level = parse(model), number_between("level", level, 0, 1)
+    kind = choice("correlation for cfa", correlation, ("pearson", "covariance", "polychoric", "tetrachoric"))
+    ordinal = kind in ("polychoric", "tetrachoric")
+    method = choice("method", method or ("dwls" if ordinal else "ml"), [*METHODS, "wlsmv"]).replace("wlsmv", "dwls")
+    if isinstance(data, Correlated) or options.get("columns") is not None or options.get("exclude") is not None:
+        raise InputError("The model chooses its own variables and matrix: pass the data, without columns or exclude.")
+    rules = {
+        "std_lv": flag("std_lv", std_lv, False),
+        "meanstructure": flag("meanstructure", meanstructure, False) or str(options.get("missing")).lower() == "fiml",
+        "orthogonal": flag("orthogonal", orthogonal, False),
+    }
+    columns = data.variables if isinstance(data, Covariances) else list(as_pandas(data).columns)
+    parsed = completed(terms, columns, {}, **rules, ordinal=ordinal)
+    source = _source(data, parsed, kind, options)
+    if not rules["std_lv"] and (markers := better_markers(terms, parsed, source.correlations)):
+        parsed, changes = (
+            completed(terms, columns, markers, **rules, ordinal=ordinal),
+            map("{0[1]} for {0[0]}".format, markers.items()),
+        )
+        note = f"A first indicator is all but unrelated to the sum of the rest, so the marker is {', '.join(changes)}."
+        source = replace(source, notes=(*source.notes, note))
+    method = "mlr" if method == "ml" and source.sample and not source.sample.design.is_simple else method
+    _check_method(method, source, parsed)
+    tolerance = default_tolerance(source.dtype)
+    inference, converged = _estimated(
+        parsed, Evidence(source, method, parsed.structure), tolerance * (FINER if source.dtype == "float64" else 1)
+    )
+    settings = Settings(
+        model,
+        method,
+        rules["std_lv"],
+        parsed.has_means,
+        rules["orthogonal"],
+        kind,
+        source.missing,
+        level,
+        tolerance,
+        source.dtype,
+    )
+    fit = Confirmatory(source, settings, converged, parsed, inference)
+    warn_once(fit.notes, converged=converged)
+    return fit
+
+
+def _source(data: Any, model: Model, kind: str, options: DataOptions) -> Source:
+    kind = kind if model.ordinal else "pearson" if isinstance(data, Correlations) else "covariance"
+    source = load(data, kind, precision(None), {**options, "columns": model.variables}, variances=model.ordinal)
+    if source.variables != model.variables:
+        raise InputError("A column that holds weights, frequencies, clusters or strata cannot be in the model too.")
+    if not isinstance(data, Correlations):
+        return source
+    note = "Correlations were analysed as covariances. The test holds for most models, but the errors are not exact."
+    return replace(source, notes=(note,))
+
+
+def _check_method(method: str, source: Source, model: Model) -> None:
+    deviations, name = np.sqrt(source.moments.matrix.diagonal()), f"The method {method!r}"
+    gaps = source.sample is not None and np.isnan(source.sample.values).any()
+    simple = source.sample is None or source.sample.design.is_simple
+    problems = {
+        f"{name} does not hold for polychorics. Use 'dwls'.": model.ordinal and method in (*LIKELIHOODS, "gls"),
+        "Pairwise covariances have no valid test. Use missing='fiml'.": gaps
+        and not model.ordinal
+        and source.missing != "fiml",
+        f"{name} cannot use missing='fiml'. Use 'ml' or 'mlr'.": source.missing == "fiml"
+        and method not in ("ml", "mlr"),
+        f"{name} needs the rows, and a declared matrix has none.": source.sample is None
+        and method not in ("ml", "gls", "uls"),
+        "A declared matrix has no means. Leave the intercepts out.": source.sample is None and model.has_means,
+        f"{name} {NORMAL_THEORY}. Use 'mlr' or 'dwls'.": not simple
+        and (method in ("gls", "wls") or (method == "uls" and not model.ordinal)),
+        "This fit has replicate weights, which cfa cannot use. Give clusters and strata.": source.sample
+        and source.sample.design.replicate_weights is not None,
+        f"One variable varies over {WIDEST_SCALES} times as widely as another, which 'uls' would ignore. Use 'ml'.": (
+            method == "uls" and deviations.max() > WIDEST_SCALES * deviations.min()
+        ),
+        source.no_inverse(name): method != "dwls" and not model.ordinal and source.singularity,
+    }
+    for problem, applies in problems.items():
+        if applies:
+            raise InputError(problem)
+
+
+def _estimated(model: Model, evidence: Evidence, tolerance: float) -> tuple[Inference, bool]:
+    size, structure = len(model.variables), model.structure
+    numbers = 5 * model.free * size**2 + size**4 * (evidence.method == "wls")
+    require_memory(8 * numbers, "This model", size, "variables", power=3)
+    layout = batch.Layout.choose(size, size**2 // 2, evidence.source.dtype)
+    if evidence.needs_weights:
+        layout = layout.holding(16)._replace(lanes=1)
+    estimator = Estimator(structure, evidence.rows if evidence.has_gaps else None, layout)
+    start, deviations = starting_values(model, evidence.sample), np.sqrt(evidence.sample.covariances.diagonal())
+    check_identified(
+        model,
+        estimator,
+        start,
+        DiagonalMetric(1 / structure.stacked(Implied(deviations, np.outer(deviations, deviations)))),
+    )
+    discrepancy, status = evidence.discrepancy
+    if status == Status.SINGULAR:
+        raise InputError(
+            f"The method {evidence.method!r} cannot weight these moments: it needs many more rows than its "
+            f"{size * (size + 1) // 2:,} of them, and no variable of only two values. Use 'mlr' or 'dwls'."
+        )
+    free, outcome = estimator.estimate(discrepancy, start, tolerance)
+    return Inference(evidence, estimator, free), bool(outcome.status == Status.OK)

@@ -1,0 +1,296 @@
+"""The result of a confirmatory factor analysis."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from jaxfa import batch
+from jaxfa.analysis.correlate import FromSource
+from jaxfa.analysis.indices import Indices, of_residuals
+from jaxfa.analysis.paths import Paths
+from jaxfa.analysis.results import Tabled, plain
+from jaxfa.analysis.score_weights import Measurement
+from jaxfa.analysis.source import Source
+from jaxfa.confirmatory.inference import BASES, Inference
+from jaxfa.confirmatory.modification import modification_indices
+from jaxfa.confirmatory.quantities import ParameterLabels, Quantities, Replicate
+from jaxfa.confirmatory.replicates import Refits, replicated
+from jaxfa.confirmatory.starts import dependent_parameters
+from jaxfa.core.correlations.latent import FAR
+from jaxfa.data.model import Model
+from jaxfa.display.cells import Style
+from jaxfa.display.report import Report
+from jaxfa.errors import InputError, listed
+
+METHODS = {
+    "ml": "maximum likelihood",
+    "mlm": "maximum likelihood, with robust errors",
+    "mlr": "maximum likelihood, with Huber-White errors",
+    "uls": "unweighted least squares",
+    "gls": "generalised least squares",
+    "wls": "weighted least squares",
+    "dwls": "diagonally weighted least squares, with robust errors",
+}
+KINDS = ("Loadings", "Covariances", "Intercepts", "Thresholds", "Variances")
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str
+    method: str
+    std_lv: bool
+    meanstructure: bool
+    orthogonal: bool
+    correlation: str
+    missing: str | None
+    level: float
+    tolerance: float
+    dtype: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Confirmatory(FromSource, Tabled):
+    """A fitted measurement model. `bootstrap`, `jackknife`, `scores` and `plot.diagram` take it."""
+
+    source: Source
+    settings: Settings
+    converged: bool
+    model: Model
+    inference: Inference
+
+    NUMBERS = ("variables", "factors", "n", "dropped", "loadings", "phi", "omega", "converged", "admissible", "heywood")
+    FRAMES = ("parameters", "residuals", "modification_indices", "implied", *Replicate._fields[2:])
+    REPLICATE = Replicate
+
+    @cached_property
+    def _quantities(self) -> Quantities:
+        return Quantities(self.model, self.inference.free)
+
+    estimates = property(lambda self: self._quantities.estimates, doc="In the order of `parameters`.")
+    standardized = property(lambda self: self._quantities.standardized)
+    loadings = property(lambda self: self._quantities.loadings, doc="Variables x factors, in their own units.")
+    phi = property(lambda self: self._quantities.phi, doc="The factors' correlations.")
+    factor_covariances = property(lambda self: self._quantities.factor_covariances)
+    uniquenesses = property(lambda self: self._quantities.uniquenesses)
+    omega = property(lambda self: self._quantities.omega, doc="Of the sum of each factor's items.")
+    implied = property(lambda self: self._quantities.covariances, doc="The covariances that the model implies.")
+
+    @property
+    def factors(self) -> list[str]:
+        return list(self.model.factors)
+
+    @cached_property
+    def labels(self) -> ParameterLabels:
+        keys = tuple(map(tuple, self.model.table[["lhs", "op", "rhs"]].to_numpy()))
+        return ParameterLabels(self.model.variables, self.model.factors, keys)
+
+    @cached_property
+    def undetermined(self) -> list[str]:
+        """The parameters that these data cannot tell apart, though the model could."""
+        return dependent_parameters(self.model, self.inference.metric(self.inference.slopes)) if self.converged else []
+
+    @property
+    def _has_errors(self) -> bool:
+        return self.converged and not self.undetermined
+
+    @cached_property
+    def _parameters(self) -> pd.DataFrame:
+        table, quantities = self.model.table, self._quantities
+        variances = self.inference.covariances.diagonal() if self._has_errors else np.full(self.model.free, np.nan)
+        errors = np.append(0, np.sqrt(np.where(variances > 0, variances, np.nan)))[table["free"]]
+        unit_factors = self.model.read(quantities.rescaled(np.ones((1, 1)), correlate=False))
+        frame = table[["lhs", "op", "rhs", "label"]].assign(
+            estimate=self.estimates, se=errors, std_lv=unit_factors, std_all=self.standardized
+        )
+        frame = pd.concat([frame, self._thresholds()], ignore_index=True) if self.model.ordinal else frame
+        z, reach = (
+            frame["estimate"] / frame["se"].replace(0, np.nan),
+            NormalDist().inv_cdf((1 + self.settings.level) / 2) * frame["se"],
+        )
+        frame = frame.assign(
+            z=z,
+            p_value=2 * scipy.special.ndtr(-np.abs(z)),
+            lower=frame["estimate"] - reach,
+            upper=frame["estimate"] + reach,
+        )
+        return frame[
+            ["lhs", "op", "rhs", "label", "estimate", "se", "z", "p_value", "lower", "upper", "std_lv", "std_all"]
+        ]
+
+    @property
+    def parameters(self) -> pd.DataFrame:
+        """A row for each parameter, fixed or free, as lavaan lists them."""
+        return self._parameters.copy()
+
+    def _thresholds(self) -> pd.DataFrame:
+        sample, rows = self.source.rows[0], []
+        for name, values, cuts in zip(self.variables, sample.values.T, self.source.moments.thresholds, strict=True):
+            present, cuts = ~np.isnan(values), cuts[np.abs(cuts) < FAR]
+            below = (values[:, None] <= np.unique(values[present])[:-1]) - scipy.special.ndtr(cuts)
+            spread = np.linalg.norm(sample.design.independent(below * present[:, None]), axis=0) / (
+                sample.design.row_weights @ present
+            )
+            errors = spread / scipy.stats.norm.pdf(cuts) * (self.n / self.inference.cases) ** 0.5
+            rows += [
+                (name, "|", f"t{place + 1}", "", cut, error, cut, cut)
+                for place, (cut, error) in enumerate(zip(cuts, errors, strict=True))
+            ]
+        return pd.DataFrame(rows, columns=["lhs", "op", "rhs", "label", "estimate", "se", "std_lv", "std_all"])
+
+    @property
+    def residuals(self) -> np.ndarray:
+        """The observed covariances less the implied ones, over the observed standard deviations."""
+        observed = self.inference.evidence.sample.covariances
+        return (observed - self.implied) / np.sqrt(np.outer(observed.diagonal(), observed.diagonal()))
+
+    @cached_property
+    def indices(self) -> Indices:
+        self._require_converged()
+        inference, size = self.inference, len(self.variables)
+        srmr, large = of_residuals(self.residuals)
+        if self.model.has_means:
+            observed = inference.evidence.sample
+            gaps = (observed.means - inference.implied.means) ** 2 / observed.covariances.diagonal()
+            srmr = float(np.sqrt((srmr**2 * size * (size + 1) / 2 + gaps.sum()) / (size * (size + 3) / 2)))
+        aic, bic = (penalty * self.model.free - 2 * self.log_likelihood for penalty in (2, float(np.log(self.n))))
+        notes = ("With no degrees of freedom, the model has no p-value, RMSEA or TLI.",) * (
+            not inference.tested.test.df
+        )
+        return Indices(
+            inference.tested.test,
+            inference.baseline,
+            inference.cases,
+            aic,
+            bic,
+            srmr,
+            large,
+            BASES[inference.basis],
+            notes,
+            scaling=1.0 if inference.basis == "shifted" else inference.tested.scaling,
+        )
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        """NaN unless the method is a kind of maximum likelihood."""
+        return self.inference.log_likelihood()
+
+    @cached_property
+    def modification_indices(self) -> pd.DataFrame:
+        """For each fixed parameter, largest first: the expected fall in the unscaled chi-square, and its own change."""
+        self._require_converged()
+        return modification_indices(self.model, self.inference)
+
+    def _require_converged(self) -> None:
+        if not self._has_errors:
+            raise InputError(f"This model has no tests. {self.notes[-1]}")
+
+    @property
+    def heywood(self) -> list[str]:
+        """The variables and factors with a negative residual variance."""
+        variances = np.append(self.uniquenesses, self._quantities.parts.factor_residuals.diagonal())
+        return [name for name, variance in zip(self.variables + self.factors, variances, strict=True) if variance < 0]
+
+    @property
+    def admissible(self) -> bool:
+        """Whether the factors' and the residuals' covariances are ones that data could have."""
+        return bool(self._quantities.admissible)
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        parts, notes = self._quantities, list(self.source.notes)
+        if self.heywood:
+            notes.append(
+                f"The variance of {listed(self.heywood)} is below zero. The model may be wrong, or n too small."
+            )
+        elif not self.admissible:
+            what = "residuals" if parts.definite(parts.parts.factor_residuals) else "factors"
+            notes.append(f"The covariances of the {what} are not positive definite: two of them may be one thing.")
+        if self.undetermined:
+            notes.append(
+                f"In these data {listed(self.undetermined)} cannot be told apart, so there are no errors or tests."
+            )
+        if not self.converged:
+            notes.append("The estimates did not converge. A marker may be unrelated to its factor: try std_lv=True.")
+        return tuple(notes)
+
+    @property
+    def measurement(self) -> Measurement:
+        """As in lavaan, scores rest on the implied matrix, and are in the factors' own units."""
+        deviations = np.sqrt(self.matrix.diagonal())[:, None]
+        if self.source.missing == "fiml":
+            deviations = self.source.scaling.deviations[:, None]
+        residuals, implied = (
+            part / deviations / deviations.T for part in (self._quantities.parts.residuals, self.implied)
+        )
+        return Measurement(self.labels, self.loadings / deviations, self.factor_covariances, residuals, implied)
+
+    def paths(self, least: float) -> Paths:
+        rows = self._parameters.query("lhs != rhs and std_all != 0").dropna(subset="std_all")
+        arrows = [
+            dict(zip(zip(part["lhs"], part["rhs"], strict=True), part["std_all"], strict=True))
+            for part in (rows[rows["op"] == op] for op in ("=~", "~~"))
+        ]
+        mentioned = [name for name in dict.fromkeys(self.model.table["rhs"]) if name in self.variables]
+        return Paths(mentioned, self.factors, arrows[0], arrows[1], sort=len(rows.query("op == '=~'")) > len(mentioned))
+
+    @property
+    def layout(self) -> batch.Layout:
+        return self.inference.estimator.layout
+
+    def replicated(self, resamples: Any, settings: Any, tolerance: float) -> Refits:
+        return replicated(self.model, self.inference, resamples, settings, tolerance)
+
+    def of_refits(self, quantity: str, refits: Refits) -> np.ndarray:
+        return getattr(Quantities(self.model, refits.free), quantity)
+
+    def _frame(self, name: str) -> pd.DataFrame:
+        if name in ("parameters", "modification_indices"):
+            return getattr(self, name).copy()
+        return self.labels.frame("matrix" if name == "implied" else name, getattr(self, name))
+
+    def to_dict(self) -> dict[str, Any]:
+        record = {name: getattr(self, name) for name in (*self.NUMBERS, "parameters", "residuals", "notes")}
+        tests = (
+            {"indices": self.indices.to_dict(), "modification_indices": self.modification_indices.head(10)}
+            if self._has_errors
+            else {}
+        )
+        return plain(record | tests | {"settings": asdict(self.settings)})
+
+    def report(self, style: Style) -> Report:
+        names = {"se": "SE", "std_all": "standardised"}
+        return self.report_of(style, self._parameters.drop(columns="std_lv").rename(columns=names), "")
+
+    def report_of(self, style: Style, frame: pd.DataFrame, suffix: str) -> Report:
+        """With the given columns beside each parameter."""
+        facts = {"Data": self.source.description, "Estimator": METHODS[self.settings.method]}
+        facts |= self.indices.facts(style) if self._has_errors else {}
+        kinds = np.select(
+            [frame["op"] == op for op in ("=~", "~1", "|")] + [frame["lhs"] != frame["rhs"]], [0, 2, 3, 1], 4
+        )
+        labels = frame["label"].where(frame["label"] == "", " (" + frame["label"] + ")")
+        cells = style.table(frame.drop(columns=["lhs", "op", "rhs", "label"]), more=1)
+        cells = cells.set_axis((frame["lhs"] + " " + frame["op"] + " " + frame["rhs"]).str.strip() + labels)
+        tables = {caption + suffix: cells[kinds == kind] for kind, caption in enumerate(KINDS) if (kinds == kind).any()}
+        tables["Reliability of each factor's items"] = style.numbers(self._frame("omega").T)
+        return Report("Confirmatory factor analysis", facts, tables, self.notes)
+
+    def report_with(self, errors: Any, interval: Any, style: Style) -> Report:
+        columns = {
+            "estimate": self.estimates,
+            "SE": errors.se.estimates,
+            "lower": interval.lower.estimates,
+            "upper": interval.upper.estimates,
+        }
+        columns |= {
+            "standardised": self.standardized,
+            "its lower": interval.lower.standardized,
+            "its upper": interval.upper.standardized,
+        }
+        frame = self.model.table[["lhs", "op", "rhs", "label"]].assign(**columns)
+        return self.report_of(style, frame, f", {interval.caption}")

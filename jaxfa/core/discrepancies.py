@@ -1,0 +1,125 @@
+"""How far a confirmatory model is from the data, and the descent that makes it least.
+
+Each discrepancy is half of the customary F, up to a constant, and is differentiated by JAX.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxfa.core.correlations.full_information import FullInformation
+from jaxfa.core.descent import Limits, Outcome, Slope, descend
+from jaxfa.core.optimizers import descend_by
+from jaxfa.core.structure import Implied, Structure
+from jaxfa.linalg import AnyArray, full_precision, inverse_and_logdet, namespace
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class NormalMetric:
+    """Takes stacked moments to where their normal-theory errors are independent. `root' root` is the inverse matrix."""
+
+    root: AnyArray
+
+    def __call__(self, vectors: AnyArray) -> AnyArray:
+        size = self.root.shape[-1]
+        rows, columns = np.tril_indices(size)
+        cell, means = np.empty((size, size), int), vectors.shape[-1] - len(rows)
+        cell[rows, columns] = cell[columns, rows] = means + np.arange(len(rows))
+        turned = (self.root @ vectors[..., cell] @ self.root.mT)[..., rows, columns] / np.sqrt(1 + (rows == columns))
+        if not means:
+            return turned
+        return namespace(turned).concat([(self.root @ vectors[..., :means, None])[..., 0], turned], axis=-1)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class DiagonalMetric:
+    root: AnyArray
+
+    def __call__(self, vectors: AnyArray) -> AnyArray:
+        return vectors * self.root
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class FullMetric:
+    root: AnyArray
+
+    def __call__(self, vectors: AnyArray) -> AnyArray:
+        return vectors @ self.root.T
+
+
+Metric = NormalMetric | DiagonalMetric | FullMetric
+
+
+class Squares(NamedTuple):
+    """ULS, GLS, DWLS and WLS, which differ only in their metric."""
+
+    observed: AnyArray  # stacked
+    metric: Metric
+
+    def __call__(self, implied: Implied, structure: Structure, rows: None) -> Array:
+        return (self.metric(self.observed - structure.stacked(implied)) ** 2).sum() / 2
+
+
+class Likelihood(NamedTuple):
+    """Minus the mean normal log likelihood, without its `ln(2 pi)`."""
+
+    observed: Implied
+
+    def __call__(self, implied: Implied, structure: Structure, rows: None) -> Array:
+        precision, logdet = inverse_and_logdet(implied.covariances)
+        squares = self.observed.covariances
+        if implied.means is not None:
+            squares = squares + jnp.outer(self.observed.means - implied.means, self.observed.means - implied.means)
+        return (logdet + (precision * squares).sum()) / 2
+
+
+class RowLikelihood(NamedTuple):
+    """The same, of whatever each row has."""
+
+    weights: AnyArray
+
+    def __call__(self, implied: Implied, structure: Structure, rows: FullInformation) -> Array:
+        return self.weights @ rows.deviances(*implied) / self.weights.sum() / 2
+
+
+Discrepancy = Squares | Likelihood | RowLikelihood
+
+
+class Frame(NamedTuple):
+    """Coordinates for a search, in which each parameter's unit matters about equally to the fit."""
+
+    origin: AnyArray
+    units: AnyArray
+    inverse_information: AnyArray  # in those units
+
+
+def value_of(free: Array, discrepancy: Discrepancy, structure: Structure, rows: Any) -> Array:
+    return discrepancy(structure.implied(structure.parts(free)), structure, rows)
+
+
+@full_precision
+def minimise(
+    discrepancy: Discrepancy, structure: Structure, rows: Any, frame: Frame, limits: Limits, *, optimizer: Any = None
+) -> tuple[Array, Outcome]:
+    """From the frame's origin. Where the implied matrix is not positive definite the value is NaN, and is refused."""
+
+    def value_at(point: Array) -> Array:
+        return value_of(frame.origin + frame.units * point, discrepancy, structure, rows)
+
+    def slope_at(point: Array) -> Slope:
+        value, gradient = jax.value_and_grad(value_at)(point)
+        return Slope(value, gradient, frame.inverse_information @ gradient)
+
+    start = jnp.zeros_like(frame.origin)
+    if optimizer is None:
+        point, outcome = descend(slope_at, jnp.asarray, start, limits)
+    else:
+        point, outcome = descend_by(optimizer, value_at, slope_at, jnp.asarray, start, limits)
+    return frame.origin + frame.units * point, outcome

@@ -1,0 +1,125 @@
+"""Estimating a confirmatory model, for one discrepancy or a stack."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxfa import batch
+from jaxfa.core import Limits, Outcome, Status
+from jaxfa.core.discrepancies import Discrepancy, Frame, Metric, NormalMetric, Squares, minimise, value_of
+from jaxfa.core.structure import Implied, Parts, Structure
+from jaxfa.linalg import full_precision
+
+ROUNDS, STEPS_IN_A_ROUND = 40, 25
+RIDGE = 1e-7  # on an information matrix with a unit diagonal
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    structure: Structure
+    rows: Any  # for a discrepancy of each row
+    layout: batch.Layout
+
+    def descend(self, discrepancies: Discrepancy, frame: Frame, limits: Limits, **static: Any) -> tuple[Any, Outcome]:
+        shared = (self.structure, self.rows, frame, limits)
+        return batch.apply(
+            minimise, (discrepancies,), shared, self.layout.holding(1) if static else self.layout, **static
+        )
+
+    def scored(
+        self, discrepancy: Discrepancy, start: np.ndarray, tolerance: float, rounds: int = ROUNDS
+    ) -> tuple[Any, Outcome]:
+        """Fisher's scoring, in effect: short descents, each scaled by the information where the last one ended."""
+        free, limits = start, Limits(tolerance, STEPS_IN_A_ROUND)
+        for _ in range(rounds):
+            free, outcome = batch.take(
+                self.descend(batch.repeat(discrepancy, 1), self.frame(discrepancy, free), limits), 0
+            )
+            if outcome.status == Status.OK or not np.isfinite(outcome.value):
+                break
+        return free, outcome
+
+    def estimate(self, discrepancy: Discrepancy, start: np.ndarray, tolerance: float) -> tuple[Any, Outcome]:
+        """Where the information misleads, L-BFGS needs none, and may find its way to where it does not."""
+        first = self.scored(discrepancy, start, tolerance)
+        if first[1].status == Status.OK or not np.isfinite(first[1].value):
+            return first
+        frame, limits = self.frame(discrepancy, start), Limits(1e-4, ROUNDS * STEPS_IN_A_ROUND)
+        near, outcome = batch.take(self.descend(batch.repeat(discrepancy, 1), frame, limits, optimizer=_lbfgs()), 0)
+        second = self.scored(discrepancy, near, tolerance) if np.isfinite(outcome.value) else first
+        return second if second[1].status == Status.OK else first
+
+    def implied(self, free: np.ndarray) -> Implied:
+        return self.structure.implied(self.structure.parts(free))
+
+    def metric(self, discrepancy: Discrepancy, implied: Implied) -> Metric:
+        """The one that the discrepancy has, near a good fit."""
+        return discrepancy.metric if isinstance(discrepancy, Squares) else normal_metric(implied.covariances)
+
+    def slopes(self, free: np.ndarray, directions: Parts | None = None) -> Any:
+        """The change in the stacked moments along each of some changes in the parts; by default, each parameter."""
+        if directions is None:
+            numbers = 1 + np.arange(len(free))[:, None, None]
+            directions = Parts(*(places == numbers for places in self.structure.places))
+        layout = self.layout.holding(2**20 / self.structure.fixed.residuals.size).for_products(64)
+        return batch.apply(_slope, (directions,), (self.structure.parts(free), self.structure), layout)
+
+    def frame(self, discrepancy: Discrepancy, free: np.ndarray) -> Frame:
+        slopes = self.metric(discrepancy, self.implied(free))(self.slopes(free))
+        units = 1 / np.where((lengths := np.linalg.norm(slopes, axis=1)) > 0, lengths, 1)
+        scaled = slopes * units[:, None]
+        return Frame(free, units, np.linalg.inv(scaled @ scaled.T + RIDGE * np.eye(len(free))))
+
+    def at(self, discrepancy: Discrepancy, implied: Implied) -> tuple[float, Implied]:
+        """The discrepancy of any moments, and its gradient for them."""
+        value, gradient = batch.once(_at, (implied, discrepancy, self.structure, self.rows), self.layout)
+        return float(value), gradient
+
+    def hessian(self, discrepancy: Discrepancy, free: np.ndarray) -> Any:
+        shared = (free, discrepancy, self.structure, self.rows)
+        rows = batch.apply(_bend, (np.eye(len(free)),), shared, self.layout.holding(16).for_products(1))
+        return (rows + rows.T) / 2
+
+    def scores(self, free: np.ndarray, rows: Any) -> Any:
+        """Rows x parameters: the gradient of each row's share of the likelihood."""
+        layout = self.layout.holding(16).for_products(1)
+        return batch.apply(_score, (np.eye(len(free)),), (free, self.structure, rows), layout).T
+
+
+def normal_metric(covariances: np.ndarray) -> NormalMetric:
+    return NormalMetric(np.linalg.inv(np.linalg.cholesky(covariances)))
+
+
+@cache
+def _lbfgs() -> Any:
+    import optax  # slow to import, and seldom needed
+
+    return optax.lbfgs()
+
+
+@full_precision
+def _slope(direction: Parts, parts: Parts, structure: Structure) -> Array:
+    tangent = Parts(*(part.astype(parts.loadings.dtype) for part in direction))
+    return jax.jvp(lambda parts: structure.stacked(structure.implied(parts)), (parts,), (tangent,))[1]
+
+
+@full_precision
+def _at(implied: Implied, discrepancy: Discrepancy, structure: Structure, rows: Any) -> Any:
+    return jax.value_and_grad(lambda implied: discrepancy(implied, structure, rows))(implied)
+
+
+@full_precision
+def _bend(direction: Array, free: Array, discrepancy: Discrepancy, structure: Structure, rows: Any) -> Array:
+    return jax.jvp(lambda free: jax.grad(value_of)(free, discrepancy, structure, rows), (free,), (direction,))[1]
+
+
+@full_precision
+def _score(direction: Array, free: Array, structure: Structure, rows: Any) -> Array:
+    def halves(free: Array) -> Array:
+        return rows.deviances(*structure.implied(structure.parts(free))) / 2
+
+    return jax.jvp(halves, (free,), (direction,))[1]

@@ -1,0 +1,186 @@
+import json
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxfa
+from tests.support import ITEMS, NINE, assert_close, holed, implied, quietly
+
+LAVAAN = json.loads((Path(__file__).parent / "reference" / "cfa.json").read_text())
+THREE, LOOSER = (LAVAAN["cases"][case]["model"] for case in ("ml", "std_lv"))
+CASES = {
+    **dict.fromkeys(("ml", "constrained", "latent_mean", "second_order", "poor_marker"), (NINE, {})),
+    **{method: (NINE, {"method": method}) for method in ("mlm", "mlr", "uls", "gls", "wls")},
+    "std_lv": (NINE, {"std_lv": True, "meanstructure": True}),
+    "bifactor": (NINE, {"orthogonal": True}),
+    "fiml": (holed(NINE), {"missing": "fiml"}),
+    "fiml_mlr": (holed(NINE), {"missing": "fiml", "method": "mlr"}),
+    "weights": (NINE, {"weights": 1 + np.arange(1, 302) % 4}),
+    "wlsmv": (ITEMS, {"correlation": "polychoric"}),
+    "ulsmv": (ITEMS, {"correlation": "polychoric", "method": "uls"}),
+}
+
+
+@cache
+def fitted(case, model=None):
+    data, options = CASES[case]
+    return quietly(jaxfa.cfa, model or LAVAAN["cases"][case]["model"], data, **options)
+
+
+def keyed(table):
+    table = pd.DataFrame(table)
+    keys = [
+        (op, *(sorted([lhs, rhs]) if op == "~~" else [lhs, rhs]))
+        for lhs, op, rhs in table[["lhs", "op", "rhs"]].to_numpy()
+    ]
+    return table.set_axis(pd.MultiIndex.from_tuples(keys)).sort_index()
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_parameters_match_lavaan(case):
+    ours, theirs = keyed(fitted(case).parameters), keyed(LAVAAN["cases"][case]["parameters"])
+    theirs = theirs.drop("~1") if fitted(case).model.ordinal else theirs  # lavaan lists them, fixed at zero
+    assert ours.index.equals(theirs.index)
+    for our_name, their_name in {"estimate": "est", "se": "se", "std_lv": "std.lv", "std_all": "std.all"}.items():
+        np.testing.assert_allclose(ours[our_name], theirs[their_name], rtol=2e-4, atol=2e-5, err_msg=our_name)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_indices_match_lavaan(case):
+    for name, value in LAVAAN["cases"][case]["indices"].items():
+        np.testing.assert_allclose(getattr(fitted(case).indices, name), np.array(value, float), rtol=1e-4, err_msg=name)
+
+
+@pytest.mark.parametrize("case", ["ml", "std_lv", "second_order", "fiml", "gls", "wlsmv"])
+def test_modification_indices_match_lavaan(case):
+    theirs = keyed(LAVAAN["cases"][case]["modification"])
+    ours = keyed(fitted(case).modification_indices).loc[theirs.index]
+    np.testing.assert_allclose(ours[["mi", "epc"]], theirs[["mi", "epc"]], rtol=1e-3)
+    assert fitted(case).modification_indices["mi"][0] == pytest.approx(theirs["mi"].max(), rel=1e-3)
+
+
+@pytest.mark.parametrize("case", LAVAAN["differences"])
+def test_difference_tests_match_lavaan(case):
+    test = jaxfa.difference_test(fitted(case), fitted(case, LOOSER))
+    assert (test.statistic, test.df) == (pytest.approx(LAVAAN["differences"][case], rel=1e-3), 2)
+
+
+def test_models_that_are_not_nested_have_no_difference_test():
+    with pytest.raises(jaxfa.InputError, match="Neither model is a restriction"):
+        jaxfa.difference_test(fitted("ml", f"{THREE}; x4 ~~ x5"), fitted("ml", LOOSER))
+    with pytest.raises(jaxfa.InputError, match="same rows"):
+        jaxfa.difference_test(fitted("ml"), jaxfa.cfa(LOOSER, NINE[1:]))
+
+
+@pytest.mark.parametrize("method", LAVAAN["scores"])
+def test_scores_match_lavaan(method):
+    assert_close(jaxfa.scores(fitted("std_lv"), method=method).values[:4], LAVAAN["scores"][method], 1e-4)
+
+
+def test_the_chi_square_survives_reversal_rescaling_and_another_identification():
+    expected = fitted("ml")
+    changed = NINE.assign(x1=-1e3 * NINE.x1, x5=1e6 - NINE.x5, x7=1e-3 * NINE.x7, x9=1e3 * NINE.x9).iloc[:, ::-1]
+    for fit in (
+        quietly(jaxfa.cfa, THREE, changed),
+        jaxfa.cfa(THREE, changed, std_lv=True, meanstructure=True),
+        jaxfa.cfa(THREE.replace("x1 + x2", "NA*x1 + -3*x2"), NINE),
+        jaxfa.cfa(THREE, jaxfa.Covariances(NINE.cov(), 301)),
+    ):
+        assert fit.indices.chi_square == pytest.approx(expected.indices.chi_square, rel=1e-8)
+        assert_close(np.abs(fit.phi), expected.phi)
+
+
+def test_frequencies_repeat_rows_and_clusters_of_copies_add_nothing():
+    counts = 1 + np.arange(301) % 2
+    repeated, counted = (
+        jaxfa.cfa(THREE, data, method="mlr", **extra)
+        for data, extra in ((NINE.loc[NINE.index.repeat(counts)], {}), (NINE, {"frequencies": counts}))
+    )
+    assert_close(
+        [*counted.parameters["se"], counted.indices.chi_square],
+        [*repeated.parameters["se"], repeated.indices.chi_square],
+    )
+    copied = jaxfa.cfa(THREE, pd.concat([NINE] * 3), clusters=np.tile(np.arange(301), 3))
+    assert_close(copied.parameters["se"], fitted("mlr").parameters["se"] * (301 / 300) ** 0.5)
+
+
+def test_omega_has_its_closed_form():
+    fit = jaxfa.cfa("f =~ V1 + V2 + V3 + V4", jaxfa.Covariances(implied(np.array([[0.7], [0.7], [0.7], [-0.7]])), 200))
+    assert fit.omega[0] == pytest.approx(0.7935, abs=5e-5)
+
+
+@pytest.mark.parametrize(
+    ("model", "involved"),
+    [
+        ("f =~ NA*x1 + x2 + x3 + x4", "'f =~ x1', 'f =~ x2', 'f =~ x3', 'f =~ x4', 'f ~~ f' can change"),
+        ("f =~ x1 + x2", "4 free parameters for 3 moments"),
+        (f"{THREE}; g =~ visual + speed; g ~~ 0*textual", "'g =~ speed'"),
+    ],
+)
+def test_a_model_that_is_not_identified_is_refused_with_the_parameters_involved(model, involved):
+    with pytest.raises(jaxfa.InputError, match=f"not identified.*{involved}"):
+        jaxfa.cfa(model, NINE)
+
+
+def test_improper_solutions_have_estimates_and_a_flag():
+    with pytest.warns(jaxfa.FitWarning, match="variance of 'V1' is below zero"):
+        fit = jaxfa.cfa("f =~ V1 + V2 + V3", jaxfa.Covariances([[1, 0.8, 0.8], [0.8, 1, 0.5], [0.8, 0.5, 1]], 100))
+    assert (fit.heywood, fit.admissible, fit.uniquenesses[0]) == (["V1"], False, pytest.approx(-0.28 * 0.99))
+    with pytest.warns(jaxfa.FitWarning, match="factors are not positive definite"):
+        crossed = [[1, 0.4, 0.5, 0.5], [0.4, 1, 0.5, 0.5], [0.5, 0.5, 1, 0.4], [0.5, 0.5, 0.4, 1]]
+        fit = jaxfa.cfa("f =~ V1 + V2; g =~ V3 + V4", jaxfa.Covariances(crossed, 100))
+    assert fit.phi[0, 1] == pytest.approx(1.25)
+
+
+@pytest.mark.parametrize("case", ["std_lv", "fiml", "gls", "wls", "wlsmv"])
+def test_a_replicate_is_a_fresh_fit_of_its_rows(case):
+    fit, (data, options) = fitted(case), CASES[case]
+    boot = quietly(jaxfa.bootstrap, fit, 12)
+    replicate = boot.kept.argmax()
+    fresh = quietly(jaxfa.cfa, fit.settings.model, data.iloc[boot.rows(replicate)], **options)
+    assert_close(boot.replicates.estimates[replicate], fresh.estimates, 1e-5)
+    assert_close(boot.replicates.standardized[replicate], fresh.standardized, 1e-5)
+
+
+def test_resampled_errors_agree_with_the_robust_ones_and_show_as_other_results_do():
+    data = pd.DataFrame(jaxfa.Population(jaxfa.efa(NINE, 3), skewness=1).sample(3000), columns=list(NINE))
+    fit = jaxfa.cfa(THREE, data, method="mlr")
+    boot, jack = jaxfa.bootstrap(fit, 4000, statistic=lambda s: s.phi[0, 1]), jaxfa.jackknife(fit)
+    np.testing.assert_allclose(jack.se.estimates, fit.parameters["se"], rtol=0.02, atol=1e-10)
+    np.testing.assert_allclose(boot.se.estimates, fit.parameters["se"], rtol=0.05, atol=1e-10)
+    assert boot.statistic.se == pytest.approx(boot.se.phi[0, 1])
+    assert boot.to_frame("standardized", method="bca").loc[("visual", "=~", "x2"), "lower"] < fit.standardized[1]
+    for result in (fit, boot, jack):
+        assert "visual =~ x2" in str(result)
+        assert r"\toprule" in result.to_latex(table="loadings")
+        assert len(result.to_csv().splitlines()) == 25
+        json.dumps(result.to_dict(), allow_nan=False)
+
+
+def test_an_exploratory_fit_writes_a_model_that_cfa_takes():
+    data = NINE.rename(columns={"x5": "item 5+", "x3": "F1"})
+    model = jaxfa.efa(data, 3).to_syntax()
+    assert model.splitlines() == ["F1_ =~ `item 5+` + x4 + x6", "F2 =~ F1 + x1 + x2 + x9", "F3 =~ x7 + x8 + x9"]
+    assert jaxfa.cfa(model, data).indices.chi_square == pytest.approx(
+        fitted("ml", f"{THREE}; visual =~ x9").indices.chi_square
+    )
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (ITEMS, {"correlation": "polychoric", "method": "ml"}, "does not hold for polychorics"),
+        (holed(NINE), {"missing": "pairwise"}, "Use missing='fiml'"),
+        (NINE, {"method": "gls", "weights": 1 + np.arange(301) % 2}, "holds only for"),
+        (NINE[:40], {"method": "wls"}, "many more rows"),
+        (NINE.assign(x3=NINE.x1), {}, "'x1', 'x3' are linearly dependent"),
+        (jaxfa.Covariances(NINE.cov(), 301), {"meanstructure": True}, "no means"),
+        (NINE, {"columns": "x1:x6"}, "chooses its own variables"),
+    ],
+)
+def test_what_would_be_wrong_is_refused(data, options, message):
+    with pytest.raises(jaxfa.InputError, match=message):
+        jaxfa.cfa(THREE, data, **options)
