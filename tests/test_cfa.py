@@ -129,8 +129,8 @@ def test_improper_solutions_have_estimates_and_a_flag():
     with pytest.warns(jaxfa.FitWarning, match="variance of 'V1' is below zero"):
         fit = jaxfa.cfa("f =~ V1 + V2 + V3", jaxfa.Covariances([[1, 0.8, 0.8], [0.8, 1, 0.5], [0.8, 0.5, 1]], 100))
     assert (fit.heywood, fit.admissible, fit.uniquenesses[0]) == (["V1"], False, pytest.approx(-0.28 * 0.99))
+    crossed = [[1, 0.4, 0.5, 0.5], [0.4, 1, 0.5, 0.5], [0.5, 0.5, 1, 0.4], [0.5, 0.5, 0.4, 1]]
     with pytest.warns(jaxfa.FitWarning, match="factors are not positive definite"):
-        crossed = [[1, 0.4, 0.5, 0.5], [0.4, 1, 0.5, 0.5], [0.5, 0.5, 1, 0.4], [0.5, 0.5, 0.4, 1]]
         fit = jaxfa.cfa("f =~ V1 + V2; g =~ V3 + V4", jaxfa.Covariances(crossed, 100))
     assert fit.phi[0, 1] == pytest.approx(1.25)
 

@@ -7,7 +7,7 @@ import numpy as np
 from jaxfa import batch
 from jaxfa.confirmatory.inference import Inference
 from jaxfa.confirmatory.quantities import Quantities
-from jaxfa.core import Limits, Status
+from jaxfa.core import Status
 from jaxfa.core.discrepancies import Likelihood
 from jaxfa.core.extraction import invertibility
 from jaxfa.core.status import flagged, usable
@@ -15,7 +15,6 @@ from jaxfa.data.model import Model
 from jaxfa.fitting.resamples import Resamples
 from jaxfa.limits import require_memory
 
-MOST_STEPS = 300
 ROUNDS_TO_RETRY = 10
 WEIGHTS_AT_ONCE = 2**22
 
@@ -40,9 +39,7 @@ def replicated(model: Model, inference: Inference, resamples: Resamples, setting
             status = batch.apply(invertibility, (moments,), (), estimator.layout.for_lapack())
         free, valid = np.full((len(numbers), model.free), np.nan), np.flatnonzero(usable(status))
         if len(valid):
-            free[valid], outcome = estimator.descend(
-                batch.take(discrepancies, valid), frame, Limits(tolerance, MOST_STEPS)
-            )
+            free[valid], outcome = estimator.descend(batch.take(discrepancies, valid), inference.free, frame, tolerance)
             status = batch.put(status, valid, outcome.status)
             for place in valid[outcome.status != Status.OK]:
                 free[place], again = estimator.scored(

@@ -95,7 +95,6 @@ Discrepancy = Squares | Likelihood | RowLikelihood
 class Frame(NamedTuple):
     """Coordinates for a search, in which each parameter's unit matters about equally to the fit."""
 
-    origin: AnyArray
     units: AnyArray
     inverse_information: AnyArray  # in those units
 
@@ -106,20 +105,27 @@ def value_of(free: Array, discrepancy: Discrepancy, structure: Structure, rows: 
 
 @full_precision
 def minimise(
-    discrepancy: Discrepancy, structure: Structure, rows: Any, frame: Frame, limits: Limits, *, optimizer: Any = None
+    discrepancy: Discrepancy,
+    start: Array,
+    structure: Structure,
+    rows: Any,
+    frame: Frame,
+    limits: Limits,
+    *,
+    optimizer: Any = None,
 ) -> tuple[Array, Outcome]:
-    """From the frame's origin. Where the implied matrix is not positive definite the value is NaN, and is refused."""
+    """Where the implied matrix is not positive definite the value is NaN, and is refused."""
 
     def value_at(point: Array) -> Array:
-        return value_of(frame.origin + frame.units * point, discrepancy, structure, rows)
+        return value_of(start + frame.units * point, discrepancy, structure, rows)
 
     def slope_at(point: Array) -> Slope:
         value, gradient = jax.value_and_grad(value_at)(point)
         return Slope(value, gradient, frame.inverse_information @ gradient)
 
-    start = jnp.zeros_like(frame.origin)
+    origin = jnp.zeros_like(start)
     if optimizer is None:
-        point, outcome = descend(slope_at, jnp.asarray, start, limits)
+        point, outcome = descend(slope_at, jnp.asarray, origin, limits)
     else:
-        point, outcome = descend_by(optimizer, value_at, slope_at, jnp.asarray, start, limits)
-    return frame.origin + frame.units * point, outcome
+        point, outcome = descend_by(optimizer, value_at, slope_at, jnp.asarray, origin, limits)
+    return start + frame.units * point, outcome

@@ -15,6 +15,7 @@ from jaxfa.core.structure import Implied, Parts, Structure
 from jaxfa.linalg import full_precision
 
 ROUNDS, STEPS_IN_A_ROUND = 40, 25
+PASSES = (26, 30, 60, 400)  # the steps in each, for a stack
 RIDGE = 1e-7  # on an information matrix with a unit diagonal
 
 
@@ -24,21 +25,35 @@ class Estimator:
     rows: Any  # for a discrepancy of each row
     layout: batch.Layout
 
-    def descend(self, discrepancies: Discrepancy, frame: Frame, limits: Limits, **static: Any) -> tuple[Any, Outcome]:
-        shared = (self.structure, self.rows, frame, limits)
+    def descend(
+        self, discrepancies: Discrepancy, start: np.ndarray, frame: Frame, tolerance: float
+    ) -> tuple[Any, Outcome]:
+        """A stack, from one start. The slow ones go on together, so that they hold up no lane of quick ones."""
+        starts = batch.repeat(start, batch.length(discrepancies))
+        found = self._descend(discrepancies, starts, frame, Limits(tolerance, PASSES[0]))
+        for steps in PASSES[1:]:
+            if (slow := found[1].status != Status.OK).any():
+                rest = batch.take((discrepancies, found[0]), slow)
+                found = batch.put(found, slow, self._descend(*rest, frame, Limits(tolerance, steps)))
+        return found
+
+    def _descend(self, discrepancies: Discrepancy, starts: Any, frame: Frame, limits: Limits, **static: Any) -> Any:
+        layout = self.layout.holding(1) if static else self.layout
         return batch.apply(
-            minimise, (discrepancies,), shared, self.layout.holding(1) if static else self.layout, **static
+            minimise, (discrepancies, starts), (self.structure, self.rows, frame, limits), layout, **static
         )
+
+    def _descend_one(self, discrepancy: Discrepancy, start: np.ndarray, limits: Limits, **static: Any) -> Any:
+        stack = batch.repeat((discrepancy, start), 1)
+        return batch.take(self._descend(*stack, self.frame(discrepancy, start), limits, **static), 0)
 
     def scored(
         self, discrepancy: Discrepancy, start: np.ndarray, tolerance: float, rounds: int = ROUNDS
     ) -> tuple[Any, Outcome]:
         """Fisher's scoring, in effect: short descents, each scaled by the information where the last one ended."""
-        free, limits = start, Limits(tolerance, STEPS_IN_A_ROUND)
+        free = start
         for _ in range(rounds):
-            free, outcome = batch.take(
-                self.descend(batch.repeat(discrepancy, 1), self.frame(discrepancy, free), limits), 0
-            )
+            free, outcome = self._descend_one(discrepancy, free, Limits(tolerance, STEPS_IN_A_ROUND))
             if outcome.status == Status.OK or not np.isfinite(outcome.value):
                 break
         return free, outcome
@@ -48,8 +63,9 @@ class Estimator:
         first = self.scored(discrepancy, start, tolerance)
         if first[1].status == Status.OK or not np.isfinite(first[1].value):
             return first
-        frame, limits = self.frame(discrepancy, start), Limits(1e-4, ROUNDS * STEPS_IN_A_ROUND)
-        near, outcome = batch.take(self.descend(batch.repeat(discrepancy, 1), frame, limits, optimizer=_lbfgs()), 0)
+        near, outcome = self._descend_one(
+            discrepancy, start, Limits(1e-4, ROUNDS * STEPS_IN_A_ROUND), optimizer=_lbfgs()
+        )
         second = self.scored(discrepancy, near, tolerance) if np.isfinite(outcome.value) else first
         return second if second[1].status == Status.OK else first
 
@@ -72,7 +88,7 @@ class Estimator:
         slopes = self.metric(discrepancy, self.implied(free))(self.slopes(free))
         units = 1 / np.where((lengths := np.linalg.norm(slopes, axis=1)) > 0, lengths, 1)
         scaled = slopes * units[:, None]
-        return Frame(free, units, np.linalg.inv(scaled @ scaled.T + RIDGE * np.eye(len(free))))
+        return Frame(units, np.linalg.inv(scaled @ scaled.T + RIDGE * np.eye(len(free))))
 
     def at(self, discrepancy: Discrepancy, implied: Implied) -> tuple[float, Implied]:
         """The discrepancy of any moments, and its gradient for them."""

@@ -134,7 +134,6 @@ class _Writer:
         scales = self.tried("reliability", jaxfa.reliability, fit)
         for name, scale in scales.scales.items() if scales else ():
             if scale.alpha < 0.7:
-                self.notes[
-                    f"The scale of {name} has an{' ordinal' * bool(fit.source.ordinal)} alpha of {scale.alpha:.2f} ({scale.band})."
-                ] = None
+                kind = "an ordinal alpha" if fit.source.ordinal else "an alpha"
+                self.notes[f"The scale of {name} has {kind} of {scale.alpha:.2f} ({scale.band})."] = None
         return self.shown(scales and scales.report(self.style))
