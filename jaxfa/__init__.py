@@ -11,30 +11,13 @@ if TYPE_CHECKING:
     from jaxfa import core, criteria, plot
     from jaxfa.analysis.adequacy import Adequacy, adequacy
     from jaxfa.analysis.assignment import Assignment, assign
-    from jaxfa.analysis.bootstrap import Bootstrap, bootstrap
-    from jaxfa.analysis.comparison import Comparison, compare, compare_groups
     from jaxfa.analysis.correlate import Correlated, correlate
     from jaxfa.analysis.efa import efa
     from jaxfa.analysis.fit import Fit
-    from jaxfa.analysis.higher_order import HigherOrder, higher_order
-    from jaxfa.analysis.indices import Indices
-    from jaxfa.analysis.jackknife import Jackknife, jackknife
-    from jaxfa.analysis.many import ManyMatrices, ManySolutions, correlate_many, efa_many, rotate_many
-    from jaxfa.analysis.path import RotationPath, rotation_path
-    from jaxfa.analysis.population import Population
     from jaxfa.analysis.q_analysis import q_analysis
-    from jaxfa.analysis.refine import Refinement, refine
-    from jaxfa.analysis.reliability import Reliability, Scales, reliability
-    from jaxfa.analysis.retention import Retention, retention
-    from jaxfa.analysis.reweight import Reweighted, reweight
     from jaxfa.analysis.rotate import rotate
-    from jaxfa.analysis.scores import Scores, scores
     from jaxfa.analysis.solution import Rotated
-    from jaxfa.analysis.split_half import SplitHalf, split_half
-    from jaxfa.analysis.standard_errors import StandardErrors, standard_errors
-    from jaxfa.analysis.statistic import Statistic
     from jaxfa.analysis.storage import load, save
-    from jaxfa.analysis.study import study
     from jaxfa.confirmatory.cfa import cfa
     from jaxfa.confirmatory.difference import difference_test
     from jaxfa.confirmatory.fit import Confirmatory
@@ -42,67 +25,87 @@ if TYPE_CHECKING:
     from jaxfa.data.examples import example
     from jaxfa.data.files import read
     from jaxfa.data.matrices import Correlations, Covariances
+    from jaxfa.dimensions.retention import Retention, retention
+    from jaxfa.laboratory.many import efa_many, rotate_many
+    from jaxfa.laboratory.many_matrices import ManyMatrices, correlate_many
+    from jaxfa.laboratory.many_solutions import ManySolutions
+    from jaxfa.laboratory.path import RotationPath, rotation_path
+    from jaxfa.laboratory.population import Population
+    from jaxfa.laboratory.study import study
     from jaxfa.reporting.report import report
+    from jaxfa.results.indices import Indices
+    from jaxfa.scales.coefficients import Reliability, Scales
+    from jaxfa.scales.higher_order import HigherOrder, higher_order
+    from jaxfa.scales.refine import Refinement, refine
+    from jaxfa.scales.reliability import reliability
+    from jaxfa.scales.scores import Scores, scores
+    from jaxfa.stability.bootstrap import Bootstrap, bootstrap
+    from jaxfa.stability.comparison import Comparison, compare, compare_groups
+    from jaxfa.stability.jackknife import Jackknife, jackknife
+    from jaxfa.stability.reweight import Reweighted, reweight
+    from jaxfa.stability.split_half import SplitHalf, split_half
+    from jaxfa.stability.standard_errors import StandardErrors, standard_errors
+    from jaxfa.stability.statistic import Statistic
 
 # Each name is imported when it is first used, so that `jaxfa --help` does not wait for JAX.
 _HOMES = {
     "Adequacy": "analysis.adequacy",
     "Assignment": "analysis.assignment",
-    "Bootstrap": "analysis.bootstrap",
-    "Comparison": "analysis.comparison",
+    "Bootstrap": "stability.bootstrap",
+    "Comparison": "stability.comparison",
     "Confirmatory": "confirmatory.fit",
     "Correlated": "analysis.correlate",
     "Correlations": "data.matrices",
     "Covariances": "data.matrices",
     "Fit": "analysis.fit",
-    "HigherOrder": "analysis.higher_order",
-    "Indices": "analysis.indices",
-    "Jackknife": "analysis.jackknife",
-    "ManyMatrices": "analysis.many",
-    "ManySolutions": "analysis.many",
-    "Population": "analysis.population",
-    "Refinement": "analysis.refine",
-    "Reliability": "analysis.reliability",
-    "Retention": "analysis.retention",
-    "Reweighted": "analysis.reweight",
+    "HigherOrder": "scales.higher_order",
+    "Indices": "results.indices",
+    "Jackknife": "stability.jackknife",
+    "ManyMatrices": "laboratory.many_matrices",
+    "ManySolutions": "laboratory.many_solutions",
+    "Population": "laboratory.population",
+    "Refinement": "scales.refine",
+    "Reliability": "scales.coefficients",
+    "Retention": "dimensions.retention",
+    "Reweighted": "stability.reweight",
     "Rotated": "analysis.solution",
-    "RotationPath": "analysis.path",
-    "Scales": "analysis.reliability",
-    "Scores": "analysis.scores",
-    "SplitHalf": "analysis.split_half",
-    "StandardErrors": "analysis.standard_errors",
-    "Statistic": "analysis.statistic",
+    "RotationPath": "laboratory.path",
+    "Scales": "scales.coefficients",
+    "Scores": "scales.scores",
+    "SplitHalf": "stability.split_half",
+    "StandardErrors": "stability.standard_errors",
+    "Statistic": "stability.statistic",
     "Status": "core.status",
     "adequacy": "analysis.adequacy",
     "assign": "analysis.assignment",
-    "bootstrap": "analysis.bootstrap",
+    "bootstrap": "stability.bootstrap",
     "cfa": "confirmatory.cfa",
-    "compare": "analysis.comparison",
-    "compare_groups": "analysis.comparison",
+    "compare": "stability.comparison",
+    "compare_groups": "stability.comparison",
     "correlate": "analysis.correlate",
-    "correlate_many": "analysis.many",
+    "correlate_many": "laboratory.many_matrices",
     "difference_test": "confirmatory.difference",
     "efa": "analysis.efa",
-    "efa_many": "analysis.many",
+    "efa_many": "laboratory.many",
     "example": "data.examples",
-    "higher_order": "analysis.higher_order",
-    "jackknife": "analysis.jackknife",
+    "higher_order": "scales.higher_order",
+    "jackknife": "stability.jackknife",
     "load": "analysis.storage",
     "q_analysis": "analysis.q_analysis",
     "read": "data.files",
-    "refine": "analysis.refine",
-    "reliability": "analysis.reliability",
+    "refine": "scales.refine",
+    "reliability": "scales.reliability",
     "report": "reporting.report",
-    "retention": "analysis.retention",
-    "reweight": "analysis.reweight",
+    "retention": "dimensions.retention",
+    "reweight": "stability.reweight",
     "rotate": "analysis.rotate",
-    "rotate_many": "analysis.many",
-    "rotation_path": "analysis.path",
+    "rotate_many": "laboratory.many",
+    "rotation_path": "laboratory.path",
     "save": "analysis.storage",
-    "scores": "analysis.scores",
-    "split_half": "analysis.split_half",
-    "standard_errors": "analysis.standard_errors",
-    "study": "analysis.study",
+    "scores": "scales.scores",
+    "split_half": "stability.split_half",
+    "standard_errors": "stability.standard_errors",
+    "study": "laboratory.study",
 }
 
 __all__ = ["ConvergenceWarning", "FitWarning", "InputError", "core", "criteria", "plot", *_HOMES]

@@ -7,6 +7,7 @@ import pytest
 
 import jaxfa
 from jaxfa import criteria
+from jaxfa.analysis.options import make_rotator
 from tests.support import ALL24, NINE, PATTERN, PHI, R, assert_close, assert_same_factors, quietly
 
 UNROTATED = np.array(R["extraction"]["ml"])
@@ -151,7 +152,7 @@ def test_each_minimum_is_described(rivals):
 
 def test_the_hessian_tells_a_minimum_from_a_saddle_and_a_ridge():
     crossed = np.array([[0.6, 0.4]] * 3 + [[0.6, -0.4]] * 3)
-    rotator = jaxfa.analysis.options.make_rotator("varimax", None, crossed.shape, {})
+    rotator = make_rotator("varimax", None, crossed.shape, {})
     assert rotator.least_curvature(crossed, np.eye(2)) < -0.1
     assert jaxfa.rotate(crossed, "varimax").minima[0].kind == "minimum"
     loose = criteria.target(np.where(np.arange(27).reshape(9, 3) == 1, 0, np.nan))

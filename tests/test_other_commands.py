@@ -118,6 +118,6 @@ def test_scores_keep_identifiers_and_places_and_refuse_a_missing_code(run):
     rows = [f"{person},3,7,1,2,5,1,3,5,6" for person in people]
     Path("new.csv").write_text("\n".join([",".join(["id", *NINE]), rows[0], ",,,,,,,,,", *rows[1:]]))
     table = pd.read_csv(io.StringIO(run("score new.csv --fit fit.json --keep id")[1]), dtype=str, keep_default_na=False)
-    assert (list(table["id"]), list(table["index"])) == (people, ["0", "2", "3"])
+    assert (list(table["id"]), table["F1"][1]) == ([people[0], "", *people[1:]], "")
     Path("new.csv").write_text(Path("new.csv").read_text().replace("NA,3", "NA,-99"))
     assert "'x1' is far beyond" in run("score new.csv --fit fit.json")[2]

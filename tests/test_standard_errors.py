@@ -6,6 +6,7 @@ import pytest
 
 import jaxfa
 from jaxfa import criteria
+from jaxfa.results.base import Labels
 from tests.support import NINE, PATTERN, PHI, R, assert_close, holed, implied, matching, quietly
 
 POPULATION = jaxfa.Population(PATTERN + 0.1 * np.eye(9, 3, -1), PHI, skewness=1)
@@ -14,7 +15,7 @@ ITEMS = np.digitize(SCORES, [-0.6, 0.1, 0.8])
 ROWS = np.arange(len(SCORES))
 
 
-def assert_same_errors(found, expected, rtol, quantities=jaxfa.analysis.results.Estimates.QUANTITIES):
+def assert_same_errors(found, expected, rtol, quantities=Labels.QUANTITIES):
     for quantity in quantities:
         np.testing.assert_allclose(getattr(found.se, quantity), getattr(expected.se, quantity), rtol=rtol, atol=1e-9)
 

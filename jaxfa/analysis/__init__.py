@@ -1,1 +1,1 @@
-"""The public verbs and their results."""
+"""From data to an exploratory fit, and what a fit holds."""

@@ -10,7 +10,6 @@ import scipy
 
 from jaxfa.analysis.correlate import Correlated, FromSource
 from jaxfa.analysis.normality import Mardia, distances, mardia, whitened
-from jaxfa.analysis.results import Tabled, Test, frozen
 from jaxfa.analysis.source import NORMAL_THEORY, Source, load
 from jaxfa.core.axes import unexplained
 from jaxfa.core.moments import standardised
@@ -18,6 +17,7 @@ from jaxfa.data.sample import DataOptions
 from jaxfa.display.cells import Style, band
 from jaxfa.display.report import Report
 from jaxfa.errors import listed, warn_once
+from jaxfa.results.base import Tabled, Test, frozen
 
 KAISER_BANDS = {"marvellous": 0.9, "meritorious": 0.8, "middling": 0.7, "mediocre": 0.6, "miserable": 0.5}
 COMREY_LEE_BANDS = {"excellent": 1000, "very good": 500, "good": 300, "fair": 200, "poor": 100}

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxfa.analysis.results import Tabled
 from jaxfa.analysis.solution import Rotated
 from jaxfa.display.cells import Style, band, by_factor
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, number_between
+from jaxfa.results.base import Tabled
 
 THRESHOLD = 0.32  # a tenth of an item's variance
 COMREY_LEE = {"excellent": 0.71, "very good": 0.63, "good": 0.55, "fair": 0.45, "poor": 0.32}

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from jaxfa.analysis.options import precision
-from jaxfa.analysis.printing import Printed
-from jaxfa.analysis.results import frozen
 from jaxfa.analysis.source import Source, load
 from jaxfa.core.correlations.latent import FAR
 from jaxfa.data.sample import DataOptions
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import warn_once
+from jaxfa.results.base import frozen
+from jaxfa.results.printing import Printed
 
 
 def correlate(data: Any, *, method: str = "pearson", dtype: Any = None, **options: Unpack[DataOptions]) -> "Correlated":

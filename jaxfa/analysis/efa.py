@@ -9,7 +9,6 @@ import numpy as np
 from jaxfa import batch
 from jaxfa.analysis.fit import METHODS, Fit, Settings
 from jaxfa.analysis.options import RotationOptions, checked_factors, make_extractor, make_rotator, precision
-from jaxfa.analysis.results import frozen
 from jaxfa.analysis.rotate import WIDEST_SCALES, name_ranks, search
 from jaxfa.analysis.source import Source, load
 from jaxfa.core import Limits, Status, arrange
@@ -20,6 +19,7 @@ from jaxfa.data.sample import DataOptions
 from jaxfa.errors import InputError, choice, listed, warn_once
 from jaxfa.fitting.refitter import Refitter
 from jaxfa.fitting.rotator import unchanged
+from jaxfa.results.base import frozen
 
 
 def efa(

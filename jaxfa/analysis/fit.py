@@ -10,7 +10,6 @@ import pandas as pd
 from jaxfa import batch
 from jaxfa.analysis.correlate import FromSource
 from jaxfa.analysis.goodness import ExploratoryIndices, exploratory_indices
-from jaxfa.analysis.results import frozen
 from jaxfa.analysis.score_weights import Measurement
 from jaxfa.analysis.solution import Rotated, RotationSettings
 from jaxfa.analysis.source import Source
@@ -19,6 +18,7 @@ from jaxfa.core.quantities import derive
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.fitting.refitter import Refits, Refitter
+from jaxfa.results.base import frozen
 
 METHODS = {
     "minres": "minimum residual",

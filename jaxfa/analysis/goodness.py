@@ -8,9 +8,7 @@ import numpy as np
 from jaxfa import batch
 from jaxfa.analysis.adequacy import sphericity
 from jaxfa.analysis.assignment import THRESHOLD
-from jaxfa.analysis.indices import Indices, of_residuals
 from jaxfa.analysis.options import RotationOptions, make_extractor
-from jaxfa.analysis.results import Test
 from jaxfa.analysis.source import NORMAL_THEORY, Source
 from jaxfa.core import Extraction
 from jaxfa.core.extraction import Factors
@@ -22,6 +20,8 @@ from jaxfa.fitting.extractor import Extractor
 from jaxfa.fitting.start_check import EXTRACTION_STARTS
 from jaxfa.limits import MOST_REPLICATES
 from jaxfa.linalg import matrix_power
+from jaxfa.results.base import Test
+from jaxfa.results.indices import Indices, of_residuals
 
 if TYPE_CHECKING:
     from jaxfa.analysis.fit import Fit

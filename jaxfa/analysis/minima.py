@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from jaxfa import batch
-from jaxfa.analysis import measures
-from jaxfa.analysis.printing import Printed
-from jaxfa.analysis.results import frozen
 from jaxfa.core import Rotation
 from jaxfa.display.cells import Style, percentages
 from jaxfa.display.report import Report
 from jaxfa.fitting.rotator import Rotator
 from jaxfa.fitting.search import ranked
 from jaxfa.linalg import epsilon
+from jaxfa.results import measures
+from jaxfa.results.base import frozen
+from jaxfa.results.printing import Printed
 
 
 @dataclass(frozen=True, eq=False)

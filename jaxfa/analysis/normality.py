@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from jaxfa.analysis.results import Test
 from jaxfa.data.matrices import dependent_variables
 from jaxfa.data.sample import Sample
+from jaxfa.results.base import Test
 
 
 class Whitened(NamedTuple):

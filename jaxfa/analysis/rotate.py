@@ -7,7 +7,6 @@ import numpy as np
 from jaxfa import batch
 from jaxfa.analysis.minima import Minima, described, distinct_minima
 from jaxfa.analysis.options import RotationOptions, make_rotator
-from jaxfa.analysis.results import Labels, frozen, numbered
 from jaxfa.analysis.solution import Rotated, RotationSettings
 from jaxfa.core import Status
 from jaxfa.core.descent import best, clearly_lower
@@ -16,6 +15,7 @@ from jaxfa.data.frames import as_numbers, as_pandas
 from jaxfa.errors import InputError, listed, warn_once
 from jaxfa.fitting.rotator import Rotator
 from jaxfa.limits import require_memory
+from jaxfa.results.base import Labels, frozen, numbered
 
 # Beyond this ratio between variables, the smaller are lost in the rounding of an unweighted sum over all.
 WIDEST_SCALES = 50

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxfa.analysis.results import Labels
 from jaxfa.linalg import matrix_power
+from jaxfa.results.base import Labels
 
 METHODS = {
     "regression": "Thurstone's regression",

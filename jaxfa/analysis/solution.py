@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from jaxfa.analysis.minima import Minima
-from jaxfa.analysis.paths import Paths, correlation_arrows, loading_arrows
-from jaxfa.analysis.printing import Printed
-from jaxfa.analysis.results import Labels, frozen
 from jaxfa.core.quantities import derive
 from jaxfa.data.syntax import quoted
 from jaxfa.display.cells import Style, below_diagonal, by_factor, percentages
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, listed, number_between, whole_number
 from jaxfa.fitting.rotator import Rotator
+from jaxfa.results.arrows import Paths, correlation_arrows, loading_arrows
+from jaxfa.results.base import Labels, frozen
+from jaxfa.results.printing import Printed
 
 
 @dataclass(frozen=True)

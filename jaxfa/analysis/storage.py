@@ -9,12 +9,12 @@ import numpy as np
 
 from jaxfa.analysis.fit import METHODS, Fit, Settings
 from jaxfa.analysis.minima import Minima
-from jaxfa.analysis.results import Labels, frozen, plain
 from jaxfa.analysis.source import CORRELATIONS, Source
 from jaxfa.core import Moments, Status
 from jaxfa.data.coding import Coding, Scaling
 from jaxfa.display.files import Destination, write
 from jaxfa.errors import InputError, whole_number
+from jaxfa.results.base import Labels, frozen, plain
 
 FORMAT, VERSION = "jaxfa-fit", 1
 SHAPES = {  # in variables and factors

@@ -6,7 +6,6 @@ from pathlib import Path
 import pandas as pd
 
 import jaxfa
-from jaxfa.analysis.results import plain
 from jaxfa.cli import model, output
 from jaxfa.cli.arguments import given, only
 from jaxfa.cli.data import codes, read, split
@@ -15,6 +14,7 @@ from jaxfa.data.design import PARTS
 from jaxfa.data.screening import codes_by_column, without_codes
 from jaxfa.display import files, markup
 from jaxfa.errors import InputError
+from jaxfa.results.base import plain
 
 FIXED_BY_THE_FIT = (*model.OPTIONS, *PARTS, "columns", "exclude", "correlation", "ordinal", "missing")
 
@@ -24,9 +24,9 @@ def run(options: Namespace) -> str:
     only(options, options.fit is None, "without --fit", *FIXED_BY_THE_FIT)
     if options.export and Path(options.export).suffix.lower() != ".csv":
         raise InputError("Scores are exported only as .csv.")
-    data = read(options)
+    data = read(options, blank_rows=True)
     if kept := select(list(data.columns), split(options.keep, data)) if options.keep else []:
-        data = read(options, text=kept)
+        data = read(options, blank_rows=True, text=kept)
     scoring = {"method": options.scores or "regression", **given(options, "impute")}
     if options.fit:
         fit, declared = jaxfa.load(options.fit), codes_by_column(codes(options.missing_codes or []), list(data.columns))

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from jaxfa.analysis.results import Test
+from jaxfa.confirmatory.chi_square import corrected, outside
 from jaxfa.confirmatory.fit import Confirmatory
-from jaxfa.confirmatory.inference import corrected, outside, whitened
+from jaxfa.confirmatory.inference import whitened
 from jaxfa.confirmatory.starts import starting_values
 from jaxfa.core.discrepancies import Squares
 from jaxfa.errors import InputError
+from jaxfa.results.base import Test
 
 NESTED = 1e-6  # the discrepancy within which the fuller model has to reproduce the other
 
@@ -26,7 +27,7 @@ def difference_test(first: Confirmatory, second: Confirmatory) -> Test:
         raise InputError("A difference test takes two results of cfa.")
     full, restricted = sorted((first, second), key=lambda fit: fit.indices.df)
     _check_comparable(full, restricted)
-    wide, narrow = full.inference.tested, restricted.inference.tested
+    wide, narrow = full.tests.tested, restricted.tests.tested
     statistic, df = max(narrow.unscaled - wide.unscaled, 0), int(narrow.test.df - wide.test.df)
     if full.inference.basis == "shifted":
         return corrected(statistic, df, _pushes_on_the_restrictions(full, restricted), shifted=True).test

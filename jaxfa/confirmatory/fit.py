@@ -2,30 +2,29 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from jaxfa import batch
 from jaxfa.analysis.correlate import FromSource
-from jaxfa.analysis.indices import Indices, of_residuals
-from jaxfa.analysis.paths import Paths
-from jaxfa.analysis.results import Tabled, plain
 from jaxfa.analysis.score_weights import Measurement
 from jaxfa.analysis.source import Source
-from jaxfa.confirmatory.inference import BASES, Inference
+from jaxfa.confirmatory.chi_square import BASES, Tests
+from jaxfa.confirmatory.inference import Inference
 from jaxfa.confirmatory.modification import modification_indices
+from jaxfa.confirmatory.parameters import parameter_table
 from jaxfa.confirmatory.quantities import ParameterLabels, Quantities, Replicate
 from jaxfa.confirmatory.replicates import Refits, replicated
 from jaxfa.confirmatory.starts import dependent_parameters
-from jaxfa.core.correlations.latent import FAR
 from jaxfa.data.model import Model
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, listed
+from jaxfa.results.arrows import Paths
+from jaxfa.results.base import Tabled, plain
+from jaxfa.results.indices import Indices, of_residuals
 
 METHODS = {
     "ml": "maximum likelihood",
@@ -100,53 +99,22 @@ class Confirmatory(FromSource, Tabled):
 
     @cached_property
     def _parameters(self) -> pd.DataFrame:
-        table, quantities = self.model.table, self._quantities
-        variances = self.inference.covariances.diagonal() if self._has_errors else np.full(self.model.free, np.nan)
-        errors = np.append(0, np.sqrt(np.where(variances > 0, variances, np.nan)))[table["free"]]
-        unit_factors = self.model.read(quantities.rescaled(np.ones((1, 1)), correlate=False))
-        frame = table[["lhs", "op", "rhs", "label"]].assign(
-            estimate=self.estimates, se=errors, std_lv=unit_factors, std_all=self.standardized
-        )
-        frame = pd.concat([frame, self._thresholds()], ignore_index=True) if self.model.ordinal else frame
-        z, reach = (
-            frame["estimate"] / frame["se"].replace(0, np.nan),
-            NormalDist().inv_cdf((1 + self.settings.level) / 2) * frame["se"],
-        )
-        frame = frame.assign(
-            z=z,
-            p_value=2 * scipy.special.ndtr(-np.abs(z)),
-            lower=frame["estimate"] - reach,
-            upper=frame["estimate"] + reach,
-        )
-        return frame[
-            ["lhs", "op", "rhs", "label", "estimate", "se", "z", "p_value", "lower", "upper", "std_lv", "std_all"]
-        ]
+        return parameter_table(self._quantities, self.inference, self.settings.level, errors=self._has_errors)
 
     @property
     def parameters(self) -> pd.DataFrame:
         """A row for each parameter, fixed or free, as lavaan lists them."""
         return self._parameters.copy()
 
-    def _thresholds(self) -> pd.DataFrame:
-        sample, rows = self.source.rows[0], []
-        for name, values, cuts in zip(self.variables, sample.values.T, self.source.moments.thresholds, strict=True):
-            present, cuts = ~np.isnan(values), cuts[np.abs(cuts) < FAR]
-            below = (values[:, None] <= np.unique(values[present])[:-1]) - scipy.special.ndtr(cuts)
-            spread = np.linalg.norm(sample.design.independent(below * present[:, None]), axis=0) / (
-                sample.design.row_weights @ present
-            )
-            errors = spread / scipy.stats.norm.pdf(cuts) * (self.n / self.inference.cases) ** 0.5
-            rows += [
-                (name, "|", f"t{place + 1}", "", cut, error, cut, cut)
-                for place, (cut, error) in enumerate(zip(cuts, errors, strict=True))
-            ]
-        return pd.DataFrame(rows, columns=["lhs", "op", "rhs", "label", "estimate", "se", "std_lv", "std_all"])
-
     @property
     def residuals(self) -> np.ndarray:
         """The observed covariances less the implied ones, over the observed standard deviations."""
         observed = self.inference.evidence.sample.covariances
         return (observed - self.implied) / np.sqrt(np.outer(observed.diagonal(), observed.diagonal()))
+
+    @cached_property
+    def tests(self) -> Tests:
+        return Tests(self.inference)
 
     @cached_property
     def indices(self) -> Indices:
@@ -159,11 +127,11 @@ class Confirmatory(FromSource, Tabled):
             srmr = float(np.sqrt((srmr**2 * size * (size + 1) / 2 + gaps.sum()) / (size * (size + 3) / 2)))
         aic, bic = (penalty * self.model.free - 2 * self.log_likelihood for penalty in (2, float(np.log(self.n))))
         notes = ("With no degrees of freedom, the model has no p-value, RMSEA or TLI.",) * (
-            not inference.tested.test.df
+            not self.tests.tested.test.df
         )
         return Indices(
-            inference.tested.test,
-            inference.baseline,
+            self.tests.tested.test,
+            self.tests.baseline,
             inference.cases,
             aic,
             bic,
@@ -171,13 +139,13 @@ class Confirmatory(FromSource, Tabled):
             large,
             BASES[inference.basis],
             notes,
-            scaling=1.0 if inference.basis == "shifted" else inference.tested.scaling,
+            scaling=1.0 if inference.basis == "shifted" else self.tests.tested.scaling,
         )
 
     @cached_property
     def log_likelihood(self) -> float:
         """NaN unless the method is a kind of maximum likelihood."""
-        return self.inference.log_likelihood()
+        return self.tests.log_likelihood()
 
     @cached_property
     def modification_indices(self) -> pd.DataFrame:

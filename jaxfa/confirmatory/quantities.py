@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxfa.analysis.results import Labels
 from jaxfa.core.structure import Parts
 from jaxfa.data.model import Model
+from jaxfa.results.base import Labels
 
 
 class Replicate(NamedTuple):

@@ -11,7 +11,7 @@ from jaxfa.errors import InputError, listed
 from jaxfa.fitting.structural import Estimator
 from jaxfa.linalg import descending_eigh, inverse_root
 
-SHRINK = 0.85  # from a component's loadings to a factor's
+SHRINK = 0.85  # so that a start leaves room for the residuals
 WEAKEST = 0.1
 POOR_MARKER = 0.1
 DEPENDENT = 1e-12  # an eigenvalue of the information with a unit diagonal
@@ -48,12 +48,7 @@ def starting_values(model: Model, observed: Implied) -> np.ndarray:
         column, own = names[factor] - size, [names[name] for name in model.indicators[factor]]
         taken = paths[own] * apart[column]  # as a bifactor model's general factor has
         block = composites[own] @ correlations @ composites[own].T - taken @ taken.T
-        np.fill_diagonal(
-            block, np.maximum(np.abs(block - np.diag(block.diagonal())).max(axis=1), 0.1) if len(own) > 1 else 1
-        )
-        values, vectors = descending_eigh(block)
-        loadings = vectors[:, 0] * np.sqrt(values[0]) * (SHRINK if len(own) > 1 else 1)
-        loadings = np.where(loadings < 0, -1, 1) * np.maximum(np.abs(loadings), WEAKEST)
+        loadings = _first_factor(block)
         marker = np.argmax(given[own, column] != 0)
         loadings *= np.sign(loadings[marker] * (given[own[marker], column] or 1))
         paths[own, column], composite = loadings, loadings @ composites[own]
@@ -72,6 +67,16 @@ def starting_values(model: Model, observed: Implied) -> np.ndarray:
         paths[:size], paths[size:], left[size:, size:], left[:size, :size], means[:, None], fixed.factor_intercepts
     )
     return _definite(model, _free_values(model, parts))
+
+
+def _first_factor(correlations: np.ndarray) -> np.ndarray:
+    """Rough loadings, none near zero, with each variable's largest correlation for its communality."""
+    if len(correlations) == 1:
+        return np.ones(1)
+    others = correlations - np.diag(correlations.diagonal())
+    values, vectors = descending_eigh(others + np.diag(np.maximum(np.abs(others).max(axis=1), WEAKEST)))
+    loadings = SHRINK * vectors[:, 0] * np.sqrt(values[0])
+    return np.where(loadings < 0, -1, 1) * np.maximum(np.abs(loadings), WEAKEST)
 
 
 def _widest_first(model: Model) -> list[str]:

@@ -39,6 +39,7 @@ def read(
     exclude: Patterns = None,
     missing_codes: Any = None,
     text: Patterns = None,
+    blank_rows: bool = False,
     matrix: str | None = None,
     n: int | None = None,
     sheet: str | None = None,
@@ -52,6 +53,7 @@ def read(
     Args:
         columns, exclude, missing_codes: As for `correlate`.
         text: Columns to keep exactly as they are written, such as identifiers with leading zeros.
+        blank_rows: Keep a blank row among the others as a row of gaps, so that results line up with the file.
         matrix: `"correlations"` or `"covariances"`, if the file holds such a matrix, full or as a triangle.
         n: The number of rows that the matrix came from.
         sheet: Which sheet of a workbook.
@@ -82,7 +84,7 @@ def read(
         return declare(square(cells, header, decimal, delimiter, unit=declare is Correlations), n).select(
             columns, exclude
         )
-    frame = observations(table, header, decimal, delimiter, text) if kind in takes else as_pandas(table)
+    frame = observations(table, header, decimal, delimiter, text, blank_rows) if kind in takes else as_pandas(table)
     return without_codes(frame, codes_by_column(missing_codes, list(frame.columns)))[
         select(list(frame.columns), columns, exclude)
     ]

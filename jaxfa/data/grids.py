@@ -25,9 +25,8 @@ def trimmed(grid: pd.DataFrame) -> pd.DataFrame:
 
 
 def observations(
-    grid: pd.DataFrame, header: int | None, decimal: str | None, delimiter: str | None, text: Patterns = None
+    grid: pd.DataFrame, header: int | None, decimal: str | None, delimiter: str | None, text: Patterns, blank_rows: bool
 ) -> pd.DataFrame:
-    """A blank row among the others is no case, but the labels of the later rows count it."""
     grid = trimmed(grid)
     row = _header_row(grid) if header is None else whole_number("header", header, 0)
     if row and row not in grid.index:
@@ -54,9 +53,11 @@ def observations(
     frame = pd.DataFrame(dict(enumerate(values))).set_axis(labels, axis="columns")
     if UNNAMED.fullmatch(names[0]):  # the row labels that R and pandas write
         return frame.iloc[:, 1:].set_axis(_row_labels(body.iloc[:, 0]))
+    if not blank_rows:
+        return frame
     repeated_headers = grid.index[grid.index > row].difference(body.index)
     places = body.index - np.searchsorted(repeated_headers, body.index)
-    return frame if places[-1] - places[0] < len(frame) else frame.set_axis(places - places[0])
+    return frame.set_axis(places - places[0]).reindex(range(places[-1] - places[0] + 1))
 
 
 def _row_labels(texts: pd.Series) -> pd.Index:

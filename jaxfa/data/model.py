@@ -119,26 +119,17 @@ def completed(
             return (1.0 if std_lv else math.nan) if lhs in indicators else 0.0 if lhs in alone or ordinal else math.nan
         return 0.0 if lhs in indicators and (op == "~1" or orthogonal) else math.nan
 
-    # Whatever the user writes is free unless it is given a value, but for a marker and a unit variance.
-    rows = [
-        (
-            lhs,
-            op,
-            rhs,
-            label,
-            value
-            if value is not None
-            else default(lhs, op, rhs)
-            if op == "=~" or (std_lv and lhs == rhs in indicators)
-            else math.nan,
-        )
-        for _, lhs, op, rhs, value, label in terms
-    ]
+    def value_of(term: Term) -> float:
+        """Whatever the user writes is free unless it is given a value, but for a marker and a unit variance."""
+        sets_scale = term.op == "=~" or (std_lv and term.lhs == term.rhs and term.lhs in indicators)
+        return term.value if term.value is not None else default(*term[1:4]) if sets_scale else math.nan
+
+    rows = [(*term[1:4], term.label, value_of(term)) for term in terms]
     implied = [(name, "~~", name) for name in observed + factors]
     implied += [(a, "~~", b) for a, b in combinations([name for name in factors if name not in lower], 2)]
     if not ordinal and (meanstructure or any(term.op == "~1" for term in terms)):
         implied += [(name, "~1", "") for name in observed + factors]
-    written = {key for term in terms for key in (term[1:4], term[3:0:-1]) if key == term[1:4] or term.op == "~~"}
+    written = {term[1:4] for term in terms} | {(term.rhs, "~~", term.lhs) for term in terms if term.op == "~~"}
     rows += [(*key, "", default(*key)) for key in implied if key not in written]
     table = _numbered(pd.DataFrame(rows, columns=["lhs", "op", "rhs", "label", "value"]))
     if len(observed) < 2 or not table["free"].any():

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from jaxfa.analysis.paths import Paths
 from jaxfa.display.cells import by_factor
 from jaxfa.errors import InputError
 from jaxfa.plot import canvas
 from jaxfa.plot.canvas import BLUE, GREY, VERMILION
+from jaxfa.results.arrows import Paths
 
 STEP = 1.9  # inches from one column of nodes to the next
 MOST_CURVES = 10

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from jaxfa.analysis.path import RotationPath
-from jaxfa.analysis.retention import Retention
+from jaxfa.dimensions.retention import Retention
 from jaxfa.errors import InputError
+from jaxfa.laboratory.path import RotationPath
 from jaxfa.plot import canvas
 from jaxfa.plot.canvas import BLUE, GREY, VERMILION
 

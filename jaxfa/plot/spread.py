@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from jaxfa.analysis.bootstrap import Bootstrap
-from jaxfa.analysis.influence import Influence
-from jaxfa.analysis.uncertainty import Uncertainty
 from jaxfa.errors import InputError
 from jaxfa.plot import canvas
 from jaxfa.plot.canvas import BLUE, GREY, VERMILION
+from jaxfa.stability.bootstrap import Bootstrap
+from jaxfa.stability.influence import Influence
+from jaxfa.stability.uncertainty import Uncertainty
 
 CLOUD = 300  # replicates shown
 LEGEND = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2, "frameon": False, "fontsize": 9}

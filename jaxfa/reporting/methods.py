@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 
 import jaxfa
-from jaxfa.analysis.bootstrap import Bootstrap
 from jaxfa.analysis.fit import METHODS, Fit
-from jaxfa.analysis.jackknife import Jackknife
 from jaxfa.analysis.options import make_extractor
-from jaxfa.analysis.results import numbered
-from jaxfa.analysis.retention import Retention
-from jaxfa.analysis.reweight import Reweighted
-from jaxfa.analysis.standard_errors import StandardErrors
-from jaxfa.analysis.uncertainty import Interval, Uncertainty
 from jaxfa.criteria import NAMED, Criterion
 from jaxfa.criteria._custom import UserFunction
+from jaxfa.dimensions.retention import Retention
 from jaxfa.display.cells import Style
+from jaxfa.results.base import numbered
+from jaxfa.stability.bootstrap import Bootstrap
+from jaxfa.stability.jackknife import Jackknife
+from jaxfa.stability.reweight import Reweighted
+from jaxfa.stability.standard_errors import StandardErrors
+from jaxfa.stability.uncertainty import Interval, Uncertainty
 
 
 def paragraph(fit: Fit, retention: Retention | None, errors: Uncertainty | None, interval: Interval | None) -> str:

@@ -9,15 +9,15 @@ import numpy as np
 
 import jaxfa
 from jaxfa import plot
-from jaxfa.analysis.bootstrap import Bootstrap
 from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.uncertainty import Uncertainty
 from jaxfa.display.cells import Style
 from jaxfa.display.files import Destination, check_destination, write
 from jaxfa.display.markup import as_html
 from jaxfa.display.report import Report
 from jaxfa.errors import FitWarning, InputError, listed
 from jaxfa.reporting import methods, page
+from jaxfa.stability.bootstrap import Bootstrap
+from jaxfa.stability.uncertainty import Uncertainty
 
 UNSTABLE = 0.9  # the share of replicates in which a variable should keep its factor
 ABOUT_ROWS = ("Farthest rows", "Most influential")  # a page gets passed on, and row labels may name people

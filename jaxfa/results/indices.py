@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from jaxfa.analysis.results import Tabled, Test
 from jaxfa.display.cells import Style, band
 from jaxfa.display.report import Report
+from jaxfa.results.base import Tabled, Test
 
 RMSEA_BANDS = {"poor": 0.1, "mediocre": 0.08, "fair": 0.05}  # Browne and Cudeck (1993); MacCallum and others (1996)
 RMSEA_LEVEL = 0.9

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from jaxfa.analysis.results import Tabled
 from jaxfa.data.design import Design
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError
+from jaxfa.results.base import Tabled
 
 
 def group_means(scores: pd.DataFrame, groups: pd.Series, design: Design) -> "GroupMeans":

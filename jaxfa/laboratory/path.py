@@ -10,10 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jaxfa import batch
-from jaxfa.analysis import measures
 from jaxfa.analysis.options import RotationOptions, make_rotator
-from jaxfa.analysis.printing import Printed
-from jaxfa.analysis.results import Labels, frozen, numbered
 from jaxfa.analysis.rotate import check_row_lengths, labels_for, loading_matrix, name_ranks
 from jaxfa.analysis.solution import RotationSettings
 from jaxfa.core import Solution, Status
@@ -24,6 +21,9 @@ from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, warn_once
 from jaxfa.fitting.rotator import Rotator
+from jaxfa.results import measures
+from jaxfa.results.base import Labels, frozen, numbered
+from jaxfa.results.printing import Printed
 
 JUMP = 0.05  # the least change in a loading that counts, as a share of the longest row
 HALVINGS = 10  # of a step, before a change that will not shrink is called a jump

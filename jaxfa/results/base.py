@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from jaxfa.analysis.printing import Printed
 from jaxfa.display.cells import p_value
 from jaxfa.display.markup import is_unlabelled
 from jaxfa.errors import choice
+from jaxfa.results.printing import Printed
 
 # For each quantity, what its axes run over.
 AXES = {

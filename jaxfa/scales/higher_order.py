@@ -8,16 +8,10 @@ import numpy as np
 import pandas as pd
 
 from jaxfa import batch
-from jaxfa.analysis.bootstrap import Bootstrap
 from jaxfa.analysis.efa import fit_source
 from jaxfa.analysis.fit import METHODS, Fit
 from jaxfa.analysis.options import RotationOptions
-from jaxfa.analysis.paths import Paths, correlation_arrows, loading_arrows
-from jaxfa.analysis.results import Tabled, numbered
-from jaxfa.analysis.running import check_fit
 from jaxfa.analysis.source import load
-from jaxfa.analysis.statistic import Statistic
-from jaxfa.analysis.uncertainty import Interval
 from jaxfa.core import Moments
 from jaxfa.core.quantities import derive
 from jaxfa.criteria.names import CriterionLike
@@ -25,6 +19,12 @@ from jaxfa.data.matrices import Correlations
 from jaxfa.display.cells import Style, below_diagonal
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, warn_once, whole_number
+from jaxfa.results.arrows import Paths, correlation_arrows, loading_arrows
+from jaxfa.results.base import Tabled, numbered
+from jaxfa.stability.bootstrap import Bootstrap
+from jaxfa.stability.running import check_fit
+from jaxfa.stability.statistic import Statistic
+from jaxfa.stability.uncertainty import Interval
 
 
 class Hierarchy(NamedTuple):

@@ -10,11 +10,11 @@ import pandas as pd
 import scipy
 
 from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.printing import Printed
-from jaxfa.analysis.results import Estimates
 from jaxfa.display.cells import Style, below_diagonal
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, number_between
+from jaxfa.results.base import Estimates
+from jaxfa.results.printing import Printed
 
 
 class Interval(NamedTuple):

@@ -11,14 +11,8 @@ import scipy
 
 from jaxfa import batch
 from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.jackknife import Jackknife, leave_out
 from jaxfa.analysis.minima import Minima
-from jaxfa.analysis.resampled import Resampled
-from jaxfa.analysis.results import Estimates, frozen
-from jaxfa.analysis.running import RunOptions, check_resamplable, checked_settings, replicates_of
 from jaxfa.analysis.source import Source
-from jaxfa.analysis.statistic import Replicate, Statistic, evaluated
-from jaxfa.analysis.uncertainty import Interval
 from jaxfa.core.axes import principal_axes
 from jaxfa.display.cells import Style, percentages
 from jaxfa.errors import InputError, flag, number_between, random_seed, warn_once, whole_number
@@ -26,6 +20,12 @@ from jaxfa.fitting.contest import ANOTHER, winners
 from jaxfa.fitting.draws import draws
 from jaxfa.fitting.resamples import NormalSamples, Resamples
 from jaxfa.limits import MOST_REPLICATES
+from jaxfa.results.base import Estimates, frozen
+from jaxfa.stability.jackknife import Jackknife, leave_out
+from jaxfa.stability.resampled import Resampled
+from jaxfa.stability.running import RunOptions, check_resamplable, checked_settings, replicates_of
+from jaxfa.stability.statistic import Replicate, Statistic, evaluated
+from jaxfa.stability.uncertainty import Interval
 
 SALIENT = 0.3
 MOST_ACCELERATION_GROUPS = 5000  # beyond this, more would move no limit visibly

@@ -7,9 +7,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.influence import Influence
-from jaxfa.analysis.replication import FINEST_TOLERANCE, Replication
-from jaxfa.analysis.running import (
+from jaxfa.errors import InputError, random_seed, warn_once, whole_number
+from jaxfa.fitting.omissions import Omissions, omissions
+from jaxfa.stability.influence import Influence
+from jaxfa.stability.replication import FINEST_TOLERANCE, Replication
+from jaxfa.stability.running import (
     ResamplingSettings,
     RunOptions,
     check_resamplable,
@@ -17,8 +19,6 @@ from jaxfa.analysis.running import (
     checked_settings,
     replicates_of,
 )
-from jaxfa.errors import InputError, random_seed, warn_once, whole_number
-from jaxfa.fitting.omissions import Omissions, omissions
 
 # Where each replicate has to pass over all the rows, leaving out every one would take time of order n squared.
 MOST_SLOW_REPLICATES = 5000

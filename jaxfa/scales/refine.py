@@ -8,11 +8,11 @@ import pandas as pd
 from jaxfa.analysis.assignment import THRESHOLD, Assignment, assign
 from jaxfa.analysis.efa import refitted
 from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.results import Tabled
-from jaxfa.analysis.running import check_fit
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, listed, number_between, warn_once, whole_number
+from jaxfa.results.base import Tabled
+from jaxfa.stability.running import check_fit
 
 
 def refine(

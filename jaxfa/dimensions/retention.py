@@ -7,18 +7,18 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from jaxfa.analysis import retention_rules as rules_of
 from jaxfa.analysis.correlate import FromSource
 from jaxfa.analysis.fit import METHODS, eigenvalues
 from jaxfa.analysis.options import most_factors
-from jaxfa.analysis.parallel import null_eigenvalues, reduced
-from jaxfa.analysis.results import Tabled, frozen
 from jaxfa.analysis.source import Source, load
 from jaxfa.data.sample import DataOptions
+from jaxfa.dimensions import rules as rules_of
+from jaxfa.dimensions.parallel import null_eigenvalues, reduced
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, number_between, random_seed, warn_once, whole_number
 from jaxfa.limits import MOST_REPLICATES
+from jaxfa.results.base import Tabled, frozen
 
 RULES = {
     "parallel": "parallel analysis",

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from jaxfa.analysis import measures
 from jaxfa.analysis.fit import Fit, eigenvalues
-from jaxfa.analysis.results import Estimates, frozen
-from jaxfa.analysis.running import ResamplingSettings
-from jaxfa.analysis.uncertainty import Uncertainty
 from jaxfa.core import Status
 from jaxfa.core.status import usable
 from jaxfa.errors import whole_number
 from jaxfa.fitting.resamples import Resamples
 from jaxfa.fitting.start_check import StartCheck
+from jaxfa.results import measures
+from jaxfa.results.base import Estimates, frozen
+from jaxfa.stability.running import ResamplingSettings
+from jaxfa.stability.uncertainty import Uncertainty
 
 STARTS = {
     "warm": "each replicate started from the estimate",

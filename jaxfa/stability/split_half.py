@@ -6,10 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from jaxfa.analysis import measures
 from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.results import Tabled, frozen
-from jaxfa.analysis.running import RunOptions, check_fit, checked_settings, refitter_for, run
 from jaxfa.analysis.score_weights import METHODS, NEED_INVERSE, score_weights
 from jaxfa.core import Status
 from jaxfa.core.moments import standardised
@@ -19,6 +16,9 @@ from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, random_seed, warn_once, whole_number
 from jaxfa.fitting.splits import Splits
 from jaxfa.limits import MOST_REPLICATES
+from jaxfa.results import measures
+from jaxfa.results.base import Tabled, frozen
+from jaxfa.stability.running import RunOptions, check_fit, checked_settings, refitter_for, run
 
 
 def split_half(

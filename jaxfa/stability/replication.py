@@ -7,9 +7,9 @@ import numpy as np
 
 from jaxfa import batch
 from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.resampled import Resampled
-from jaxfa.analysis.running import refitter_for
 from jaxfa.fitting.refitter import Effort, Refits
+from jaxfa.stability.resampled import Resampled
+from jaxfa.stability.running import refitter_for
 
 FINEST_TOLERANCE = 1e-12
 

@@ -9,10 +9,6 @@ import numpy as np
 
 from jaxfa import batch
 from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.influence import Influence
-from jaxfa.analysis.results import Estimates
-from jaxfa.analysis.running import check_fit, check_smooth
-from jaxfa.analysis.uncertainty import Uncertainty
 from jaxfa.core import Moments
 from jaxfa.core.axes import principal_axes
 from jaxfa.errors import InputError, choice, listed, warn_once
@@ -21,6 +17,10 @@ from jaxfa.fitting.omissions import Omissions, omissions
 from jaxfa.fitting.response import Response
 from jaxfa.limits import require_memory
 from jaxfa.linalg import descending_eigh
+from jaxfa.results.base import Estimates
+from jaxfa.stability.influence import Influence
+from jaxfa.stability.running import check_fit, check_smooth
+from jaxfa.stability.uncertainty import Uncertainty
 
 NOTABLY_SHARP = 1.5
 

@@ -7,12 +7,9 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from jaxfa.analysis import measures
 from jaxfa.analysis.efa import refitted
 from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.results import Tabled, frozen, numbered
 from jaxfa.analysis.rotate import loading_matrix
-from jaxfa.analysis.running import RunOptions, check_fit, checked_settings, refitter_for, run
 from jaxfa.analysis.solution import Rotated
 from jaxfa.core import Status
 from jaxfa.core.status import usable
@@ -22,6 +19,9 @@ from jaxfa.display.report import Report
 from jaxfa.errors import InputError, listed, random_seed, warn_once, whole_number
 from jaxfa.fitting.splits import Relabellings
 from jaxfa.limits import MOST_REPLICATES
+from jaxfa.results import measures
+from jaxfa.results.base import Tabled, frozen, numbered
+from jaxfa.stability.running import RunOptions, check_fit, checked_settings, refitter_for, run
 
 BANDS = {"equal": 0.95, "fairly similar": 0.85}  # Lorenzo-Seva and ten Berge (2006)
 NOTABLE_SHIFT = 0.5  # standard deviations

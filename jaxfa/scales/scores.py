@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 
 from jaxfa.analysis.assignment import THRESHOLD
-from jaxfa.analysis.group_means import GroupMeans, group_means
-from jaxfa.analysis.results import Labels, Tabled, frozen
 from jaxfa.analysis.score_weights import METHODS, NEED_INVERSE, NEED_UNIQUENESSES, score_weights
 from jaxfa.analysis.source import Source
 from jaxfa.core.moments import standardised
@@ -18,6 +16,8 @@ from jaxfa.data.screening import looks_like_code
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, flag, listed, number_between, warn_once
+from jaxfa.results.base import Labels, Tabled, frozen
+from jaxfa.scales.group_means import GroupMeans, group_means
 
 FAR_OUT = 6  # standard deviations
 

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from jaxfa import batch
-from jaxfa.analysis.printing import Printed
-from jaxfa.analysis.results import frozen
-from jaxfa.analysis.uncertainty import Interval
 from jaxfa.core.quantities import derive
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, number_between
+from jaxfa.results.base import frozen
+from jaxfa.results.printing import Printed
+from jaxfa.stability.uncertainty import Interval
 
 REPLICATES_AT_ONCE = 1024
 

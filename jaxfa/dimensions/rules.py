@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from jaxfa import batch
-from jaxfa.analysis.bootstrap import resample
 from jaxfa.analysis.efa import fit_source
 from jaxfa.analysis.goodness import indices_of
 from jaxfa.analysis.options import make_extractor
@@ -19,6 +18,7 @@ from jaxfa.fitting.extractor import Extractor
 from jaxfa.fitting.splits import Splits
 from jaxfa.fitting.start_check import EXTRACTION_STARTS
 from jaxfa.limits import MOST_REPLICATES
+from jaxfa.stability.bootstrap import resample
 
 ROUNDING = 1e-9  # an eigenvalue of exactly 1, or 0, exceeds nothing
 FOLDS, REPEATS = 5, 4

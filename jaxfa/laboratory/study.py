@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 
 from jaxfa import batch
-from jaxfa.analysis import measures
 from jaxfa.analysis.fit import METHODS
-from jaxfa.analysis.many import Searched, search_each
 from jaxfa.analysis.options import RotationOptions, checked_factors, make_extractor, make_rotator
-from jaxfa.analysis.population import Population
 from jaxfa.core import Solution, Status
 from jaxfa.errors import InputError, choice, listed, whole_number
 from jaxfa.fitting.datasets import moments_of
 from jaxfa.fitting.extractor import Extractor
 from jaxfa.fitting.matrices import NUMBERS_AT_ONCE
 from jaxfa.fitting.rotator import Rotator
+from jaxfa.laboratory.many_solutions import Searched, search_each
+from jaxfa.laboratory.population import Population
 from jaxfa.limits import MOST_REPLICATES, require_memory
+from jaxfa.results import measures
 
 
 def study(

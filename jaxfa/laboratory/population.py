@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from jaxfa.analysis.printing import Printed
-from jaxfa.analysis.results import Labels, frozen, numbered
 from jaxfa.analysis.rotate import loading_matrix
 from jaxfa.analysis.solution import Rotated
 from jaxfa.criteria.criterion import numbers
@@ -17,6 +15,8 @@ from jaxfa.display.cells import Style, below_diagonal
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, listed, number_between, random_seed, whole_number
 from jaxfa.limits import MOST_CATEGORIES, require_memory
+from jaxfa.results.base import Labels, frozen, numbered
+from jaxfa.results.printing import Printed
 
 MINOR_FACTORS = 50
 MINOR_DECAY = 0.9  # in size, from each minor factor to the next

@@ -6,10 +6,10 @@ from typing import Any, Unpack
 import numpy as np
 
 from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.replication import Replication
-from jaxfa.analysis.running import RunOptions, check_fit, checked_settings, refitter_for, run
 from jaxfa.errors import InputError, choice, number_between, warn_once
 from jaxfa.fitting.resamples import Supplied
+from jaxfa.stability.replication import Replication
+from jaxfa.stability.running import RunOptions, check_fit, checked_settings, refitter_for, run
 
 SCHEMES = ("bootstrap", "jackknife", "brr", "sdr")
 

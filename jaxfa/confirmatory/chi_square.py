@@ -1,0 +1,158 @@
+"""The test of a confirmatory model, and that of its baseline, as lavaan has them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxfa.confirmatory.evidence import LIKELIHOODS
+from jaxfa.confirmatory.inference import Inference, scaled_inverse, whitened
+from jaxfa.core.structure import Implied, Parts, Structure
+from jaxfa.fitting.structural import normal_metric
+from jaxfa.limits import require_memory
+from jaxfa.results.base import Test
+
+BASES = {
+    "plain": "normal theory",
+    "wls": "distribution-free",
+    "mlm": "Satorra-Bentler scaled",
+    "mlr": "Yuan-Bentler scaled",
+    "shifted": "scaled and shifted",
+    "browne": "Browne's residual test",
+}
+
+
+class Tested(NamedTuple):
+    test: Test
+    unscaled: float
+    scaling: float
+
+
+@dataclass(frozen=True, eq=False)
+class Tests:
+    of: Inference
+
+    @cached_property
+    def tested(self) -> Tested:
+        trace = (
+            (scaled_inverse(self.of.hessian) * (self.of.scores.T @ self.of.scores)).sum()
+            if self.of.basis == "mlr"
+            else 0
+        )
+        return self._tested(self.of.implied, self.of.slopes, trace)
+
+    @cached_property
+    def baseline(self) -> Test:
+        """Of the model with free means and variances, and nothing else."""
+        evidence, structure = self.of.evidence, self.of.evidence.structure
+        means, size = evidence.sample.means, len(evidence.sample.covariances)
+        own = structure.stacked(Implied(np.ones(size), np.eye(size))) > 0
+        slopes, variances, trace = _unit_vectors(own), evidence.sample.covariances.diagonal(), 0.0
+        if evidence.method not in LIKELIHOODS and own.any():
+            fitted = np.linalg.lstsq(self.of.metric(slopes).T, self.of.metric(structure.stacked(evidence.sample)))[0]
+            means, variances = means if means is None else fitted[:size], fitted[-size:]
+        elif evidence.has_gaps or self.of.basis == "mlr":
+            centres, variances, trace = self._marginals()
+            means = means if means is None else centres
+        return self._tested(Implied(means, np.diag(variances)), slopes, trace).test
+
+    def _marginals(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """Each variable's own mean and variance, and the trace of their sandwich."""
+        sample = self.of.evidence.source.rows[0]
+        weights = sample.design.row_weights[:, None] * ~np.isnan(sample.values)
+        means = np.average(np.nan_to_num(sample.values), 0, weights)
+        centred = np.nan_to_num(sample.values - means)
+        variances = np.average(centred**2, 0, weights)
+        scores = [
+            (centred**2 / variances - (weights > 0)) / 2**0.5,
+            *[centred / variances**0.5] * self.of.evidence.structure.has_means,
+        ]
+        return (
+            means,
+            variances,
+            float(sum((self.of.by_unit(part) ** 2 * self.of.n / weights.sum(axis=0)).sum() for part in scores)),
+        )
+
+    def log_likelihood(self) -> float:
+        if self.of.evidence.method not in LIKELIHOODS:
+            return np.nan
+        sample = self.of.evidence.source.sample
+        values = (
+            sample.design.row_weights @ (~np.isnan(sample.values)).sum(axis=1)
+            if sample
+            else self.of.n * len(self.of.implied.covariances)
+        )
+        return float(
+            -self.of.n * self.of.estimator.at(self.of.discrepancy, self.of.implied)[0] - values * np.log(2 * np.pi) / 2
+        )
+
+    def _tested(self, implied: Implied, slopes: np.ndarray, trace: float) -> Tested:
+        evidence, df = self.of.evidence, slopes.shape[1] - len(slopes)
+        statistic = max(2 * self.of.cases * (self.of.estimator.at(self.of.discrepancy, implied)[0] - self._least), 0)
+        if self.of.basis == "browne":
+            normal = normal_metric(evidence.sample.covariances)
+            residuals = normal(evidence.structure.stacked(evidence.sample) - evidence.structure.stacked(implied))
+            statistic = self.of.cases * (outside(residuals, normal(slopes)) ** 2).sum()
+        if not df or self.of.basis in ("plain", "wls", "browne"):
+            return Tested(Test.chi_square(statistic, df), statistic, 1.0)
+        if self.of.basis == "mlr":
+            scaling = (self._saturated_trace - trace) / df
+            return Tested(Test.chi_square(statistic / scaling if scaling > 0 else np.nan, df), statistic, scaling)
+        metric = self.of.estimator.metric(self.of.discrepancy, implied)
+        return corrected(
+            statistic,
+            df,
+            outside(whitened(metric, evidence.unit_influences), metric(slopes)),
+            self.of.basis == "shifted",
+        )
+
+    @cached_property
+    def _least(self) -> float:
+        return self.of.estimator.at(self.of.discrepancy, self.of.evidence.sample)[0]
+
+    @cached_property
+    def _saturated_trace(self) -> float:
+        evidence = self.of.evidence
+        if not evidence.has_gaps:
+            return float((whitened(normal_metric(evidence.sample.covariances), evidence.unit_influences) ** 2).sum())
+        free = evidence.structure.stacked(evidence.sample)
+        require_memory(
+            32 * len(free) * (len(free) + self.of.n),
+            "The robust test with gaps",
+            len(evidence.sample.means),
+            "variables",
+            power=4,
+        )
+        saturated = replace(self.of.estimator, structure=_saturated(len(evidence.sample.means)))
+        scores = self.of.by_unit(saturated.scores(free, evidence.rows))
+        return float((scaled_inverse(saturated.hessian(self.of.discrepancy, free)) * (scores.T @ scores)).sum())
+
+
+def corrected(statistic: float, df: int, errors: np.ndarray, shifted: bool) -> Tested:
+    """Match the mean of a chi-square, or its variance too, given each unit's push on the whitened residuals."""
+    mean = (errors**2).sum()
+    if not shifted:
+        return Tested(Test.chi_square(statistic * df / mean, df), statistic, mean / df)
+    gram = errors.T @ errors if errors.shape[1] < len(errors) else errors @ errors.T
+    scaling = np.sqrt((gram**2).sum() / df)
+    return Tested(Test.chi_square((statistic - mean) / scaling + df, df), statistic, scaling)
+
+
+def outside(vectors: np.ndarray, spanning: np.ndarray) -> np.ndarray:
+    """What is left of some vectors outside the span of others."""
+    basis = np.linalg.qr(spanning.T)[0]
+    return vectors - vectors @ basis @ basis.T
+
+
+def _unit_vectors(chosen: np.ndarray) -> np.ndarray:
+    return (np.flatnonzero(chosen)[:, None] == np.arange(len(chosen))).astype(float)
+
+
+def _saturated(size: int) -> Structure:
+    """With the stacked moments themselves as its parameters."""
+    shapes, (left, right) = ((size, 1), (1, 1), (1, 1), (size, size), (size, 1), (1, 1)), np.tril_indices(size)
+    fixed, places = (Parts(*(np.zeros(shape, kind) for shape in shapes)) for kind in (float, np.int32))
+    places.intercepts[:, 0] = 1 + np.arange(size)
+    places.residuals[left, right] = places.residuals[right, left] = 1 + size + np.arange(len(left))
+    return Structure(fixed, places, 0, False, True)

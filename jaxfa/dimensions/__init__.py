@@ -1,0 +1,1 @@
+"""How many factors to keep."""

@@ -1,0 +1,1 @@
+"""For research on rotation: paths, stacks of problems, and simulation studies."""

@@ -1,0 +1,1 @@
+"""How far a fit would change in another sample: resampling, analytic errors and replication."""
