@@ -1,6 +1,9 @@
+import gc
+
 import matplotlib as mpl
 from hypothesis import settings
 
+gc.set_threshold(100_000)  # traces pile up over a run, and collecting among them often is slow
 mpl.use("agg")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)

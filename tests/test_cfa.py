@@ -20,6 +20,9 @@ CASES = {
     "fiml_mlr": (holed(NINE), {"missing": "fiml", "method": "mlr"}),
     "weights": (NINE, {"weights": 1 + np.arange(1, 302) % 4}),
     "wlsmv": (ITEMS, {"correlation": "polychoric"}),
+    "ordinal_wls": (ITEMS, {"correlation": "polychoric", "method": "wls"}),
+    "indefinite": (ITEMS[130:180], {"correlation": "polychoric"}),
+    "clusters": (NINE, {"clusters": np.arange(301) // 7}),
     "ulsmv": (ITEMS, {"correlation": "polychoric", "method": "uls"}),
 }
 
@@ -104,7 +107,7 @@ def test_frequencies_repeat_rows_and_clusters_of_copies_add_nothing():
         [*repeated.parameters["se"], repeated.indices.chi_square],
     )
     copied = jaxfa.cfa(THREE, pd.concat([NINE] * 3), clusters=np.tile(np.arange(301), 3))
-    assert_close(copied.parameters["se"], fitted("mlr").parameters["se"] * (301 / 300) ** 0.5)
+    assert_close(copied.parameters["se"][:24], fitted("mlr").parameters["se"] * (301 / 300) ** 0.5)
 
 
 def test_omega_has_its_closed_form():
@@ -129,6 +132,8 @@ def test_improper_solutions_have_estimates_and_a_flag():
     with pytest.warns(jaxfa.FitWarning, match="variance of 'V1' is below zero"):
         fit = jaxfa.cfa("f =~ V1 + V2 + V3", jaxfa.Covariances([[1, 0.8, 0.8], [0.8, 1, 0.5], [0.8, 0.5, 1]], 100))
     assert (fit.heywood, fit.admissible, fit.uniquenesses[0]) == (["V1"], False, pytest.approx(-0.28 * 0.99))
+    with pytest.raises(jaxfa.InputError, match="Scores need estimates that real data could have"):
+        jaxfa.scores(fit)
     crossed = [[1, 0.4, 0.5, 0.5], [0.4, 1, 0.5, 0.5], [0.5, 0.5, 1, 0.4], [0.5, 0.5, 0.4, 1]]
     with pytest.warns(jaxfa.FitWarning, match="factors are not positive definite"):
         fit = jaxfa.cfa("f =~ V1 + V2; g =~ V3 + V4", jaxfa.Covariances(crossed, 100))

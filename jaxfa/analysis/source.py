@@ -79,6 +79,14 @@ class Source:
         source = _estimated(sample, correlation or self.correlation, ordinal, self.dtype, variances is not None)
         return replace(source, of_persons=self.of_persons)
 
+    def unrepaired(self) -> "Source":
+        """With the matrix, and those of its resamples, as they are estimated."""
+        sample, matrices = self.rows
+        matrices = replace(matrices, by_pairs=False)
+        moments = matrices.of_sample(sample.design.row_weights) if self.moments.repaired else self.moments
+        source = replace(self, moments=moments._replace(repaired=None), matrices=matrices)
+        return replace(source, notes=(*sample.notes, *_notes(source)))
+
     def moments_of(self, values: np.ndarray) -> Moments:
         """Of other values in the same rows and with the same gaps, unchecked."""
         sample, matrices = self.rows
@@ -194,7 +202,7 @@ def _ordinal_variables(sample: Sample, correlation: str, options: DataOptions) -
     if (counts > most).any():
         raise InputError(
             f"{listed(counts.index[counts > most])} cannot be ordinal here, with up to {counts.max():,} distinct "
-            f"values where the limit is {most}. Use {other} correlations, or leave the column out."
+            f"values where the limit is {most}. Leave the column out or, outside cfa, use {other} correlations."
         )
     return tuple(name for name in sample.variables if name in counts.index)
 

@@ -1,6 +1,7 @@
 """The command's arguments. An option that is left out takes its default from the Python verb."""
 
 import argparse
+from functools import partial
 from typing import Any, NoReturn
 
 from jaxfa import __version__
@@ -44,12 +45,16 @@ def only(options: argparse.Namespace, condition: object, when: str, *names: str)
         raise InputError(f"--{next(iter(found)).replace('_', '-')} applies only {when}.")
 
 
-def _data(command: argparse.ArgumentParser) -> None:
+def _data(command: argparse.ArgumentParser, *, by_model: bool = False) -> None:
+    """`by_model` leaves out what a confirmatory model settles or cannot use."""
     add = command.add_argument_group("data").add_argument
-    add("--columns", **PATTERNS, help="analyse only these: names, patterns like 'A*', or ranges like A1:A5")
-    add("--exclude", **PATTERNS, help="leave these out")
-    add("--correlation", metavar="NAME", help="pearson (default), covariance, spearman, polychoric or mixed")
-    add("--ordinal", **PATTERNS, help="for mixed correlations (default: the columns of few values)")
+    if by_model:
+        add("--correlation", choices=("pearson", "polychoric"), help="polychoric for ordinal items (default pearson)")
+    else:
+        add("--columns", **PATTERNS, help="analyse only these: names, patterns like 'A*', or ranges like A1:A5")
+        add("--exclude", **PATTERNS, help="leave these out")
+        add("--correlation", metavar="NAME", help="pearson (default), covariance, spearman, polychoric or mixed")
+        add("--ordinal", **PATTERNS, help="for mixed correlations (default: the columns of few values)")
     add("--missing", metavar="NAME", help="listwise (default), pairwise or fiml")
     add(
         "--missing-codes", nargs="+", action="extend", metavar="CODE", help="values that mean no answer: -99, or 'A*=9'"
@@ -70,7 +75,8 @@ def _data(command: argparse.ArgumentParser) -> None:
     add("--weights", metavar="COLUMN", help="sampling weights")
     add("--clusters", metavar="COLUMN", help="resample whole clusters")
     add("--strata", metavar="COLUMN", help="resample within strata")
-    add("--replicate-weights", **PATTERNS, help="columns of replicate weights; give --reweight too")
+    if not by_model:
+        add("--replicate-weights", **PATTERNS, help="columns of replicate weights; give --reweight too")
 
 
 def _model(command: argparse.ArgumentParser) -> None:
@@ -203,7 +209,7 @@ COMMANDS = {
     "cfa": (
         "test a measurement model",
         "--model 'visual =~ x1 + x2 + x3; speed =~ x7 + x8 + x9'",
-        (_confirmatory, _data, _output),
+        (_confirmatory, partial(_data, by_model=True), _output),
     ),
     "reliability": (
         "find alpha and omega for a sum of items",

@@ -15,14 +15,13 @@ from jaxfa.errors import InputError, whole_number
 
 
 def run(options: Namespace) -> str:
-    only(options, False, "to other commands: the model chooses its own variables", "columns", "exclude")
     only(options, options.bootstrap is not None, "with --bootstrap", "interval", "seed")
     count = whole_number("--modification", options.modification or 0, 0)
     model, data = _model(options.model), read(options)
     if not options.matrix:  # only the model's own columns are screened for codes
         mentioned = {name for term in parse(model) for name in (term.lhs, term.rhs)}
         options.columns = [name for name in data.columns if name in mentioned] or None
-    chosen = data_options(options, data) if options.columns or options.matrix else {}
+    chosen = data_options(options, data) if options.matrix or options.columns else {}
     chosen.pop("columns", None)
     fit = jaxfa.cfa(model, data, **given(options, "method", "std_lv", "meanstructure", "orthogonal", "level"), **chosen)
     errors = resampled(fit, options)

@@ -13,9 +13,10 @@ from jaxfa.analysis.source import NORMAL_THEORY, Source, load
 from jaxfa.confirmatory.evidence import LIKELIHOODS, Evidence
 from jaxfa.confirmatory.fit import METHODS, Confirmatory, Settings
 from jaxfa.confirmatory.inference import Inference
-from jaxfa.confirmatory.starts import better_markers, check_identified, starting_values
+from jaxfa.confirmatory.quantities import Quantities
+from jaxfa.confirmatory.starts import better_markers, check_identified, scattered, starting_values
 from jaxfa.core import Status
-from jaxfa.core.descent import default_tolerance
+from jaxfa.core.descent import clearly_lower, default_tolerance
 from jaxfa.core.discrepancies import DiagonalMetric
 from jaxfa.core.structure import Implied
 from jaxfa.data.frames import as_pandas
@@ -27,6 +28,7 @@ from jaxfa.errors import InputError, choice, flag, number_between, warn_once
 from jaxfa.fitting.structural import Estimator
 from jaxfa.limits import require_memory
 
+ROUNDS_FROM_OTHER_STARTS = 8
 FINER = 0.01  # than the tolerance of replicates, since a jackknife multiplies the error of the estimate by n
 
 
@@ -48,7 +50,7 @@ def cfa(
         model: Statements with `=~`, `~~` and `~ 1`, on lines of their own or between semicolons.
         data: A frame or array with a row for each case, or a declared matrix. Only the model's variables are used.
         std_lv: Set each factor's scale by a unit variance, and not by its first loading.
-        meanstructure: Estimate intercepts too. Any `~ 1`, or `missing="fiml"`, turns this on.
+        meanstructure: Estimate intercepts too. Any `~ 1`, clusters, or `missing="fiml"`, turns this on.
         orthogonal: Fix the factors' covariances at zero, unless the model frees them.
         method: `"ml"`; `"mlm"` or `"mlr"`, which add robust errors and a scaled test; `"uls"`, `"gls"`, `"wls"`; or
             `"dwls"` (also `"wlsmv"`). The default is `"dwls"` for polychorics, and otherwise `"ml"`, which becomes
@@ -66,22 +68,27 @@ def cfa(
     kind = choice("correlation for cfa", correlation, ("pearson", "covariance", "polychoric", "tetrachoric"))
     ordinal = kind in ("polychoric", "tetrachoric")
     method = choice("method", method or ("dwls" if ordinal else "ml"), [*METHODS, "wlsmv"]).replace("wlsmv", "dwls")
-    if isinstance(data, Correlated) or options.get("columns") is not None or options.get("exclude") is not None:
-        raise InputError("The model chooses its own variables and matrix: pass the data, without columns or exclude.")
+    if isinstance(data, Correlated) or any(options.get(name) is not None for name in ("columns", "exclude", "ordinal")):
+        raise InputError(
+            "The model chooses its own variables and matrix: pass the data, without columns, exclude or ordinal."
+        )
+    # As in lavaan, these bring the means in.
+    with_means = str(options.get("missing")).lower() == "fiml" or options.get("clusters") is not None
     rules = {
         "std_lv": flag("std_lv", std_lv, False),
-        "meanstructure": flag("meanstructure", meanstructure, False) or str(options.get("missing")).lower() == "fiml",
+        "meanstructure": flag("meanstructure", meanstructure, False) or with_means,
         "orthogonal": flag("orthogonal", orthogonal, False),
     }
     columns = data.variables if isinstance(data, Covariances) else list(as_pandas(data).columns)
     parsed = completed(terms, columns, {}, **rules, ordinal=ordinal)
     source = _source(data, parsed, kind, options)
-    if not rules["std_lv"] and (markers := better_markers(terms, parsed, source.correlations)):
-        parsed, changes = (
-            completed(terms, columns, markers, **rules, ordinal=ordinal),
-            map("{0[1]} for {0[0]}".format, markers.items()),
+    if not rules["std_lv"] and (markers := better_markers(terms, parsed, source.moments.matrix)):
+        parsed = completed(terms, columns, markers, **rules, ordinal=ordinal)
+        changes = ", ".join(f"{marker} for {factor}" for factor, marker in markers.items())
+        note = (
+            f"A first indicator is all but unrelated to the sum of the rest, so the marker is {changes}. "
+            "A factor points the way of its marker. Write 1* before the first indicator to keep that one."
         )
-        note = f"A first indicator is all but unrelated to the sum of the rest, so the marker is {', '.join(changes)}."
         source = replace(source, notes=(*source.notes, note))
     method = "mlr" if method == "ml" and source.sample and not source.sample.design.is_simple else method
     _check_method(method, source, parsed)
@@ -111,6 +118,8 @@ def _source(data: Any, model: Model, kind: str, options: DataOptions) -> Source:
     source = load(data, kind, precision(None), {**options, "columns": model.variables}, variances=model.ordinal)
     if source.variables != model.variables:
         raise InputError("A column that holds weights, frequencies, clusters or strata cannot be in the model too.")
+    if model.ordinal:
+        return source.unrepaired()  # least squares needs no definite matrix, and a repair could hide a Heywood case
     if not isinstance(data, Correlations):
         return source
     note = "Correlations were analysed as covariances. The test holds for most models, but the errors are not exact."
@@ -167,4 +176,9 @@ def _estimated(model: Model, evidence: Evidence, tolerance: float) -> tuple[Infe
             f"{size * (size + 1) // 2:,} of them, and no variable of only two values. Use 'mlr' or 'dwls'."
         )
     free, outcome = estimator.estimate(discrepancy, start, tolerance)
+    if outcome.status != Status.OK or not Quantities(model, free).admissible:  # then there are often other minima
+        for other in scattered(model, start):
+            found, ended = estimator.scored(discrepancy, other, tolerance, ROUNDS_FROM_OTHER_STARTS)
+            if ended.status == Status.OK and (outcome.status != Status.OK or clearly_lower(ended.value, outcome.value)):
+                free, outcome = found, ended
     return Inference(evidence, estimator, free), bool(outcome.status == Status.OK)

@@ -183,12 +183,15 @@ class Confirmatory(FromSource, Tabled):
                 f"In these data {listed(self.undetermined)} cannot be told apart, so there are no errors or tests."
             )
         if not self.converged:
-            notes.append("The estimates did not converge. A marker may be unrelated to its factor: try std_lv=True.")
+            advice = "" if self.settings.std_lv else " If a marker is weak, std_lv=True may help."
+            notes.append(f"The estimates did not converge: some factor may have too little behind it.{advice}")
         return tuple(notes)
 
     @property
     def measurement(self) -> Measurement:
         """As in lavaan, scores rest on the implied matrix, and are in the factors' own units."""
+        if not (self.converged and self.admissible):
+            raise InputError(f"Scores need estimates that real data could have. {self.notes[-1]}")
         deviations = np.sqrt(self.matrix.diagonal())[:, None]
         if self.source.missing == "fiml":
             deviations = self.source.scaling.deviations[:, None]

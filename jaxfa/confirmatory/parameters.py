@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from jaxfa.confirmatory.chi_square import outside
 from jaxfa.confirmatory.inference import Inference
 from jaxfa.confirmatory.quantities import Quantities
 from jaxfa.core.correlations.latent import FAR
@@ -33,17 +34,22 @@ def parameter_table(quantities: Quantities, inference: Inference, level: float, 
 
 
 def _thresholds(inference: Inference) -> list[tuple]:
-    """Each is the normal quantile of a share, and has that share's error over the density."""
-    source, rows = inference.evidence.source, []
-    sample = source.rows[0]
-    for name, values, cuts in zip(source.variables, sample.values.T, source.moments.thresholds, strict=True):
-        present, cuts = ~np.isnan(values), cuts[np.abs(cuts) < FAR]
-        below = (values[:, None] <= np.unique(values[present])[:-1]) - scipy.special.ndtr(cuts)
-        spread = np.linalg.norm(sample.design.independent(below * present[:, None]), axis=0)
-        errors = (
-            spread
-            / (sample.design.row_weights @ present)
-            * np.sqrt(2 * np.pi * np.exp(cuts**2) * source.n / inference.cases)
-        )
-        rows += [(name, "|", f"t{place + 1}", "", cut, errors[place], cut, cut) for place, cut in enumerate(cuts)]
-    return rows
+    """Each is the normal quantile of a share, so a row moves it by its effect on that share over the density."""
+    evidence, names, values, pushes = inference.evidence, [], [], []
+    source, sample = evidence.source, evidence.source.rows[0]
+    for name, column, cuts in zip(source.variables, sample.values.T, source.moments.thresholds, strict=True):
+        present, cuts = ~np.isnan(column), cuts[np.abs(cuts) < FAR]
+        below = (column[:, None] <= np.unique(column[present])[:-1]) - scipy.special.ndtr(cuts)
+        scales = np.sqrt(2 * np.pi * np.exp(cuts**2) * source.n) / (sample.design.row_weights @ present)
+        names += [(name, "|", f"t{place + 1}", "") for place in range(len(cuts))]
+        values.append(cuts)
+        pushes.append(sample.design.independent(below * present[:, None]) * scales)
+    cuts, influences = np.concatenate(values), np.hstack(pushes)
+    if evidence.method == "wls":  # its weights tie the thresholds to what the model leaves of the correlations
+        metric, stacked = inference.metric, evidence.structure.stacked
+        whitened = metric(evidence.unit_influences)
+        ties = whitened.T @ influences
+        cuts = cuts - metric(stacked(evidence.sample) - stacked(inference.implied)) @ ties
+        influences = influences - outside(whitened, metric(inference.slopes)) @ ties
+    errors = np.linalg.norm(influences, axis=0) / inference.cases**0.5
+    return [(*name, cut, error, cut, cut) for name, cut, error in zip(names, cuts, errors, strict=True)]

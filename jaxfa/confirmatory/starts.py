@@ -1,5 +1,7 @@
 """Where the search for a confirmatory model begins, and whether the model can have a single end."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from jaxfa.core.discrepancies import Metric
@@ -14,10 +16,11 @@ from jaxfa.linalg import descending_eigh, inverse_root
 SHRINK = 0.85  # so that a start leaves room for the residuals
 WEAKEST = 0.1
 POOR_MARKER = 0.1
+OTHER_STARTS = 12
 DEPENDENT = 1e-12  # an eigenvalue of the information with a unit diagonal
 
 
-def better_markers(terms: list[Term], model: Model, correlations: np.ndarray) -> dict[str, str]:
+def better_markers(terms: list[Term], model: Model, covariances: np.ndarray) -> dict[str, str]:
     """As in lavaan, a first indicator that hardly correlates with the sum of the others gives way to the best.
 
     That changes only the factor's unit, unless the user has said anything about that.
@@ -28,8 +31,8 @@ def better_markers(terms: list[Term], model: Model, correlations: np.ndarray) ->
         if factor in constrained or len(names) < 3 or not set(names) <= set(model.variables):
             continue
         places = [model.variables.index(name) for name in names]
-        sums = correlations[np.ix_(places, places)].sum(axis=1)
-        with_rest = np.abs(sums - 1) / np.sqrt(np.maximum(sums.sum() - 2 * sums + 1, 1e-12))
+        sums, own = covariances[np.ix_(places, places)].sum(axis=1), covariances.diagonal()[places]
+        with_rest = np.abs(sums - own) / np.sqrt(own * np.maximum(sums.sum() - 2 * sums + own, 1e-12 * own))
         unloaded = {term.rhs for term in terms if term.lhs == factor and term.value == 0}
         if with_rest[0] < POOR_MARKER <= with_rest.max() and not unloaded & set(names):
             markers[factor] = names[with_rest.argmax()]
@@ -67,6 +70,16 @@ def starting_values(model: Model, observed: Implied) -> np.ndarray:
         paths[:size], paths[size:], left[size:, size:], left[:size, :size], means[:, None], fixed.factor_intercepts
     )
     return _definite(model, _free_values(model, parts))
+
+
+def scattered(model: Model, start: np.ndarray) -> Iterator[np.ndarray]:
+    """Other starts, with the loadings and the variances each larger or smaller at random."""
+    random, varied = (
+        np.random.default_rng(0),
+        np.isin(1 + np.arange(len(start)), model.table["free"][model.table["op"] != "~1"]),
+    )
+    for _ in range(OTHER_STARTS):
+        yield _definite(model, start * np.exp(varied * random.uniform(-1.2, 1.2, len(start))))
 
 
 def _first_factor(correlations: np.ndarray) -> np.ndarray:

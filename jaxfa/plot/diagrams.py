@@ -26,13 +26,16 @@ def diagram(result: Any, *, blank: float = 0.3, ax: Axes | None = None) -> Axes:
     paths: Paths = model.paths(blank)  # type: ignore[union-attr]
     count, size = len(paths.variables), canvas.type_size(len(paths.variables))
     spacing = 0.3 if count <= canvas.MANY_ROWS else 0.17
-    nodes = _places(paths, spacing)
-    left = canvas.margin(paths.variables, count) + 0.3 + 0.6 * any(a in paths.variables for a, _ in paths.correlations)
+    width = canvas.margin(paths.variables, count) + 0.05
+    nodes = _places(paths, spacing, width)
+    left = max(
+        width + 0.25 + 0.6 * any(a in paths.variables for a, _ in paths.correlations),
+        0.5 - min(x for x, _ in nodes.values()),
+    )
     right = max(x for x, _ in nodes.values()) + 0.5 + 0.9 * bool(paths.correlations)
     ax = canvas.canvas(ax, left + right, (count + 1) * spacing)
     ax.set(xlim=(-left, right), ylim=(count * spacing, -spacing))
     ax.set_axis_off()
-    boxes = {}
     for name, place in nodes.items():
         observed = name in paths.variables
         frame = {
@@ -40,11 +43,13 @@ def diagram(result: Any, *, blank: float = 0.3, ax: Axes | None = None) -> Axes:
             "facecolor": "white",
             "linewidth": 0.8,
         }
-        boxes[name] = ax.text(
+        ax.text(
             *place, canvas.label(name), ha="right" if observed else "center", va="center", fontsize=size, bbox=frame
         )
     for (factor, child), value in paths.loadings.items():
         colour, ends = (BLUE if value > 0 else VERMILION), (nodes[factor], nodes[child])
+        if from_left := nodes[factor][0] < 0 and child in paths.variables:
+            ends = nodes[factor], (-canvas.margin([child], count), nodes[child][1])
         arrow = {
             "arrowstyle": "-|>",
             "color": colour,
@@ -52,7 +57,8 @@ def diagram(result: Any, *, blank: float = 0.3, ax: Axes | None = None) -> Axes:
             "linestyle": "-" if value > 0 else "--",
         }
         _join(ax, *ends, arrow | {"shrinkA": 12, "shrinkB": 4 if child in paths.variables else 15})
-        rank = [parent for parent, other in paths.loadings if other == child].index(factor)
+        rivals = [parent for parent, other in paths.loadings if other == child and nodes[parent][0] > 0]
+        rank = 0 if from_left or factor not in rivals else rivals.index(factor)
         _value(ax, np.average(ends, 0, [0.27 + 0.2 * rank, max(0.73 - 0.2 * rank, 0.1)]), value, colour, size)
     strongest = sorted(paths.correlations.items(), key=lambda pair: -abs(pair[1]))[:MOST_CURVES]
     if len(strongest) < len(paths.correlations):
@@ -60,7 +66,7 @@ def diagram(result: Any, *, blank: float = 0.3, ax: Axes | None = None) -> Axes:
     for (first, second), value in strongest:
         top, bottom = sorted((nodes[first], nodes[second]), key=lambda place: place[1])
         observed, span = first in paths.variables, max(bottom[1] - top[1], spacing)
-        x = 0.75 - left if observed else max(top[0], bottom[0]) + 0.22
+        x = -width - 0.05 if observed else max(top[0], bottom[0]) + 0.22
         bulge = (0.15 + 0.7 * (span / (count * spacing)) ** 0.7) * (-0.7 if observed else 1)
         curve = {
             "arrowstyle": "<|-|>",
@@ -73,8 +79,11 @@ def diagram(result: Any, *, blank: float = 0.3, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _places(paths: Paths, spacing: float) -> dict[str, tuple[float, float]]:
-    """The variables run down the left, grouped by factor, and each factor lies level with its own."""
+def _places(paths: Paths, spacing: float, width: float) -> dict[str, tuple[float, float]]:
+    """The variables run down the left, grouped by factor, and each factor lies level with its own.
+
+    A general factor, which loads on them all where others do not, goes on their other side.
+    """
     weights = np.array(
         [[paths.loadings.get((factor, name), 0) for factor in paths.factors] for name in paths.variables]
     )
@@ -91,7 +100,7 @@ def _places(paths: Paths, spacing: float) -> dict[str, tuple[float, float]]:
                 continue
             column = paths.factors.index(factor)
             own = [name for name in children if name in paths.factors or homes[paths.variables.index(name)] == column]
-            x = STEP * (1 + general[column]) + max((nodes[child][0] for child in children), default=0)
+            x = -STEP - width if general[column] else STEP + max((0, *(nodes[child][0] for child in children)))
             y = float(np.mean([nodes[name][1] for name in own or children or paths.variables]))
             while any(x == other[0] and abs(y - other[1]) < 0.3 for other in nodes.values()):
                 y += 0.1

@@ -43,10 +43,8 @@ def scores(
     >>> scores(jaxfa.efa(jaxfa.example("holzinger9"), 3)).values.shape
     (301, 3)
     """
-    if not hasattr(fit, "measurement"):
+    if not hasattr(type(fit), "measurement"):
         raise InputError(f"Scores are made from a fit, not from a {type(fit).__name__}.")
-    if not getattr(fit, "admissible", True) and not (fit.factor_covariances.diagonal() > 0).all():
-        raise InputError("A factor with a negative variance has no scores.")
     source, method = fit.source, choice("method", method, METHODS)
     if threshold is not None and method != "unit":
         raise InputError("threshold applies only to the method 'unit'.")
@@ -85,7 +83,8 @@ def _strays(rows: pd.DataFrame, standard: np.ndarray) -> list[str]:
 def _check_possible(
     method: str, source: Source, loadings: np.ndarray, uniquenesses: np.ndarray, labels: Labels, components: bool
 ) -> None:
-    if method in NEED_INVERSE and not components and (reason := source.no_inverse(f"The method {method!r}")):
+    from_the_model = components or uniquenesses.ndim == 2  # and so not from the sample's own matrix
+    if method in NEED_INVERSE and not from_the_model and (reason := source.no_inverse(f"The method {method!r}")):
         raise InputError(f"{reason.removesuffix('.')}, or use the method 'bartlett'.")
     if (
         method in NEED_UNIQUENESSES
@@ -94,7 +93,7 @@ def _check_possible(
         names = listed(np.array(labels.variables)[none])
         raise InputError(f"The method {method!r} divides by the uniquenesses, and {names} has none. Use 'regression'.")
     if (method != "regression" or components) and np.linalg.matrix_rank(loadings, rtol=1e-7) < loadings.shape[1]:
-        raise InputError("Some factor has no loadings of its own, so it has no such scores. Use fewer factors.")
+        raise InputError("Some factor has no loadings of its own, so it has no such scores. Use another method.")
 
 
 def _unit_weights(labels: Labels, loadings: np.ndarray, threshold: float) -> np.ndarray:

@@ -26,6 +26,9 @@ cases <- list(
   gls = list(three, nine, estimator = "GLS"),
   wls = list(three, nine, estimator = "WLS"),
   wlsmv = list(three, items, ordered = TRUE),
+  ordinal_wls = list("t =~ x4 + x5 + x6 + x1 + x3", items, ordered = TRUE, estimator = "WLS"),
+  indefinite = list(three, items[131:180, ], ordered = TRUE),
+  clusters = list(three, cbind(nine, school = (0:300) %/% 7), cluster = "school"),
   ulsmv = list(three, items, ordered = TRUE, estimator = "ULSMV")
 )
 fitted <- function(case) suppressWarnings(do.call(cfa, case))

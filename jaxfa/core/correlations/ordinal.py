@@ -57,9 +57,9 @@ class FromTables:
         moments = concluded(
             tables.symmetric(jnp.tanh(jnp.where(perfect, perfect * LARGEST_Z, z)), 1), tables.n, constant
         )
-        influences = tables.n * _influences(tables._replace(counts=counts), cuts, z, pairs.probabilities(excess))
+        influences = tables.n * _influences(tables, cuts, z, pairs.probabilities(excess))
         if self.variances:
-            variances = (counts * influences**2).sum(axis=(0, 1)) / tables.n
+            variances = (tables.counts * influences**2).sum(axis=(0, 1)) / tables.n
             moments = moments._replace(variances=tables.symmetric(jnp.where(variances > 0, variances, 1), 1))
         status = jnp.maximum(moments.status, flagged(~converged, Status.NOT_CONVERGED))
         sparse = tables.symmetric(sparse | (perfect != 0), False)
