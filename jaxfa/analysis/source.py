@@ -198,11 +198,15 @@ def _ordinal_variables(sample: Sample, correlation: str, options: DataOptions) -
         counts = counts[select(sample.variables, asked)]
     elif correlation == "mixed":
         counts = counts[(counts <= MOST_CATEGORIES_UNASKED) | counts.index.isin(sample.coding.categories)]
-    most, other = (2, "polychoric") if correlation == "tetrachoric" else (MOST_CATEGORIES, "mixed")
+    most, other = (
+        (2, "polychoric correlations")
+        if correlation == "tetrachoric"
+        else (MOST_CATEGORIES, "mixed correlations (not in cfa)")
+    )
     if (counts > most).any():
         raise InputError(
             f"{listed(counts.index[counts > most])} cannot be ordinal here, with up to {counts.max():,} distinct "
-            f"values where the limit is {most}. Leave the column out or, outside cfa, use {other} correlations."
+            f"values where the limit is {most}. Use {other}, or leave the column out."
         )
     return tuple(name for name in sample.variables if name in counts.index)
 
