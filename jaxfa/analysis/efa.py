@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from typing import Any, Unpack
 
+import jax
 import numpy as np
 
 from jaxfa import batch
@@ -139,6 +140,7 @@ def fit_source(
         heywood=heywood,
         source=source,
         refitter=Refitter(extractor, rotator, estimate, matrix, rotated.loadings),
+        extraction=jax.tree.map(np.copy, extraction),
     )
 
 

@@ -13,6 +13,7 @@ from jaxfa.analysis.goodness import ExploratoryIndices, exploratory_indices
 from jaxfa.analysis.score_weights import Measurement
 from jaxfa.analysis.solution import Rotated, RotationSettings
 from jaxfa.analysis.source import Source
+from jaxfa.core import Extraction
 from jaxfa.core.axes import unexplained
 from jaxfa.core.quantities import derive
 from jaxfa.display.cells import Style
@@ -49,6 +50,7 @@ class Fit(FromSource, Rotated):
     heywood: list[str]  # the variables whose uniqueness is at its bound
     source: Source
     refitter: Refitter
+    extraction: Extraction | None  # as the solver left it
 
     QUANTITIES: ClassVar[tuple[str, ...]] = (
         *Rotated.QUANTITIES,

@@ -88,14 +88,13 @@ def indices_of(
     extractor: Extractor | None,
     factors: int,
     residuals: np.ndarray | None,
-    known: Factors | None = None,
+    known: Extraction | None = None,
 ) -> Indices:
     """With no extractor there is no test, and with no residuals the ML solution's own are used. It may be `known`."""
     test, notes = Test(df=degrees_of_freedom(len(source.variables), factors)), []
     tested = extractor is not None and source.is_normal_theory and not source.singularity
     if extractor is not None and not source.singularity and (tested or residuals is None):
-        moments = batch.repeat(source.moments, 1)
-        ml = extractor.warm(moments, known) if known else extractor.cold(moments, extractor.starts)
+        ml = batch.repeat(known, 1) if known else extractor.cold(batch.repeat(source.moments, 1), extractor.starts)
         if residuals is None:
             residuals = source.moments.matrix - ml.loadings[0] @ ml.loadings[0].T - np.diag(ml.uniquenesses[0])
         if tested:
@@ -117,7 +116,7 @@ def indices_of(
 
 def exploratory_indices(fit: "Fit") -> ExploratoryIndices:
     extractor = None if fit.settings.method == "pca" else _ml_extractor(fit)
-    known = Factors(fit.unrotated, fit.uniquenesses) if fit.settings.method == "ml" else None
+    known = fit.extraction if fit.settings.method == "ml" else None
     indices, sizes = (
         indices_of(fit.source, extractor, fit.settings.factors, fit.residuals, known),
         np.abs(fit.standardised_loadings),

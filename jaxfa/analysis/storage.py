@@ -121,6 +121,7 @@ def _restored(record: dict[str, Any]) -> Fit:
         notes=tuple(map(str, record["notes"])),
         heywood=list(map(str, record["heywood"])),
         source=_SavedSource(moments, labels.variables, n, settings.correlation, record=record, saved_scaling=scaling),
+        extraction=None,
         refitter=None,  # type: ignore[arg-type]
     )
     _ = fit.source.description, fit.dropped, fit.source.is_normal_theory, fit.rotation_fact  # none may be absent

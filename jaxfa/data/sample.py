@@ -109,7 +109,7 @@ def chosen_columns(data: Any, options: DataOptions) -> tuple[pd.DataFrame, dict[
     ]
     check_variables(len(names))
     codes = codes_by_column(options.get("missing_codes"), list(frame.columns))
-    columns = without_codes(frame[names], codes)
+    columns = without_codes(frame if names == list(frame.columns) else frame[names], codes)
     return columns, parts, Coding.of(columns, codes)
 
 
