@@ -7,7 +7,7 @@ import jaxfa
 from jaxfa.cli import output
 from jaxfa.cli.arguments import given, only
 from jaxfa.cli.data import data_options, read
-from jaxfa.cli.fit import interval_options, resampled
+from jaxfa.cli.fit import resampled, shown
 from jaxfa.data.syntax import parse
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
@@ -24,14 +24,8 @@ def run(options: Namespace) -> str:
     chosen = data_options(options, data) if options.matrix or options.columns else {}
     chosen.pop("columns", None)
     fit = jaxfa.cfa(model, data, **given(options, "method", "std_lv", "meanstructure", "orthogonal", "level"), **chosen)
-    errors = resampled(fit, options)
-    result, intervals = (errors, interval_options(options)) if errors else (fit, {})
-    output.export(result, options, **intervals)
-    if options.json:
-        record = fit.to_dict() | ({errors.NAME: errors.to_dict(**intervals)} if errors else {})
-        return output.as_json(record, fit.notes + (errors.notes if errors else ()))
-    text = result.summary(**output.look(options), **intervals)
-    if not count:
+    text = shown(fit, resampled(fit, options), options)
+    if options.json or not count:
         return text
     largest = Style(**output.look(options)).table(
         fit.modification_indices.head(count).rename(index=lambda row: row + 1)

@@ -19,16 +19,22 @@ def run(options: Namespace) -> str:
     Style(**output.look(options))  # so that a bad one is refused before the wait
     fit = fitted(options, read(options))
     errors = resampled(fit, options)
-    result, intervals = (errors, interval_options(options)) if errors else (fit, {})
     if options.save:
         jaxfa.save(fit, options.save)
     if options.report:
-        jaxfa.report(result, options.report, **intervals, **output.look(options), command=_command(options))
-    output.export(result, options, **intervals)
+        intervals = interval_options(options) if errors else {}
+        jaxfa.report(errors or fit, options.report, **intervals, **output.look(options), command=_command(options))
+    text = shown(fit, errors, options, **({"indices": fit.indices.to_dict()} if options.indices else {}))
+    return f"{text}\n\n{fit.indices}" if options.indices and not options.json else text
+
+
+def shown(fit: Any, errors: Any, options: Namespace, **more: Any) -> str:
+    """A fit of either kind, with its errors if it has any. `more` joins its JSON."""
+    result, intervals = (errors, interval_options(options)) if errors else (fit, {})
     if not options.json:
-        return result.summary(**output.look(options), **intervals) + (f"\n\n{fit.indices}" if options.indices else "")
-    record = fit.to_dict() | ({errors.NAME: errors.to_dict(**intervals)} if errors else {})
-    record |= {"indices": fit.indices.to_dict()} if options.indices else {}
+        return output.shown(result, options, **intervals)
+    output.export(result, options, **intervals)
+    record = fit.to_dict() | ({errors.NAME: errors.to_dict(**intervals)} if errors else {}) | more
     return output.as_json(record, fit.notes + (errors.notes if errors else ()))
 
 

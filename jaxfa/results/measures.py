@@ -18,8 +18,13 @@ def congruence(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def matched_congruence(loadings: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """For each factor of the reference, under the best pairing and whatever the signs."""
-    sizes = np.abs(congruences(reference, loadings))
-    return sizes[scipy.optimize.linear_sum_assignment(sizes, maximize=True)]
+    coefficients = congruences(reference, loadings)
+    return np.abs(coefficients[best_pairs(coefficients)])
+
+
+def best_pairs(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns that pair factors so that their coefficients are largest in size."""
+    return scipy.optimize.linear_sum_assignment(np.abs(coefficients), maximize=True)
 
 
 def hyperplane_count(loadings: np.ndarray) -> np.ndarray:

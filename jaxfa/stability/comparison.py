@@ -5,7 +5,6 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from jaxfa.analysis.efa import refitted
 from jaxfa.analysis.fit import Fit
@@ -50,11 +49,11 @@ def compare(first: Any, second: Any, *, permutations: int = 1000, seed: int = 0)
     left, right = left.loc[shared], right.loc[shared]
     ours, theirs, random = left.to_numpy(), right.to_numpy(), np.random.default_rng(random_seed(seed))
     matrix = measures.congruences(ours, theirs)
-    rows, columns = scipy.optimize.linear_sum_assignment(np.abs(matrix), maximize=True)
+    rows, columns = measures.best_pairs(matrix)
     null = np.zeros((count, ours.shape[1]))
     for sizes in null:
         shuffled = np.abs(measures.congruences(ours, random.permutation(theirs)))
-        pairs = scipy.optimize.linear_sum_assignment(shuffled, maximize=True)
+        pairs = measures.best_pairs(shuffled)
         sizes[pairs[0]] = shuffled[pairs]
     table = pd.DataFrame(matrix, left.columns, right.columns).rename_axis(index="factor", columns=None)
     partners = [
@@ -126,7 +125,7 @@ def compare_groups(
 
 def _matched(loadings: np.ndarray, reference: np.ndarray) -> np.ndarray:
     congruences = measures.congruences(reference, loadings)
-    pairs = scipy.optimize.linear_sum_assignment(np.abs(congruences), maximize=True)
+    pairs = measures.best_pairs(congruences)
     return loadings[:, pairs[1]] * np.where(congruences[pairs] < 0, -1, 1)
 
 

@@ -4,6 +4,7 @@ The bivariate normal distribution function is its value under independence plus 
 over the correlation (Plackett, 1954). So each of Newton's steps adds only a short, cheap integral.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -45,9 +46,10 @@ class FromTables:
 
     def influences(self, sums: Array) -> Array:
         """For each cell of each table, n times the change in the correlation that one more case there would make."""
-        return self._estimated(sums)[1]
+        return self._estimated(sums)[1]()
 
-    def _estimated(self, sums: Array) -> tuple[Moments, Array]:
+    def _estimated(self, sums: Array) -> tuple[Moments, Callable[[], Array]]:
+        """The influences are put off, since most callers have no need to trace them."""
         tables = tabulate(sums, self.positions)
         counts, sparse = _fill_empty_cell(tables)
         cuts, shares = thresholds(tables.margins), tables.margins / tables.margins.sum(axis=0)
@@ -57,9 +59,12 @@ class FromTables:
         moments = concluded(
             tables.symmetric(jnp.tanh(jnp.where(perfect, perfect * LARGEST_Z, z)), 1), tables.n, constant
         )
-        influences = tables.n * _influences(tables, cuts, z, pairs.probabilities(excess))
+
+        def influences() -> Array:
+            return tables.n * _influences(tables, cuts, z, pairs.probabilities(excess))
+
         if self.variances:
-            variances = (tables.counts * influences**2).sum(axis=(0, 1)) / tables.n
+            variances = (tables.counts * influences() ** 2).sum(axis=(0, 1)) / tables.n
             moments = moments._replace(variances=tables.symmetric(jnp.where(variances > 0, variances, 1), 1))
         status = jnp.maximum(moments.status, flagged(~converged, Status.NOT_CONVERGED))
         sparse = tables.symmetric(sparse | (perfect != 0), False)
