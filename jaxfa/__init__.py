@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from jaxfa.errors import ConvergenceWarning, FitWarning, InputError
+from jaxfa.errors import ConvergenceWarning, FitWarning, InputError, Interrupted
 
 __version__ = "0.1.0"
 
@@ -108,7 +108,7 @@ _HOMES = {
     "study": "laboratory.study",
 }
 
-__all__ = ["ConvergenceWarning", "FitWarning", "InputError", "core", "criteria", "plot", *_HOMES]
+__all__ = ["ConvergenceWarning", "FitWarning", "InputError", "Interrupted", "core", "criteria", "plot", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

@@ -20,6 +20,17 @@ class ConvergenceWarning(FitWarning):
     """A solver stopped before it converged."""
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a bootstrap. `result` is the bootstrap of the replicates that were finished."""
+
+    def __init__(self, result: Any, finished: int) -> None:
+        super().__init__(
+            f"Stopped after {finished:,} replicates. They are this exception's `result`: "
+            "at a prompt or in a notebook, `sys.last_value.result`."
+        )
+        self.result = result
+
+
 def warn_once(notes: Sequence[str], *, converged: bool = True) -> None:
     """Issue all of a verb's notes as one warning, attributed to the verb's caller."""
     if notes:

@@ -98,7 +98,9 @@ def test_summaries_follow_their_definitions(boot, quantity):
     values, estimate = getattr(boot.replicates, quantity), getattr(boot.fit, quantity)
     assert_close(getattr(boot.se, quantity), values.std(axis=0, ddof=1), 1e-12)
     assert_close(getattr(boot.bias, quantity), values.mean(axis=0) - estimate, 1e-12)
-    assert_close(getattr(boot.interval(0.9).lower, quantity), np.percentile(values, 5, axis=0), 1e-12)
+    assert_close(
+        getattr(boot.interval(0.9, method="percentile").lower, quantity), np.percentile(values, 5, axis=0), 1e-12
+    )
     assert_close(
         getattr(boot.interval(method="normal").upper, quantity), estimate + 1.959964 * values.std(axis=0, ddof=1)
     )
@@ -124,8 +126,8 @@ def test_stability_measures_follow_their_definitions(boot):
     loadings, estimate = boot.replicates.loadings, boot.fit.loadings
     first, second = loadings[3, :, 1], estimate[:, 1]
     assert boot.congruence[3, 1] == pytest.approx(first @ second / np.sqrt((first @ first) * (second @ second)))
-    assert boot.salience(0.4)[8, 1] == np.mean(np.abs(loadings[:, 8, 1]) >= 0.4)
-    assert boot.item_stability[8] == np.mean(np.abs(loadings[:, 8]).argmax(axis=1) == 2)
+    assert boot.salience(0.4)[8, 1] == pytest.approx(np.mean(np.abs(loadings[:, 8, 1]) >= 0.4), abs=1e-15)
+    assert boot.item_stability[8] == pytest.approx(np.mean(np.abs(loadings[:, 8]).argmax(axis=1) == 2), abs=1e-15)
     assert 0.5 < boot.item_stability[8] < 1 == boot.item_stability[4]
 
 

@@ -170,6 +170,6 @@ def test_a_job_too_large_is_refused_with_what_would_fit(monkeypatch):
         jaxfa.bootstrap(fit, 10**9)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: type("Memory", (), {"available": 2**27}))
     with pytest.raises(jaxfa.InputError, match=r"About [\d,]+ replicates would fit"):
-        jaxfa.bootstrap(fit, 10**6)
+        jaxfa.bootstrap(fit, 10**6, keep=True)
     with pytest.raises(jaxfa.InputError, match=r"About \d+ variables would fit"):
         jaxfa.correlate(np.random.default_rng(0).integers(0, 7, (100, 400)), method="polychoric")

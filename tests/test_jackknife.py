@@ -28,7 +28,7 @@ def test_groups_partition_the_rows_at_random():
     assert sorted(np.concatenate(omitted)) == list(range(301))
     assert {len(rows) for rows in omitted} == {7, 8}
     assert set(jack.rows(0)) != set(jaxfa.jackknife(fit, groups=40, seed=1).rows(0))
-    assert_close(jack.interval().upper.phi, fit.phi + stats.t.ppf(0.975, 39) * jack.se.phi)
+    assert_close(jack.interval(method="normal").upper.phi, fit.phi + stats.t.ppf(0.975, 39) * jack.se.phi)
 
 
 def test_bias_follows_its_definition():

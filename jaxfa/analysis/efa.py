@@ -40,6 +40,7 @@ def efa(
     tolerance: float | None = None,
     max_iterations: int = Limits().max_iterations,
     dtype: Any = None,
+    device: Any = None,
     **data_options: Unpack[DataOptions],
 ) -> Fit:
     """Extract factors and rotate them.
@@ -60,6 +61,7 @@ def efa(
         tolerance: The solvers stop when their next move is smaller than this.
         max_iterations: The limit for each solver.
         dtype: `"float64"`, the default wherever the hardware has it, or `"float32"`.
+        device: Where the solvers run, as for `bootstrap`. The default for one fit is the CPU, where it is quickest.
         data_options: `missing`, `weights`, `frequencies`, `clusters`, `columns` and the rest, as for `correlate`.
 
     >>> import jaxfa
@@ -80,6 +82,7 @@ def efa(
         tolerance=tolerance,
         max_iterations=max_iterations,
         dtype=dtype,
+        device=device,
     )
     fit = fit_source(source, factors, method, rotation, extraction_starts, options)
     warn_once(fit.notes, converged=fit.converged)
@@ -104,8 +107,9 @@ def fit_source(
     _check_scales(source, solver)
     notes = [*source.notes, *_check_rank(source, method)]
 
-    with ThreadPoolExecutor(1) as spare_core:
-        spare_core.submit(rotator.compile, (variables, factors))
+    place = batch.Placement.for_one_problem(options.get("device"))
+    with batch.using(place), ThreadPoolExecutor(1) as spare_core:
+        spare_core.submit(batch.for_another_thread(rotator.compile), (variables, factors))
         extraction: Any = batch.take(extractor.cold(batch.repeat(source.moments, 1), tries), 0)
     extracted = extraction.outcome.status != Status.NOT_CONVERGED
     heywood = [name for name, at_bound in zip(source.variables, extraction.heywood, strict=True) if at_bound]
@@ -118,7 +122,8 @@ def fit_source(
 
     axes: Any = batch.take(unchanged(extraction.loadings[None]).solution, 0)
     unrotated: Any = arrange(axes, ranks=name_ranks(source.variables)).loadings
-    rotated, matrix = search(unrotated, rotator, source.variables, options.get("preset"))
+    with batch.using(place):
+        rotated, matrix = search(unrotated, rotator, source.variables, options.get("preset"))
     rotated = replace(
         rotated,
         converged=bool(extracted) and rotated.converged,

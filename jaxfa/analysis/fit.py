@@ -15,7 +15,6 @@ from jaxfa.analysis.solution import Rotated, RotationSettings
 from jaxfa.analysis.source import Source
 from jaxfa.core import Extraction
 from jaxfa.core.axes import unexplained
-from jaxfa.core.quantities import derive
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.fitting.refitter import Refits, Refitter
@@ -109,8 +108,12 @@ class Fit(FromSource, Rotated):
     def layout(self) -> batch.Layout:
         return self.refitter.extractor.layout
 
+    @property
+    def bytes_per_replicate(self) -> int:
+        return self.loadings.nbytes + self.phi.nbytes + self.uniquenesses.nbytes
+
     def of_refits(self, quantity: str, refits: Refits) -> np.ndarray:
-        return refits.uniquenesses if quantity == "uniquenesses" else derive(quantity, refits.loadings, refits.phi)
+        return refits.quantity(quantity)
 
     def adopt(self, minimum: int) -> Self:
         """This fit at another of its `minima`. Its replicates then follow that minimum, and look for no lower one."""

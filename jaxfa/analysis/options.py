@@ -32,6 +32,7 @@ class RotationOptions(TypedDict, total=False):
     tolerance: float | None
     max_iterations: int
     dtype: Any
+    device: Any
 
 
 def precision(dtype: Any) -> str:

@@ -34,7 +34,8 @@ def rotate(loadings: Any, rotation: CriterionLike = "oblimin", **options: Unpack
     unrotated, names = loading_matrix(loadings)
     rotator = make_rotator(rotation, names, unrotated.shape, options)
     variables = names or numbered("V", len(unrotated))
-    result = search(unrotated.astype(rotator.layout.dtype), rotator, variables, options.get("preset")).result
+    with batch.using(batch.Placement.for_one_problem(options.get("device"))):
+        result = search(unrotated.astype(rotator.layout.dtype), rotator, variables, options.get("preset")).result
     warn_once(result.notes, converged=result.converged)
     return result
 

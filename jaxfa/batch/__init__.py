@@ -1,20 +1,45 @@
 """Running any core function over many problems. Nothing here knows any statistics."""
 
-from jaxfa.batch.chunks import each_chunk, in_chunks
-from jaxfa.batch.programs import Layout, apply, apply_to_stack, on_device, once
-from jaxfa.batch.trees import concatenate, length, put, repeat, take
+from jaxfa.batch.chunks import Gathering, each_chunk, in_chunks
+from jaxfa.batch.devices import Placement, for_another_thread, placement, using
+from jaxfa.batch.layout import NUMBERS_AT_ONCE, Layout
+from jaxfa.batch.programs import (
+    apply,
+    apply_to_shares,
+    apply_to_stack,
+    fetched,
+    may_wait,
+    on_device,
+    once,
+    repeat,
+    without_waiting,
+)
+from jaxfa.batch.trees import blocks, concatenate, length, padded, put, take, where
 
 __all__ = [
+    "NUMBERS_AT_ONCE",
+    "Gathering",
     "Layout",
+    "Placement",
     "apply",
+    "apply_to_shares",
     "apply_to_stack",
+    "blocks",
     "concatenate",
     "each_chunk",
+    "fetched",
+    "for_another_thread",
     "in_chunks",
     "length",
+    "may_wait",
     "on_device",
     "once",
+    "padded",
+    "placement",
     "put",
     "repeat",
     "take",
+    "using",
+    "where",
+    "without_waiting",
 ]

@@ -9,17 +9,22 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import closing
 from functools import lru_cache
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import jax
 import numpy as np
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
+from jaxfa.batch import hosts
+from jaxfa.batch.devices import for_another_thread, placement
+from jaxfa.batch.trees import blocks, length, take
+
 Result = TypeVar("Result")
 
 SECONDS_BEFORE_PROGRESS = 2
 CHUNKS_AHEAD = 3  # for each thread
+THREADS_FOR_ACCELERATORS = 4  # they only keep its queue full
 
 _worker = threading.local()
 
@@ -28,17 +33,60 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+class Gathering:
+    """The results of consecutive chunks: a stack of up to `room` problems, and perhaps a total that has `merged`.
+
+    It is whole at every moment, so an interrupted job leaves in it all that was finished.
+    """
+
+    def __init__(self, room: int) -> None:
+        self._room = room
+        self._state: tuple[int, Any, Any] = 0, None, None
+
+    def add(self, stack: Any, total: Any = None) -> None:
+        (done, joined, earlier), count = self._state, length(stack)
+        if joined is None:
+            joined = jax.tree.map(lambda leaf: np.empty_like(leaf, shape=(self._room, *leaf.shape[1:])), stack)
+        for whole, part in zip(jax.tree.leaves(joined), jax.tree.leaves(stack), strict=True):
+            whole[done : done + count] = part
+        self._state = done + count, joined, total if earlier is None else earlier.merged(total)
+
+    def run(
+        self,
+        work: Callable[[np.ndarray], tuple],
+        numbers: np.ndarray,
+        chunk_size: int,
+        job: bytes = b"",
+        **options: Any,
+    ) -> Self:
+        """Add what `work` gives for each chunk. Given a mark of the `job`, the processes in use take a share each."""
+        if job and 1 < placement().hosts <= len(numbers):
+            share = hosts.own_share(numbers, job)
+            own = Gathering(len(share)).run(work, share, chunk_size, **options)
+            for stack, total in hosts.every_share(own.stack, own.total):
+                self.add(stack, total)
+            return self
+        with closing(each_chunk(work, numbers, chunk_size, **options)) as results:
+            for _, result in results:
+                self.add(*result)
+        return self
+
+    @property
+    def done(self) -> int:
+        return self._state[0]
+
+    @property
+    def stack(self) -> Any:
+        return take(self._state[1], slice(self.done))
+
+    @property
+    def total(self) -> Any:
+        return self._state[2]
+
+
 def in_chunks(work: Callable[[np.ndarray], Result], numbers: np.ndarray, chunk_size: int, **options: Any) -> Result:
     """The results of `each_chunk`, joined."""
-    joined, done = None, 0
-    with closing(each_chunk(work, numbers, chunk_size, **options)) as results:
-        for chunk, result in results:
-            if joined is None:
-                joined = jax.tree.map(lambda leaf: np.empty_like(leaf, shape=(len(numbers), *leaf.shape[1:])), result)
-            for whole, part in zip(jax.tree.leaves(joined), jax.tree.leaves(result), strict=True):
-                whole[done : done + len(chunk)] = part
-            done += len(chunk)
-    return joined  # type: ignore[return-value]
+    return Gathering(len(numbers)).run(lambda chunk: (work(chunk),), numbers, chunk_size, **options).stack
 
 
 def each_chunk(
@@ -54,9 +102,12 @@ def each_chunk(
 
     Compiled code releases the GIL, so threads suffice. Progress shows by default where a person can see it.
     """
-    threads = threads or available_cores()
-    rounds = -(-len(numbers) // (chunk_size * threads))
-    chunks = np.array_split(numbers, min(rounds * threads, len(numbers)))
+    if placement().on_cpu:
+        threads = threads or available_cores()
+        chunks = np.array_split(numbers, min(-(-len(numbers) // (chunk_size * threads)) * threads, len(numbers)))
+    else:
+        threads, chunks = threads or THREADS_FOR_ACCELERATORS, blocks(numbers, chunk_size)
+    work = for_another_thread(work)
     if progress is None:
         progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
     bar = tqdm(total=len(numbers), desc=label, disable=not progress, delay=SECONDS_BEFORE_PROGRESS, leave=False)

@@ -1,10 +1,12 @@
-"""Records of NumPy arrays whose first axis runs over problems."""
+"""Records of arrays whose first axis runs over problems."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
+
+from jaxfa.linalg import namespace
 
 Tree = TypeVar("Tree")
 
@@ -25,10 +27,31 @@ def put(tree: Tree, index: Any, replacement: Tree) -> Tree:
     return tree
 
 
-def repeat(tree: Tree, count: int) -> Tree:
-    """One problem as `count` problems, without a copy."""
-    return jax.tree.map(lambda leaf: np.broadcast_to(leaf, (count, *np.shape(leaf))), tree)
+def where(condition: Any, chosen: Tree, other: Tree) -> Tree:
+    """Each problem from one record or the other, wherever the arrays are."""
+    if isinstance(condition, np.ndarray) and condition.all():
+        return chosen
+
+    def choose(one: Any, another: Any) -> Any:
+        return namespace(one).where(condition[(..., *[None] * (one.ndim - condition.ndim))], one, another)
+
+    return jax.tree.map(choose, chosen, other)
+
+
+def padded(tree: Tree, size: int, *, repeated_to: int = 0) -> Tree:
+    """Lengthened with zeros; but up to `repeated_to`, with the last problem."""
+
+    def pad(leaf: np.ndarray) -> np.ndarray:
+        whole = np.zeros((size, *leaf.shape[1:]), leaf.dtype)
+        whole[: len(leaf)], whole[len(leaf) : repeated_to] = leaf, leaf[-1]
+        return whole
+
+    return tree if length(tree) == size else jax.tree.map(pad, tree)
 
 
 def concatenate(trees: Sequence[Tree]) -> Tree:
     return trees[0] if len(trees) == 1 else jax.tree.map(lambda *leaves: np.concatenate(leaves), *trees)
+
+
+def blocks(numbers: np.ndarray, size: int) -> list[np.ndarray]:
+    return [numbers[first : first + size] for first in range(0, len(numbers), size)]

@@ -111,10 +111,15 @@ def _resampling(command: argparse.ArgumentParser) -> None:
     add("--fay", type=float, metavar="X", help="Fay's coefficient, for --reweight brr")
     add("--parametric", action="store_true", default=None, help="bootstrap normal samples, as for a matrix")
     add("--groups", type=int, metavar="G", help="with --jackknife, leave out each of G random groups instead")
-    add("--interval", choices=("percentile", "normal", "bca"), help="for the bootstrap (default percentile)")
+    add(
+        "--interval",
+        choices=("auto", "percentile", "debiased", "normal", "bca"),
+        help="for the bootstrap (default auto)",
+    )
     add("--level", type=float, help="of the intervals (default 0.95)")
     add("--align", choices=("permutation", "procrustes"), help="how replicates are matched to the estimate")
     add("--start", choices=("auto", "warm", "cold"), help="where replicates start (default auto)")
+    add("--device", choices=("cpu", "gpu", "tpu"), help="where replicates are fitted (default: whatever JAX finds)")
     add("--threads", type=int, metavar="N", help="default: one for each core")
 
 

@@ -46,7 +46,7 @@ def check_resampling(options: Namespace) -> None:
         "with --bootstrap, --jackknife, --reweight or --errors",
         "level",
     )
-    only(options, resampling, "with --bootstrap, --jackknife or --reweight", "align", "start", "threads")
+    only(options, resampling, "with --bootstrap, --jackknife or --reweight", "align", "start", "device", "threads")
     only(options, options.bootstrap is not None, "with --bootstrap", "interval", "parametric")
     only(options, options.reweight, "with --reweight", "fay", "replicate_weights")
     only(options, options.jackknife, "with --jackknife", "groups")
@@ -59,9 +59,14 @@ def interval_options(options: Namespace) -> dict[str, Any]:
 
 
 def resampled(fit: Any, options: Namespace) -> Any:
-    shared = given(options, "align", "start", "threads")
+    shared = given(options, "align", "start", "device", "threads")
     if options.bootstrap is not None:
-        return jaxfa.bootstrap(fit, options.bootstrap, **given(options, "seed", "parametric"), **shared)
+        try:
+            return jaxfa.bootstrap(fit, options.bootstrap, **given(options, "seed", "parametric"), **shared)
+        except jaxfa.Interrupted as stopped:  # what was finished is shown, but replaces no file
+            unsaved = Namespace(**vars(options) | dict.fromkeys(output.OUTPUTS))
+            print(shown(fit, stopped.result, unsaved), flush=True)
+            raise
     if given(options, "reweight"):
         return jaxfa.reweight(fit, options.reweight, fay=options.fay, **shared)
     if options.jackknife:

@@ -16,7 +16,7 @@ from jaxfa.confirmatory.inference import Inference
 from jaxfa.confirmatory.modification import modification_indices
 from jaxfa.confirmatory.parameters import parameter_table
 from jaxfa.confirmatory.quantities import ParameterLabels, Quantities, Replicate
-from jaxfa.confirmatory.replicates import Refits, replicated
+from jaxfa.confirmatory.replicates import Reestimator, Refits
 from jaxfa.confirmatory.starts import dependent_parameters
 from jaxfa.data.model import Model
 from jaxfa.display.cells import Style
@@ -213,8 +213,16 @@ class Confirmatory(FromSource, Tabled):
     def layout(self) -> batch.Layout:
         return self.inference.estimator.layout
 
-    def replicated(self, resamples: Any, settings: Any, tolerance: float) -> Refits:
-        return replicated(self.model, self.inference, resamples, settings, tolerance)
+    def reestimator(self, tolerance: float) -> Reestimator:
+        inference = self.inference
+        return Reestimator(
+            self.model, inference, inference.estimator.frame(inference.discrepancy, inference.free), tolerance
+        )
+
+    @property
+    def bytes_per_replicate(self) -> int:
+        """Its summaries pass through the implied matrix."""
+        return 2 * self.implied.nbytes
 
     def of_refits(self, quantity: str, refits: Refits) -> np.ndarray:
         return getattr(Quantities(self.model, refits.free), quantity)
@@ -264,4 +272,4 @@ class Confirmatory(FromSource, Tabled):
             "its upper": interval.upper.standardized,
         }
         frame = self.model.table[["lhs", "op", "rhs", "label"]].assign(**columns)
-        return self.report_of(style, frame, f", {interval.caption}")
+        return self.report_of(style, frame, f", with {errors.caption(interval)}")

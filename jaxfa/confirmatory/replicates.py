@@ -1,6 +1,7 @@
 """Refitting a confirmatory model to resamples, each from the estimate and scaled by its information."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,12 +9,12 @@ from jaxfa import batch
 from jaxfa.confirmatory.inference import Inference
 from jaxfa.confirmatory.quantities import Quantities
 from jaxfa.core import Status
-from jaxfa.core.discrepancies import Likelihood
+from jaxfa.core.discrepancies import Discrepancy, Frame, Likelihood
 from jaxfa.core.extraction import invertibility
 from jaxfa.core.status import flagged, usable
 from jaxfa.data.model import Model
+from jaxfa.fitting.refitter import Effort
 from jaxfa.fitting.resamples import Resamples
-from jaxfa.limits import require_memory
 
 ROUNDS_TO_RETRY = 10
 WEIGHTS_AT_ONCE = 2**22
@@ -25,39 +26,53 @@ class Refits(NamedTuple):
     repaired: np.ndarray
 
 
-def replicated(model: Model, inference: Inference, resamples: Resamples, settings: Any, tolerance: float) -> Refits:
-    evidence, estimator, size = inference.evidence, inference.estimator, len(model.variables)
-    require_memory(48 * size**2 * settings.replicates, "Resampling", settings.replicates, "replicates")
-    frame = estimator.frame(inference.discrepancy, inference.free)
+@dataclass(frozen=True, eq=False)
+class Reestimator:
+    model: Model
+    inference: Inference
+    frame: Frame
+    tolerance: float
 
-    def refit(numbers: np.ndarray) -> Refits:
+    @property
+    def layout(self) -> batch.Layout:
+        return self.inference.estimator.layout
+
+    @property
+    def origin(self) -> np.ndarray:
+        return self.inference.free
+
+    def replicates(self, resamples: Resamples, numbers: np.ndarray, effort: Effort) -> Refits:
+        evidence, each = self.inference.evidence, 1
+        if evidence.needs_weights:
+            each = evidence.source.rows[0].design.rows + len(self.model.variables) ** 4 // 4 * (
+                evidence.method == "wls"
+            )
+        blocks = batch.blocks(numbers, max(WEIGHTS_AT_ONCE // each, 1))
+        return batch.concatenate([self._refits(resamples, block) for block in blocks])
+
+    def _refits(self, resamples: Resamples, numbers: np.ndarray) -> Refits:
+        evidence = self.inference.evidence
         moments = None if evidence.has_gaps else resamples.moments(numbers)
-        discrepancies, status = evidence.discrepancies(
-            moments, resamples.weights(numbers) if evidence.needs_weights else None
-        )
+        weights = resamples.weights(numbers) if evidence.needs_weights else None
+        discrepancies, status = evidence.discrepancies(moments, weights)
         if isinstance(discrepancies, Likelihood):
-            status = batch.apply(invertibility, (moments,), (), estimator.layout.for_lapack())
-        free, valid = np.full((len(numbers), model.free), np.nan), np.flatnonzero(usable(status))
-        if len(valid):
-            free[valid], outcome = estimator.descend(batch.take(discrepancies, valid), inference.free, frame, tolerance)
-            status = batch.put(status, valid, outcome.status)
-            for place in valid[outcome.status != Status.OK]:
-                free[place], again = estimator.scored(
-                    batch.take(discrepancies, place), inference.free, tolerance, ROUNDS_TO_RETRY
-                )
-                status[place] = again.status
+            status = batch.apply(invertibility, (moments,), (), self.layout.for_lapack())
+        free, valid = np.full((len(numbers), self.model.free), np.nan), usable(status)
+        if valid.any():
+            free[valid], ended = self._estimates(batch.take(discrepancies, valid))
+            status = batch.put(status, valid, ended)
         free[~usable(status)] = np.nan
-        status = np.maximum(status, flagged(~Quantities(model, np.nan_to_num(free)).admissible, Status.HEYWOOD))
+        status = np.maximum(status, flagged(~Quantities(self.model, np.nan_to_num(free)).admissible, Status.HEYWOOD))
         repaired = None if moments is None else moments.repaired
         return Refits(free, status, np.zeros(len(numbers), bool) if repaired is None else repaired)
 
-    def in_blocks(numbers: np.ndarray) -> Refits:
-        each = (
-            evidence.source.rows[0].design.rows + size**4 // 4 * (evidence.method == "wls")
-            if evidence.needs_weights
-            else 1
-        )
-        blocks = np.array_split(numbers, min(-(-len(numbers) * each // WEIGHTS_AT_ONCE), len(numbers)))
-        return batch.concatenate([refit(block) for block in blocks])
-
-    return settings.spread(in_blocks, np.arange(settings.replicates), "Replicates")
+    def _estimates(self, discrepancies: Discrepancy) -> tuple[np.ndarray, np.ndarray]:
+        """One that fails under the estimate's information is tried again under its own."""
+        estimator = self.inference.estimator
+        found, outcome = estimator.descend(discrepancies, self.origin, self.frame, self.tolerance)
+        free, status = np.array(found), np.array(outcome.status)
+        for place in np.flatnonzero(status != Status.OK):
+            own = batch.take(discrepancies, place)
+            free[place], again = estimator.scored(own, self.origin, self.tolerance, ROUNDS_TO_RETRY)
+            status[place] = again.status
+        return free, status

@@ -1,6 +1,7 @@
 """The last stage: giving the factors an order and signs, within what the criterion allows."""
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxfa.core.quantities import derive
@@ -47,14 +48,13 @@ def align(solution: Solution, reference: Array, symmetry: Symmetry = Symmetry())
 
 
 @full_precision
-def align_by_favourites(solution: Solution, reference: Array, symmetry: Symmetry) -> tuple[Solution, Array]:
-    """Give each factor of the reference its best match. Unless two want the same one, that is `align`.
-
-    Returns whether it was, too.
-    """
+def align_by_favourites(solution: Solution, reference: Array, symmetry: Symmetry) -> Solution:
+    """Give each factor of the reference its best match. That is `align`, or NaN if two want the same one."""
     gain, flips = _gains(solution, reference, symmetry)
-    pairs = namespace(gain).arange(gain.shape[-1])[:, None] == gain.argmax(axis=-2, keepdims=True)
-    return _move(solution, pairs, (pairs & flips).any(axis=-1)), pairs.any(axis=-1).all(axis=-1)
+    xp = namespace(gain)
+    pairs = xp.arange(gain.shape[-1])[:, None] == gain.argmax(axis=-2, keepdims=True)
+    distinct = pairs.any(axis=-1, keepdims=True).all(axis=-2, keepdims=True)
+    return _move(solution, xp.where(distinct, pairs, np.float32(np.nan)), (pairs & flips).any(axis=-1))
 
 
 def _gains(solution: Solution, reference: Array, symmetry: Symmetry) -> tuple[Array, Array]:

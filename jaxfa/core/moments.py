@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
@@ -58,7 +59,8 @@ def cross_products(features: AnyArray, weights: AnyArray, *, batched: bool = Fal
     pairs = [np.resize(side, (blocks, -(-len(left) // blocks))).astype(np.int32) for side in (left, right)]
 
     def block(pair: list[Array]) -> Array:
-        return (features[pair[0]] * features[pair[1]]).astype(weights.dtype) @ weights
+        products = (features[pair[0]] * features[pair[1]]).astype(weights.dtype)
+        return jnp.matmul(products, weights, preferred_element_type=jnp.promote_types(weights.dtype, "int32"))
 
     return lax.map(block, pairs).ravel()[cell]
 

@@ -39,5 +39,6 @@ def normal_covariances(seed: Any, replicate: Any, root: Array, n: Any) -> Array:
 
 
 def _key(seed: Any, replicate: Any) -> Array:
-    # Philox gives independent streams for any distinct keys, so the two numbers can be the key.
-    return jax.random.wrap_key_data(jnp.array([seed, replicate], jnp.uint32), impl="philox4x32")
+    # Threefry gives independent streams for any distinct keys, so the two numbers can be the key.
+    # Its four-word form is twice as fast as JAX's default. Philox is no slower, but JAX 0.10 cannot shard it.
+    return jax.random.wrap_key_data(jnp.array([seed, replicate, 0, 0], jnp.uint32), impl="threefry4x32")

@@ -121,9 +121,7 @@ def by_stability(source: Source, counts: list[int], method: str, replicates: int
     for count in counts:
         fit = fit_source(source, count, method, "oblimin", None, {"seed": seed})
         boot = (
-            fit.converged
-            and fit.unique
-            and resample(fit, replicates, seed, None, {"start": "cold" if count > 1 else "warm"})
+            fit.converged and fit.unique and resample(fit, replicates, seed, {"start": "cold" if count > 1 else "warm"})
         )
         stability[count] = np.nan_to_num(boot.congruence).mean(axis=0).min() if boot else np.nan
     most = max((count for count in counts if stability[count] >= STABLE), default=0)

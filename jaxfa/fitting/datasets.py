@@ -12,7 +12,6 @@ from jaxfa.core.correlations.ordinal import FromTables
 from jaxfa.core.correlations.product_moment import FromComplete
 from jaxfa.core.correlations.tables import indicators
 from jaxfa.core.moments import cross_products
-from jaxfa.fitting.matrices import NUMBERS_AT_ONCE
 from jaxfa.linalg import full_precision
 
 KINDS = ("pearson", "covariance", "spearman", "polychoric")
@@ -49,7 +48,7 @@ def _polychoric(stack: np.ndarray, weights: np.ndarray, layout: batch.Layout, va
     codes = np.nan_to_num(scipy.stats.rankdata(stack, "dense", axis=1, nan_policy="omit") - 1).astype(np.int32)
     features, positions = indicators(codes.reshape(-1, stack.shape[2]).T)
     features = features.reshape(len(features), *weights.shape).swapaxes(0, 1)
-    layout = layout.holding(NUMBERS_AT_ONCE / max(features[0].size, features.shape[1] ** 2)).for_products(1)
+    layout = layout.fitting(max(features[0].size, features.shape[1] ** 2)).for_products(1)
     moments = batch.apply(_from_indicators, (features, weights), (FromTables(positions, variances),), layout)
     return batch.apply_to_stack(repair, (Moments(*moments[:4]),), (), layout)
 

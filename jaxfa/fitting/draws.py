@@ -43,24 +43,32 @@ class Draws(Resamples):
 
     def _layout(self) -> batch.Layout:
         draws = len(self.scheme.urns.first) if self.scheme.urns else 0
-        layout = self.matrices.holding(max(self.matrices.rows, draws, self.matrices.sums_size // 2))
+        layout = self.matrices.layout_for(max(self.matrices.rows, draws, self.matrices.sums_size // 2))
         return layout.for_products(LANES if self.matrices.sums_size <= MOST_FEATURES_BATCHED**2 else 1)
 
-    def _at_once(self) -> int:
+    def at_once(self) -> int:
         return self._layout().capacity
 
     def _moments(self, numbers: np.ndarray) -> Moments:
         summed, layout = self.matrices.summed, self._layout()
+        batched = self.matrices.sums_size <= MOST_FEATURES_BATCHED**2 and (
+            layout.lanes >= 8 or not batch.placement().on_cpu
+        )
+        finish = summed.from_sums if summed and isinstance(summed.from_sums, FromComplete) else None
+        problems, seed = (numbers.astype(np.uint32),), np.uint32(self.seed)
         if summed is None:
-            return super()._moments(numbers)
-        # Counts of cases are whole numbers, which float32 holds exactly and multiplies twice as fast.
-        counting = summed.features.dtype == np.int8 and self.scheme.weights is None and self.scheme.repeats is None
-        dtype = "float32" if counting and self.matrices.rows < 2**17 else layout.dtype
-        finish = summed.from_sums if isinstance(summed.from_sums, FromComplete) else None
-        shared = (np.uint32(self.seed), self.scheme, summed.features, finish)
-        static = {"dtype": dtype, "batched": layout.lanes >= 8}
-        result = batch.apply(_drawn_sums, (numbers.astype(np.uint32),), shared, layout, **static)
-        return result if finish else self.matrices.of_sums(result.astype(layout.dtype))
+            weights = batch.apply(_weights, problems, (seed, self.scheme), layout, rows=self.matrices.rows)
+            return self.matrices.of_weights(weights)
+        shared, dtype = (seed, self.scheme, summed.features, finish), self._dtype(summed.features, batched)
+        result = batch.apply(_drawn_sums, problems, shared, layout, dtype=dtype, batched=batched)
+        return result if finish else self.matrices.of_sums(result)
+
+    def _dtype(self, features: np.ndarray, batched: bool) -> str:
+        """Plain counts of small whole numbers have exact sums in a narrow type, which is several times as fast."""
+        (urns, repeats, weights), rows = self.scheme, self.matrices.rows
+        plain = repeats is None and weights is None and (urns is None or len(urns.tickets) <= rows)
+        narrow, most_rows = ("int8", 2**23) if batched else ("float32", 2**16)
+        return narrow if plain and features.dtype == np.int8 and rows < most_rows else self.matrices.layout.dtype
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,9 +122,13 @@ def _weighted(cases: Any, scheme: _Scheme) -> Any:
     return cases if scheme.weights is None else rescaled(cases * scheme.weights, cases)
 
 
+def _weights(number: Array, seed: Array, scheme: _Scheme, *, rows: int) -> Array:
+    return _weighted(_cases(number, seed, scheme, rows=rows).astype(float), scheme)
+
+
 def _drawn_sums(
     number: Array, seed: Array, scheme: _Scheme, features: Array, finish: Any, *, dtype: str, batched: bool
 ) -> Any:
     weights = _weighted(_cases(number, seed, scheme, rows=features.shape[1]).astype(dtype), scheme)
-    sums = cross_products(features, weights, batched=batched)
+    sums = cross_products(features, weights, batched=batched).astype(float)
     return finish(sums) if finish else sums

@@ -12,8 +12,6 @@ from jaxfa.core.correlations.product_moment import FromComplete, FromPairs
 from jaxfa.core.moments import Correlator, Summed, cross_products
 from jaxfa.linalg import full_precision
 
-NUMBERS_AT_ONCE = 2**24  # in any one working array
-
 
 @dataclass(frozen=True, eq=False)
 class Matrices:
@@ -30,9 +28,9 @@ class Matrices:
     def sums_size(self) -> int:
         return len(self.summed.features) ** 2 if self.summed else 1
 
-    def holding(self, numbers_each: int) -> batch.Layout:
+    def layout_for(self, numbers_each: int) -> batch.Layout:
         """A layout for problems of this size, solved one at a time."""
-        return self.layout.holding(NUMBERS_AT_ONCE / numbers_each).for_products(1)
+        return self.layout.fitting(numbers_each).for_products(1)
 
     def of_sample(self, weights: np.ndarray) -> Moments:
         if self.summed is None:
@@ -44,12 +42,12 @@ class Matrices:
             moments = self.mended(self.summed.from_sums(sums))
         return jax.tree.map(self._in_precision, moments)
 
-    def of_weights(self, weights: np.ndarray) -> Moments:
-        return self.mended(batch.apply(_call, (weights,), (self.correlator,), self.holding(self.rows)))
+    def of_weights(self, weights: Any) -> Moments:
+        return self.mended(batch.apply(_call, (weights,), (self.correlator,), self.layout_for(self.rows)))
 
     def of_sums(self, sums: Any) -> Moments:
         assert self.summed
-        layout = self.holding(self.sums_size)
+        layout = self.layout_for(self.sums_size)
         if isinstance(self.summed.from_sums, FromComplete):
             layout = layout.for_products(16)
         return self.mended(batch.apply(_call, (sums,), (self.summed.from_sums,), layout))
@@ -58,7 +56,7 @@ class Matrices:
         """Over the rows that have weight, a block at a time."""
         assert self.summed
         features, rows = self.summed.features, np.flatnonzero(weights)
-        blocks = np.array_split(rows, -(-len(rows) * len(features) // NUMBERS_AT_ONCE))
+        blocks = np.array_split(rows, -(-len(rows) * len(features) // batch.NUMBERS_AT_ONCE))
         return sum(cross_products(features[:, block].astype(float), weights[block]) for block in blocks)
 
     def mended(self, moments: Moments) -> Moments:

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from jaxfa import batch
 from jaxfa.core import Moments
-from jaxfa.fitting.matrices import NUMBERS_AT_ONCE, Matrices
+from jaxfa.fitting.matrices import Matrices
 from jaxfa.fitting.resamples import Resamples, rescaled
+from jaxfa.linalg import full_precision
 
 LEAST_SHARE_LEFT = 1e-4  # of a sum of squares; a subtraction that leaves less has lost too many digits
 
@@ -56,29 +58,29 @@ class Omissions(Resamples):
     @cached_property
     def subtracts(self) -> bool:
         """Whether a resample's cost is free of the number of rows."""
-        return bool(self.matrices.summed and (self.strata.max() + 1) * self.matrices.sums_size <= 4 * NUMBERS_AT_ONCE)
+        return bool(
+            self.matrices.summed and (self.strata.max() + 1) * self.matrices.sums_size <= 4 * batch.NUMBERS_AT_ONCE
+        )
 
-    def _at_once(self) -> int:
+    def at_once(self) -> int:
         if not self.subtracts:
-            return super()._at_once()
+            return super().at_once()
         gathered = self.widest * self.matrices.sums_size**0.5
-        return self.matrices.holding(max(gathered, self.matrices.sums_size)).capacity
+        return self.matrices.layout_for(max(gathered, self.matrices.sums_size)).capacity
 
     def _moments(self, numbers: np.ndarray) -> Moments:
         if self.matrices.summed is None or not self.subtracts:
             return super()._moments(numbers)
         rows, counts = self._omitted(numbers)
-        features = self.matrices.summed.features.T[rows].astype(float)
-        removed = (features * (counts * self._case_weights[rows])[..., None]).mT @ features
+        features, weights = self.matrices.summed.features.T[rows].astype(float), counts * self._case_weights[rows]
         total, by_stratum, cases = self._totals
-        sums = total - removed
-        if len(by_stratum) > 1:
-            sums += (by_stratum[self.strata[numbers]] - removed) / (self.sizes[numbers, None, None] - 1)
-        if self._is_weighted:
-            sums *= ((cases - counts.sum(axis=1)) / sums[:, 0, 0])[:, None, None]
-        drained = (removed.diagonal(axis1=1, axis2=2) > (1 - LEAST_SHARE_LEFT) * total.diagonal()).any(axis=1)
-        for place in np.flatnonzero(drained):
-            sums[place] = self.matrices.sums(self.weights(numbers[place, None])[0])
+        problems = (features, weights, self.strata[numbers], self.sizes[numbers], cases - counts.sum(axis=1))
+        layout = self.matrices.layout_for(self.matrices.sums_size)
+        sums = batch.apply_to_stack(_remaining, problems, (total, by_stratum), layout, rescale=self._is_weighted)
+        squares = (weights[..., None] * features**2).sum(axis=1)
+        if (drained := (squares > (1 - LEAST_SHARE_LEFT) * total.diagonal()).any(axis=1)).any():
+            afresh = [self.matrices.sums(self.weights(number[None])[0]) for number in numbers[drained]]
+            sums = batch.put(sums, drained, np.array(afresh))
         return self.matrices.of_sums(sums)
 
     def _omitted(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -108,6 +110,18 @@ class Omissions(Resamples):
         weights = self.design.row_weights
         sums = np.array([self.matrices.sums(weights * (self._row_strata == s)) for s in range(self.strata.max() + 1)])
         return sums.sum(axis=0), sums, self.design.cases.sum()
+
+
+@full_precision
+def _remaining(
+    features: Any, weights: Any, stratum: Any, size: Any, cases: Any, total: Any, by_stratum: Any, *, rescale: bool
+) -> Any:
+    """The sums less those of some rows, for one resample or a stack."""
+    removed = (features * weights[..., None]).mT @ features
+    sums = total - removed
+    if len(by_stratum) > 1:
+        sums += (by_stratum[stratum] - removed) / (size[..., None, None] - 1)
+    return sums * (cases / sums[..., 0, 0])[..., None, None] if rescale else sums
 
 
 def dealt(design: Any, groups: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

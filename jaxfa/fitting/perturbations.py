@@ -101,7 +101,7 @@ def _tabulated(units: Omissions, repaired: bool) -> _Tabulated:
     columns = Cells(column, None if cells.variances is None else column + len(left))
     count = len(left) * len(jax.tree.leaves(columns))
     require_memory(24 * count * len(weights), "The sandwich for this correlation", len(weights), "rows")
-    layout = matrices.holding(matrices.rows)
+    layout = matrices.layout_for(matrices.rows)
     shared = batch.on_device((columns, pull_back), layout)
     table = batch.in_chunks(lambda chunk: batch.apply(_slopes, (chunk,), shared, layout), np.arange(count), 16)
     return _Tabulated(np.ascontiguousarray(table.T), columns)

@@ -8,11 +8,15 @@ import numpy as np
 from jaxfa import batch
 from jaxfa.core import Extraction, Moments, Status
 from jaxfa.core.extraction import SEARCHED, Factors
-from jaxfa.core.status import usable
+from jaxfa.core.quantities import derive
+from jaxfa.core.status import flagged, usable
 from jaxfa.fitting.extractor import Extractor
+from jaxfa.fitting.resamples import Resamples
 from jaxfa.fitting.rotator import Rotator, unchanged
+from jaxfa.linalg import namespace
 
 PATIENCE = 10  # times the iteration limit, for a replicate that has failed once
+HASTY_ITERATIONS = 200  # every lane of an accelerator waits for the slowest
 
 
 class Effort(NamedTuple):
@@ -26,8 +30,11 @@ class Refits(NamedTuple):
     loadings: Any
     phi: Any
     uniquenesses: Any
-    status: np.ndarray
+    status: Any
     repaired: Any
+
+    def quantity(self, name: str) -> Any:
+        return self.uniquenesses if name == "uniquenesses" else derive(name, self.loadings, self.phi)
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,15 @@ class Refitter:
         return Effort(self.extractor.starts, 0 if self.local else self.rotator.starts)
 
     @property
+    def layout(self) -> batch.Layout:
+        return self.extractor.layout
+
+    @property
+    def origin(self) -> np.ndarray:
+        """Numbers that tell this estimate from another."""
+        return self.reference
+
+    @property
     def structure(self) -> np.ndarray:
         return np.asarray(self.estimate.loadings @ self.matrix)
 
@@ -52,6 +68,14 @@ class Refitter:
         extractor, rotator = replace(self.extractor, limits=limits), replace(self.rotator, limits=limits)
         return replace(self, extractor=extractor, rotator=rotator)
 
+    def replicates(self, resamples: Resamples, numbers: np.ndarray, effort: Effort) -> Refits:
+        return self.refit(resamples.moments(numbers), effort)
+
+    def attempt(self, moments: Moments) -> Refits:
+        """Warm replicates, with no waiting on the host. Any that needs more is marked as not converged."""
+        limit = min(HASTY_ITERATIONS, self.extractor.limits.max_iterations)
+        return self.with_limits(max_iterations=limit)._aligned(moments, Effort())
+
     def refit(self, moments: Moments, effort: Effort) -> Refits:
         """Aligned replicates. One that a solver fails on is tried again in full, and then becomes NaN."""
         refits = self._aligned(moments, effort)
@@ -59,8 +83,6 @@ class Refitter:
         if failed.any():
             patient = self.with_limits(max_iterations=PATIENCE * self.extractor.limits.max_iterations)
             refits = batch.put(refits, failed, patient._aligned(batch.take(moments, failed), self.full_effort))
-        if (dropped := ~usable(refits.status)).any():
-            refits = batch.put(refits, dropped, Refits(np.nan, np.nan, np.nan, refits.status[dropped], False))
         return refits
 
     def extracted(self, moments: Moments, effort: Effort) -> Extraction:
@@ -80,6 +102,17 @@ class Refitter:
             rotation = self.rotator.warm(extraction.loadings, self.matrix)
         rotation = self.rotator.finish(rotation)
         solution = self.rotator.aligned(rotation.solution, self.reference)
-        status = np.maximum(extraction.outcome.status, rotation.outcome.status)
-        repaired = np.zeros(len(status), bool) if moments.repaired is None else moments.repaired
-        return Refits(solution.loadings, solution.phi, extraction.uniquenesses, status, repaired)
+        repaired = np.zeros(batch.length(moments), bool) if moments.repaired is None else moments.repaired
+        refits = Refits(solution.loadings, solution.phi, extraction.uniquenesses, extraction.outcome.status, repaired)
+        return batch.apply_to_stack(_concluded, (refits, rotation.outcome.status), (), self.layout)
+
+
+def _concluded(refits: Refits, rotation_status: Any) -> Refits:
+    """With the worst status of the stages, and NaN in place of any that failed."""
+    xp, nothing = namespace(refits.loadings), np.float32(np.nan)
+    unaligned = flagged(xp.isnan(refits.loadings[..., 0, 0]), Status.NOT_CONVERGED)
+    status = xp.maximum(refits.status, rotation_status)
+    status = xp.where(usable(status), xp.maximum(status, unaligned), status)
+    return batch.where(
+        usable(status), refits._replace(status=status), Refits(nothing, nothing, nothing, status, np.False_)
+    )

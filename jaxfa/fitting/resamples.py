@@ -30,13 +30,11 @@ class Resamples:
         return np.arange(count)
 
     def moments(self, numbers: np.ndarray) -> Moments:
-        size = self._at_once()
-        return batch.concatenate(
-            [self._moments(numbers[first : first + size]) for first in range(0, len(numbers), size)]
-        )
+        return batch.concatenate([self._moments(block) for block in batch.blocks(numbers, self.at_once())])
 
-    def _at_once(self) -> int:
-        return self.matrices.holding(self.matrices.rows).capacity
+    def at_once(self) -> int:
+        """How many matrices there is room to form together."""
+        return self.matrices.layout_for(self.matrices.rows).capacity
 
     def _moments(self, numbers: np.ndarray) -> Moments:
         return self.matrices.of_weights(self.weights(numbers))
@@ -79,7 +77,10 @@ class NormalSamples(Resamples):
 
     weights = cases
 
-    def moments(self, numbers: np.ndarray) -> Moments:
+    def at_once(self) -> int:
+        return self.layout.capacity
+
+    def _moments(self, numbers: np.ndarray) -> Moments:
         shared = (np.uint32(self.seed), self.root, float(self.n))
         layout = self.layout.for_products(self.layout.lanes)
         matrices: Any = batch.apply(_normal_sample, (numbers.astype(np.uint32),), shared, layout)

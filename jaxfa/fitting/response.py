@@ -16,7 +16,6 @@ from jaxfa.core.quantities import DERIVED, derive
 from jaxfa.core.rotation import follow_rotation, promax
 from jaxfa.core.weighting import Weighting
 from jaxfa.criteria import Criterion
-from jaxfa.fitting.matrices import NUMBERS_AT_ONCE
 from jaxfa.fitting.perturbations import Cells, Perturbations
 from jaxfa.fitting.refitter import Refitter
 from jaxfa.fitting.rotator import unchanged
@@ -43,7 +42,7 @@ class Response:
         arguments = (cells, extraction, rotation, matrix, rotator.criterion, rotator.weighting)
         slope = batch.once(_linearised, arguments, layout, method=refitter.extractor.method, oblique=rotator.oblique)
         numbers_each = max(changes.numbers_each, moments.matrix.size)
-        layout = layout.holding(NUMBERS_AT_ONCE / numbers_each).for_products(min(LANES, 2**19 / numbers_each))
+        layout = layout.fitting(numbers_each).for_products(min(LANES, 2**19 / numbers_each))
         return cls(changes, batch.on_device((changes.change, slope), layout), layout)
 
     def to(self, changes: Perturbations) -> Self:

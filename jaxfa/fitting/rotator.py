@@ -14,7 +14,7 @@ from jaxfa.core.rotation import least_curvature, promax, relative_value, rotate_
 from jaxfa.core.weighting import Weighting
 from jaxfa.criteria import Criterion, Symmetry
 from jaxfa.fitting.search import lowest_minima
-from jaxfa.linalg import epsilon
+from jaxfa.linalg import epsilon, namespace
 
 LEAST_WORTH_SHARING = 10_000  # loadings over all starts; with fewer, threads cost more than they save
 
@@ -87,6 +87,7 @@ class Rotator:
         return self._moved(solutions, lambda symmetry: arrange(solutions, symmetry, ranks))
 
     def aligned(self, solutions: Solution, reference: np.ndarray) -> Solution:
+        """Where the host may not wait, any that needs the full matching gets NaN loadings instead."""
         return self._moved(solutions, partial(self._aligned, solutions, reference))
 
     def _moved(self, solutions: Solution, move: Callable[[Symmetry], Solution]) -> Solution:
@@ -96,8 +97,8 @@ class Rotator:
             return moved
         before = self._values(solutions)
         for candidate in (move(self.symmetry._replace(flippable=True)), move(Symmetry())):
-            same = np.abs(self._values(candidate) - before) < 1000 * epsilon(before) * (1 + np.abs(before))
-            moved = batch.put(moved, same, batch.take(candidate, same))
+            same = abs(self._values(candidate) - before) < 1000 * epsilon(before) * (1 + abs(before))
+            moved = batch.where(same | namespace(before).isnan(candidate.loadings[:, 0, 0]), candidate, moved)
         return moved
 
     def _values(self, solutions: Solution) -> Any:
@@ -105,11 +106,12 @@ class Rotator:
 
     def _aligned(self, solutions: Solution, reference: np.ndarray, symmetry: Symmetry) -> Solution:
         shared = (reference, symmetry)
-        aligned, valid = batch.apply_to_stack(align_by_favourites, (solutions,), shared, self.layout)
-        if valid.all():
-            return aligned
-        redone = batch.apply(align, (batch.take(solutions, ~valid),), shared, self.layout)
-        return batch.put(aligned, ~valid, redone)
+        aligned = batch.apply_to_stack(align_by_favourites, (solutions,), shared, self.layout)
+        if batch.may_wait() and (contested := np.isnan(aligned.loadings[:, 0, 0])).any():
+            return batch.put(
+                aligned, contested, batch.apply(align, (batch.take(solutions, contested),), shared, self.layout)
+            )
+        return aligned
 
     def _starts(self, unrotated: Any) -> np.ndarray:
         return random_starts(unrotated.shape[-1], self.starts, self.seed).astype(self.layout.dtype)

@@ -113,9 +113,9 @@ def _rotated(
         searched = search_each(rotator, unrotated, status, reference, name_ranks(variables))
         return searched, batch.put(uniquenesses, ~usable(searched.status), np.nan) if uniquenesses is not None else None
 
-    searched, uniquenesses = batch.in_chunks(
-        solve, np.arange(count), max(rotator.layout.capacity // 8, 1), label="Fits"
-    )
+    with batch.using(batch.Placement.for_many(options.get("device"), count * rotator.starts * shape[0] * shape[1])):
+        at_once = max(rotator.layout.capacity // 8, 1)
+        searched, uniquenesses = batch.in_chunks(solve, np.arange(count), at_once, label="Fits")
     settings = RotationSettings.of(rotator, options.get("preset"))
     return ManySolutions(
         *Searched(*map(frozen, searched)), uniquenesses, labels_for(rotator, variables, shape[1]), settings

@@ -21,7 +21,6 @@ from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, flag, warn_once
 from jaxfa.fitting.datasets import KINDS, moments_of
-from jaxfa.fitting.matrices import NUMBERS_AT_ONCE
 from jaxfa.limits import MOST_CATEGORIES
 from jaxfa.results.base import Labels, frozen, numbered
 from jaxfa.results.printing import Printed
@@ -91,7 +90,7 @@ def _estimated(data: Any, kind: str, dtype: str, *, variances: bool, sure: bool 
     moments = batch.in_chunks(
         lambda numbers: moments_of(stack[numbers], kind, layout, variances=variances),
         np.arange(len(stack)),
-        max(NUMBERS_AT_ONCE // 16 // stack[0].size, 1),
+        max(batch.NUMBERS_AT_ONCE // 16 // stack[0].size, 1),
         label="Correlations",
     )
     return ManyMatrices(moments, names, kind)

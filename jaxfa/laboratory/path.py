@@ -55,8 +55,9 @@ def rotation_path(loadings: Any, family: str | Callable[..., CriterionLike], **o
         raise InputError("The family must return a criterion.")
     check_row_lengths(unrotated, rotators[0], variables)
     unrotated = unrotated.astype(rotators[0].layout.dtype)
-    points = _aligned(_swept(unrotated, values, rotators), name_ranks(variables))
-    jumps = [False, *(_jumps(unrotated, *step, rotator_at, HALVINGS) for step in pairwise(points))]
+    with batch.using(batch.Placement.for_one_problem(rotation.get("device"))):
+        points = _aligned(_swept(unrotated, values, rotators), name_ranks(variables))
+        jumps = [False, *(_jumps(unrotated, *step, rotator_at, HALVINGS) for step in pairwise(points))]
     found = batch.concatenate([point.rotation for point in points])
     loadings, phi, criterion = batch.put(
         (found.loadings, found.phi, found.criterion), found.outcome.status != Status.OK, (np.nan,) * 3

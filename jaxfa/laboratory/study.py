@@ -15,7 +15,6 @@ from jaxfa.core import Solution, Status
 from jaxfa.errors import InputError, choice, listed, whole_number
 from jaxfa.fitting.datasets import moments_of
 from jaxfa.fitting.extractor import Extractor
-from jaxfa.fitting.matrices import NUMBERS_AT_ONCE
 from jaxfa.fitting.rotator import Rotator
 from jaxfa.laboratory.many_solutions import Searched, search_each
 from jaxfa.laboratory.population import Population
@@ -65,11 +64,17 @@ def study(
     rotators = _rotators(criteria, population, options)
     extractor = make_extractor(method, shape, extraction_starts, options)
     require_memory(200 * max(sizes) * shape[0], "Each data set", max(sizes), "rows")
-    parts = {}
+    parts, starts = {}, sum(rotator.starts for rotator in rotators.values())
     for size in sizes:
         work = partial(_run, population, size, kind, extractor, list(rotators.values()))
-        at_once = int(np.clip(NUMBERS_AT_ONCE // 8 // (size * shape[0]), 1, max(extractor.layout.capacity // 8, 1)))
-        for label, columns in zip(rotators, batch.in_chunks(work, numbers, at_once, label=f"n = {size}"), strict=True):
+        with batch.using(
+            batch.Placement.for_many(options.get("device"), len(numbers) * starts * population.pattern.size)
+        ):
+            at_once = int(
+                np.clip(batch.NUMBERS_AT_ONCE // 8 // (size * shape[0]), 1, max(extractor.layout.capacity // 8, 1))
+            )
+            results = batch.in_chunks(work, numbers, at_once, label=f"n = {size}")
+        for label, columns in zip(rotators, results, strict=True):
             parts[size, label] = pd.DataFrame(columns)[list(COLUMNS)]
     frame = pd.concat(parts, names=["n", "criterion", "dataset"]).reset_index()
     return frame.assign(status=frame["status"].map({status.value: status.name.lower() for status in Status}))

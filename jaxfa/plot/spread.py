@@ -71,7 +71,7 @@ def factors(result: Any, x: int | str = 1, y: int | str = 2, *, ax: Axes | None 
     across, up = points(solution.loadings)
     named = np.hypot(across, up * len(pair[1:])) >= 0.3 * (len(across) > 12)
     if isinstance(result, Bootstrap):
-        cloud = points(result.survivors("loadings")[:CLOUD])
+        cloud = points(result.survivors("loadings", CLOUD))
         for chosen, colour in ((~named, "#BBBBBB"), (named, BLUE)):
             ax.scatter(cloud[0][:, chosen], cloud[1][:, chosen], 4, colour, alpha=0.15, linewidths=0, rasterized=True)
     ax.scatter(across, up, np.where(named, 18, 6), "black", edgecolors="white", linewidths=0.5)

@@ -34,7 +34,9 @@ def paragraph(fit: Fit, retention: Retention | None, errors: Uncertainty | None,
     if errors and interval:
         facts = errors.report(Style(), interval.level, interval.method).facts
         source = facts.get(errors.NAME.capitalize()) or facts["Errors"]
-        kind = interval.caption.removeprefix("with ")
+        kind = errors.caption(interval)
+        if (own := errors.method_for("phi", interval.method)) != errors.method_for("loadings", interval.method):
+            kind += f" ({own} for the factor correlations)"
         sentences.append(f"The {kind} are from the {'' if 'Errors' in facts else errors.NAME + ' of '}{source}.")
     if np.isfinite(fit.indices.chi_square):
         sentences.append("The chi-square, RMSEA, TLI and CFI are those of the maximum likelihood solution.")

@@ -38,4 +38,5 @@ def complexity(loadings: np.ndarray) -> np.ndarray:
 
 
 def _unit_columns(loadings: np.ndarray) -> np.ndarray:
-    return loadings / np.maximum(np.linalg.norm(loadings, axis=-2, keepdims=True), np.finfo(loadings.dtype).tiny)
+    lengths = (loadings**2).sum(axis=-2, keepdims=True) ** 0.5
+    return loadings / lengths.clip(min=np.finfo(loadings.dtype).tiny)

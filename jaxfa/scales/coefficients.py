@@ -115,7 +115,7 @@ class Reliability(FromSource, Tabled):
         count, model, general = self._replicates or 2000, None, None
         resamples = resamples_of(self.source, self._seed, None)
         if self.model and self.model.converged:
-            boot = resample(self.model, count, self._seed, None, {})
+            boot = resample(self.model, count, self._seed, {})
             model = boot.replicates.loadings, boot.replicates.phi, boot.replicates.uniquenesses
             if self._hierarchy and boot.kept.any():
                 general = np.full((count, len(self.keys), 1), np.nan)

@@ -22,7 +22,7 @@ from jaxfa.errors import InputError, choice, warn_once, whole_number
 from jaxfa.results.arrows import Paths, correlation_arrows, loading_arrows
 from jaxfa.results.base import Tabled, numbered
 from jaxfa.stability.bootstrap import Bootstrap
-from jaxfa.stability.running import check_fit
+from jaxfa.stability.settings import check_fit
 from jaxfa.stability.statistic import Statistic
 from jaxfa.stability.uncertainty import Interval
 

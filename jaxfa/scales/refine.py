@@ -12,7 +12,7 @@ from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, listed, number_between, warn_once, whole_number
 from jaxfa.results.base import Tabled
-from jaxfa.stability.running import check_fit
+from jaxfa.stability.settings import check_fit
 
 
 def refine(

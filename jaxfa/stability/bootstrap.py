@@ -15,16 +15,19 @@ from jaxfa.analysis.minima import Minima
 from jaxfa.analysis.source import Source
 from jaxfa.core.axes import principal_axes
 from jaxfa.display.cells import Style, percentages
-from jaxfa.errors import InputError, flag, number_between, random_seed, warn_once, whole_number
+from jaxfa.errors import InputError, Interrupted, flag, number_between, random_seed, warn_once, whole_number
 from jaxfa.fitting.contest import ANOTHER, winners
 from jaxfa.fitting.draws import draws
 from jaxfa.fitting.resamples import NormalSamples, Resamples
 from jaxfa.limits import MOST_REPLICATES
-from jaxfa.results.base import Estimates, frozen
+from jaxfa.results.base import frozen
+from jaxfa.stability.distributions import share_below_estimate
 from jaxfa.stability.jackknife import Jackknife, leave_out
+from jaxfa.stability.job import Job
 from jaxfa.stability.resampled import Resampled
-from jaxfa.stability.running import RunOptions, check_resamplable, checked_settings, replicates_of
+from jaxfa.stability.settings import RunOptions, check_resamplable, checked_keep, checked_settings, refitter_for
 from jaxfa.stability.statistic import Replicate, Statistic, evaluated
+from jaxfa.stability.store import Measures, Store
 from jaxfa.stability.uncertainty import Interval
 
 SALIENT = 0.3
@@ -38,24 +41,31 @@ def bootstrap(
     seed: int = 0,
     parametric: bool | None = None,
     statistic: Callable[[Replicate], Any] | None = None,
+    keep: bool | None = None,
     **options: Unpack[RunOptions],
 ) -> "Bootstrap":
     """Refit on rows drawn with replacement; or on whole clusters, and within strata, if the fit has them.
 
     Args:
         fit: The result of `efa` or `cfa`.
-        seed: Fixes the resamples, whatever the chunk size and number of threads.
+        seed: Fixes the resamples, whatever the devices, the chunk size and the number of threads.
         parametric: Draw normal samples that have the fit's matrix instead. A declared matrix always does.
         statistic: Your own JAX function of a solution's `loadings`, `phi`, `uniquenesses`, `structure`,
             `communalities` and `variance`. The result's `statistic` has its errors and intervals.
+        keep: Whether to keep the replicates, or only accumulate their summaries. By default up to 256 MiB are kept.
         align: `"permutation"` rotates each replicate by the fit's criterion, then matches its factors to
             the estimate's. `"procrustes"` rotates it towards the estimate, which gives smaller errors that
             leave out the uncertainty of the rotation.
         start: `"warm"` starts each replicate from the estimate, and `"cold"` fits it as the estimate was
             fitted. `"auto"` tries both on a sample, and is warm only if that reaches the same optima.
+        device: `"cpu"`, `"gpu"`, `"tpu"`, a JAX device or a list of them. By default a short job stays on the CPU,
+            and a long one takes whatever JAX finds. Under `jax.distributed`, `jax.devices()` shares it among the hosts.
         chunk_size: The most replicates that a thread takes at once.
         threads: The default is one for each core.
         progress: Whether a long run shows a bar. By default it does in a terminal or a notebook.
+
+    Raises:
+        Interrupted: On Ctrl-C, with the replicates that were finished as its `result`.
 
     >>> import jaxfa
     >>> boot = bootstrap(jaxfa.efa(jaxfa.example("holzinger9"), 3), 200)
@@ -65,9 +75,8 @@ def bootstrap(
     check_resamplable(fit)
     if statistic is not None:
         _estimate_of(fit, statistic)  # so that a mistake in it shows before the wait
-    result = replace(resample(fit, replicates, seed, parametric, options), _function=statistic)
-    if statistic is not None and result.available:
-        _ = result.statistic
+    store = _empty_store(fit, replicates, seed, parametric, checked_keep(keep), options)
+    result = _lengthened(store, replicates, statistic)
     warn_once(result.notes)
     return result
 
@@ -84,14 +93,33 @@ def _solution(fit: Any, part: Callable[[str], Any]) -> Any:
     return record(*map(part, record._fields))
 
 
-def resample(fit: Fit, replicates: int, seed: int, parametric: bool | None, options: RunOptions) -> "Bootstrap":
+def resample(fit: Fit, replicates: int, seed: int, options: RunOptions) -> "Bootstrap":
+    """For a verb that has a bootstrap within it."""
+    return Bootstrap(fit, _empty_store(fit, replicates, seed, None, None, options).lengthened(replicates))
+
+
+def _empty_store(
+    fit: Any, replicates: int, seed: int, parametric: bool | None, keep: bool | None, options: RunOptions
+) -> Store:
     replicates = whole_number("replicates", replicates, 2, MOST_REPLICATES)
     settings = checked_settings(fit, replicates, random_seed(seed), options)
-    resamples = resamples_of(fit.source, seed, parametric)
     # A replicate's last digit is lost in the sampling error.
     tolerance = min(10 * fit.settings.tolerance, max(fit.settings.tolerance, 1e-7))
-    brief = fit.loadings.size <= 64 and fit.n * replicates <= 4_000_000
-    return Bootstrap(fit, settings, resamples, *replicates_of(fit, resamples, settings, tolerance, brief=brief))
+    job = Job.checked(refitter_for(fit, settings, tolerance), resamples_of(fit.source, seed, parametric), settings)
+    return Store(job, Measures(fit, None), keep)
+
+
+def _lengthened(store: Store, count: int, statistic: Callable[[Replicate], Any] | None) -> "Bootstrap":
+    fit, finished = store.measures.fit, batch.Gathering(count)
+    try:
+        result = Bootstrap(fit, store.lengthened(int(count), finished), statistic)
+    except KeyboardInterrupt:
+        if finished.done <= max(store.count, 1):
+            raise
+        raise Interrupted(Bootstrap(fit, store.holding(finished), statistic), finished.done) from None
+    if statistic is not None and result.available:
+        _ = result.statistic
+    return result
 
 
 def resamples_of(source: Source, seed: int, parametric: bool | None) -> Resamples:
@@ -110,7 +138,7 @@ class Bootstrap(Resampled):
     _function: Callable[[Replicate], Any] | None = None
 
     NAME = "bootstrap"
-    INTERVALS = ("percentile", "normal", "bca")
+    INTERVALS = ("percentile", "debiased", "normal", "bca")
 
     @property
     def parametric(self) -> bool:
@@ -122,6 +150,14 @@ class Bootstrap(Resampled):
             raise InputError("A BCa interval needs rows to leave out. Use the method 'percentile' or 'normal'.")
         return interval
 
+    def extend(self, replicates: int, *, device: Any = None) -> "Bootstrap":
+        """With so many more replicates. It is what one longer run would have given, and this one is unchanged."""
+        more = whole_number("replicates", replicates, 1, MOST_REPLICATES - len(self.status))
+        job = self._store.job.on(batch.Placement.for_many(device, more * self.fit.loadings.size))
+        result = _lengthened(replace(self._store, job=job), len(self.status) + more, self._function)
+        warn_once(result.notes)
+        return result
+
     @cached_property
     def statistic(self) -> Statistic:
         """Of the function that `bootstrap` was given."""
@@ -132,21 +168,25 @@ class Bootstrap(Resampled):
     def of(self, statistic: Callable[[Replicate], Any]) -> Statistic:
         """Errors and intervals for any JAX function of a solution, from these replicates."""
         self.require_available()
-        estimate, solutions = _estimate_of(self.fit, statistic), _solution(self.fit, self.survivors)
-        return Statistic(estimate, evaluated(statistic, solutions, self.fit.layout))
+        fit = self.fit
+
+        def of_refits(refits: Any) -> Any:
+            return evaluated(statistic, _solution(fit, partial(fit.of_refits, refits=refits)), fit.layout)
+
+        return Statistic(_estimate_of(fit, statistic), batch.take(self._store.mapped(of_refits), self.kept))
 
     def salience(self, threshold: float = SALIENT) -> np.ndarray:
         """The share of replicates in which each loading is at least `threshold` in size."""
         self.require_available()
         threshold = number_between("threshold", threshold, 0, np.inf)
-        return (np.abs(self.survivors("loadings")) >= threshold).mean(axis=0)
+        loadings = self._store.distribution("loadings")
+        return 1 - loadings.share_below(threshold) + loadings.share_below(-threshold)
 
     @cached_property
     def item_stability(self) -> np.ndarray:
         """The share of replicates in which each variable loads most on the factor it does in the estimate."""
         self.require_available()
-        homes = np.abs(self.survivors("loadings")).argmax(axis=2)
-        return frozen((homes == np.abs(self.fit.loadings).argmax(axis=1)).mean(axis=0))
+        return frozen(1 + self._sums("stays").mean)
 
     def minima(self, most: int = 10) -> pd.DataFrame:
         """The fit's lowest minima, each with the share of replicates in which it `wins`; and a row for all others.
@@ -161,37 +201,45 @@ class Bootstrap(Resampled):
         def contest(numbers: np.ndarray) -> np.ndarray:
             return winners(self.fit.refitter, self._resamples.moments(numbers), self.check.effort, matrices)
 
-        won = pd.Series(self.settings.spread(contest, np.flatnonzero(self.kept), "Minima")).value_counts(normalize=True)
+        found = self.settings.spread(contest, np.flatnonzero(self.kept), layout=self.fit.layout, label="Minima")
+        won = pd.Series(found).value_counts(normalize=True)
         table = minima.to_frame().reindex([*range(len(minima)), ANOTHER])
         return table.assign(wins=won.reindex(table.index, fill_value=0)).rename(index={ANOTHER: "other"})
 
     def _standard_error(self, quantity: str) -> np.ndarray:
-        return self.survivors(quantity).std(axis=0, ddof=1)
+        sums = self._sums(quantity)
+        return np.sqrt(sums.about_mean / (sums.weight - 1))
 
     def _limit(self, method: str, probability: float, quantity: str) -> np.ndarray:
-        if method == "normal":
-            return super()._limit(method, probability, quantity)
-        ordered = getattr(self._ordered, quantity)
-        probabilities = np.full(ordered.shape[:-1], probability)
+        distribution = self._store.distribution(quantity)
         if method == "bca":
-            estimate, acceleration = getattr(self.fit, quantity), self._jackknife.acceleration(quantity)
-            probabilities = _bca_probability(probability, self.survivors(quantity), estimate, acceleration)
-        return _quantile_by_cell(ordered, probabilities)
+            return distribution.quantile(self._bca_probability(probability, quantity))
+        return (
+            distribution.quantile(probability)
+            if method == "percentile"
+            else super()._limit(method, probability, quantity)
+        )
 
-    @cached_property
-    def _ordered(self) -> Estimates:
-        return Estimates(self._sorted_by_cell, self.fit.labels)
+    def _reach(self, probability: float, quantity: str) -> np.ndarray:
+        """The replicates have been shrunk once more than the estimate has."""
+        mean = getattr(self.fit, quantity) + getattr(self.bias, quantity)
+        return (self._store.distribution(quantity).quantile(probability) - mean) / self._shrinkage
 
-    def _sorted_by_cell(self, quantity: str) -> np.ndarray:
-        ordered = np.moveaxis(self.survivors(quantity), 0, -1).copy()
-        ordered.sort()
-        return ordered
+    def _bca_probability(self, probability: float, quantity: str) -> np.ndarray:
+        """Efron's (1987) adjustment of a tail probability for the bias and skew of each cell."""
+        below, least = share_below_estimate(self._store.distribution(quantity)), 0.5 / self.kept.sum()
+        bias = scipy.special.ndtri(np.clip(below, least, 1 - least))
+        shifted = bias + scipy.special.ndtri(probability)
+        return scipy.special.ndtr(
+            bias + shifted / np.maximum(1 - self._jackknife.acceleration(quantity) * shifted, 1e-9)
+        )
 
     @cached_property
     def _jackknife(self) -> Jackknife:
         units = len(self.fit.source.rows[0].design.units()[1])
+        settings = replace(self.settings, device=self.settings.device.local())
         return leave_out(
-            self.fit, MOST_ACCELERATION_GROUPS if units > MOST_ACCELERATION_GROUPS else None, self.settings
+            self.fit, MOST_ACCELERATION_GROUPS if units > MOST_ACCELERATION_GROUPS else None, settings, None
         )
 
     def _design(self) -> str:
@@ -208,8 +256,8 @@ class Bootstrap(Resampled):
         return [percentages(pd.DataFrame(shares, self.fit.variables))]
 
     def _congruence_summary(self) -> dict[str, np.ndarray]:
-        congruence = self.congruence[self.kept]
-        return {"Mean": congruence.mean(axis=0), "5th percentile": np.quantile(congruence, 0.05, axis=0)}
+        congruence = self._store.distribution("congruence")
+        return {"Mean": 1 + congruence.sums.mean, "5th percentile": congruence.quantile(0.05)}
 
     def _tables(self, style: Style) -> dict[str, pd.DataFrame]:
         table = pd.DataFrame(self._congruence_summary(), self.fit.factors).T
@@ -226,22 +274,3 @@ class Bootstrap(Resampled):
             "salience": self.salience().tolist(),
             "item_stability": self.item_stability.tolist(),
         }
-
-
-def _bca_probability(
-    probability: float, values: np.ndarray, estimate: np.ndarray, acceleration: np.ndarray
-) -> np.ndarray:
-    """Efron's (1987) adjustment of a tail probability for the bias and skew of each cell."""
-    # Replicates at a Heywood bound tie with an estimate there, and count half on each side.
-    tied = np.isclose(values, estimate, rtol=1e-9, atol=0)
-    below = np.where(tied, 0.5, values < estimate).mean(axis=0)
-    bias = scipy.special.ndtri(np.clip(below, 0.5 / len(values), 1 - 0.5 / len(values)))
-    shifted = bias + scipy.special.ndtri(probability)
-    return scipy.special.ndtr(bias + shifted / np.maximum(1 - acceleration * shifted, 1e-9))
-
-
-def _quantile_by_cell(ordered: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """As `numpy.quantile` along a sorted last axis, with a probability of its own for each cell."""
-    position = probabilities[..., None] * (ordered.shape[-1] - 1)
-    low, high = (np.take_along_axis(ordered, edge(position).astype(int), axis=-1) for edge in (np.floor, np.ceil))
-    return (low + position % 1 * (high - low))[..., 0]

@@ -20,7 +20,8 @@ from jaxfa.fitting.splits import Relabellings
 from jaxfa.limits import MOST_REPLICATES
 from jaxfa.results import measures
 from jaxfa.results.base import Tabled, frozen, numbered
-from jaxfa.stability.running import RunOptions, check_fit, checked_settings, refitter_for, run
+from jaxfa.stability.job import Job
+from jaxfa.stability.settings import RunOptions, check_fit, checked_settings, refitter_for
 
 BANDS = {"equal": 0.95, "fairly similar": 0.85}  # Lorenzo-Seva and ten Berge (2006)
 NOTABLE_SHIFT = 0.5  # standard deviations
@@ -105,7 +106,7 @@ def compare_groups(
         raise InputError(f"Of the two groups, {Status.reasons(actual.status)}. Use fewer variables or factors.")
     first = _matched(actual.loadings[0], fit.loadings)
     second = _matched(actual.loadings[1], first)
-    shuffled = run(refitter, resamples, settings)[0].loadings[2:].reshape(count, 2, *first.shape)
+    shuffled = Job.checked(refitter, resamples, settings).whole().loadings[2:].reshape(count, 2, *first.shape)
     failed = np.isnan(shuffled).any(axis=(1, 2, 3))
     null = [measures.matched_congruence(other, _matched(one, first)) for one, other in shuffled[~failed]]
     table = pd.DataFrame(measures.congruences(first, second), pd.Index(fit.factors, name="factor"), fit.factors)

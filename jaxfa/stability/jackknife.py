@@ -8,17 +8,20 @@ import numpy as np
 
 from jaxfa.analysis.fit import Fit
 from jaxfa.errors import InputError, random_seed, warn_once, whole_number
-from jaxfa.fitting.omissions import Omissions, omissions
+from jaxfa.fitting.omissions import omissions
 from jaxfa.stability.influence import Influence
+from jaxfa.stability.job import Job
 from jaxfa.stability.replication import FINEST_TOLERANCE, Replication
-from jaxfa.stability.running import (
+from jaxfa.stability.settings import (
     ResamplingSettings,
     RunOptions,
     check_resamplable,
     check_smooth,
+    checked_keep,
     checked_settings,
-    replicates_of,
+    refitter_for,
 )
+from jaxfa.stability.store import Measures, Store
 
 # Where each replicate has to pass over all the rows, leaving out every one would take time of order n squared.
 MOST_SLOW_REPLICATES = 5000
@@ -26,7 +29,12 @@ DEFAULT_GROUPS = 1000
 
 
 def jackknife(
-    fit: Any, *, groups: int | None = None, seed: int | None = None, **options: Unpack[RunOptions]
+    fit: Any,
+    *,
+    groups: int | None = None,
+    seed: int | None = None,
+    keep: bool | None = None,
+    **options: Unpack[RunOptions],
 ) -> "Jackknife":
     """Refit without each row in turn, or without each cluster if the fit has them.
 
@@ -48,49 +56,53 @@ def jackknife(
         check_smooth(fit, "the jackknife")
     if groups is not None:
         groups = whole_number("groups", groups, 2, int(fit.source.rows[0].design.units()[2].sum()))
-    result = leave_out(fit, groups, checked_settings(fit, 0, random_seed(seed or 0), options))
+    result = leave_out(
+        fit, groups, checked_settings(fit, groups or fit.n, random_seed(seed or 0), options), checked_keep(keep)
+    )
     warn_once(result.notes)
     return result
 
 
-def leave_out(fit: Fit, groups: int | None, settings: ResamplingSettings) -> "Jackknife":
+def leave_out(fit: Fit, groups: int | None, settings: ResamplingSettings, keep: bool | None) -> "Jackknife":
     if fit.settings.dtype != "float64":
         raise InputError("The jackknife's differences are too small for float32. Fit in float64, or bootstrap.")
     sample, matrices = fit.source.rows
     resamples = omissions(matrices, sample.design, groups, settings.seed)
     if groups is None and len(resamples.strata) > MOST_SLOW_REPLICATES and not resamples.subtracts:
-        return leave_out(fit, DEFAULT_GROUPS, settings)
+        return leave_out(fit, DEFAULT_GROUPS, settings, keep)
     settings = replace(settings, replicates=len(resamples.strata), seed=settings.seed if groups else None)
     units = int(resamples.copies.sum())
     # The replicates differ by about 1 / units, so the solvers' error has to shrink with it.
-    refits = replicates_of(fit, resamples, settings, min(fit.settings.tolerance, max(1e-5 / units, FINEST_TOLERANCE)))
+    tolerance = min(fit.settings.tolerance, max(1e-5 / units, FINEST_TOLERANCE))
+    job = Job.checked(refitter_for(fit, settings, tolerance), resamples, settings)
     kind = "group" if groups else "row" if sample.design.clusters is None else "cluster"
-    coefficients = resamples.copies * (1 - 1 / resamples.sizes)
+    store = Store(job, Measures(fit, resamples.copies * (1 - 1 / resamples.sizes)), keep)
     degrees = None if kind == "row" else resamples.degrees
-    return Jackknife(fit, settings, resamples, *refits, coefficients, degrees, True, kind)
+    return Jackknife(fit, store.lengthened(settings.replicates), degrees, True, kind)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Jackknife(Influence, Replication):
-    _resamples: Omissions
     unit: str  # what each replicate leaves out: a "row", a "cluster" or a "group"
 
     NAME = "jackknife"
+    INTERVALS = ("normal", "debiased")
 
     def acceleration(self, quantity: str) -> np.ndarray:
         """The constant of the BCa interval: a sixth of the skewness of the influence."""
         self.require_available()
         copies, sizes = self._resamples.copies[self.kept], self._resamples.sizes[self.kept]
-        influence = (self._deviations(quantity).T * (1 / sizes - 1)).T
+        deviations = self.survivors(quantity) - getattr(self.fit, quantity) - self._sums(quantity).mean
+        influence = (deviations.T * (1 / sizes - 1)).T
         spread, skew = (np.tensordot(copies, influence**power, 1) for power in (2, 3))
         return skew / (6 * np.where(spread > 1e-24, spread, np.inf) ** 1.5)
 
     @cached_property
     def _change_lengths(self) -> np.ndarray:
-        return np.linalg.norm(self.replicates.loadings - self.fit.loadings, axis=(1, 2))
+        return self._store.distances
 
     def _changes(self, positions: np.ndarray) -> np.ndarray:
-        return self.replicates.loadings[positions] - self.fit.loadings
+        return self.fit.of_refits("loadings", self._store.refits(positions)) - self.fit.loadings
 
     def _design(self) -> str:
         seed = f" (dealt at random, seed {self.settings.seed})" if self.unit == "group" else ""

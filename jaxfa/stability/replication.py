@@ -2,47 +2,48 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from jaxfa import batch
 from jaxfa.analysis.fit import Fit
+from jaxfa.core.tallies import Sums
 from jaxfa.fitting.refitter import Effort, Refits
 from jaxfa.stability.resampled import Resampled
-from jaxfa.stability.running import refitter_for
+from jaxfa.stability.settings import refitter_for
 
 FINEST_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Replication(Resampled):
-    coefficients: np.ndarray  # of each replicate's squared deviation
     degrees: int | None
     about_mean: bool  # whether the deviations are from the replicates' mean, or from the estimate
 
-    INTERVALS = ("normal",)
+    INTERVALS: ClassVar[tuple[str, ...]] = ("normal",)
 
-    def _deviations(self, quantity: str) -> np.ndarray:
-        values = self.survivors(quantity)
-        centre = np.average(values, 0, self._shares) if self.about_mean else getattr(self.fit, quantity)
-        return values - centre
+    @property
+    def coefficients(self) -> np.ndarray:
+        """Of each replicate's squared deviation."""
+        return self._store.measures.weights(np.arange(len(self.status)))
 
     def _standard_error(self, quantity: str) -> np.ndarray:
-        return np.sqrt(np.tensordot(self._shares, self._deviations(quantity) ** 2, 1))
+        sums = self._sums(quantity)
+        return np.sqrt(self._scale(sums) * (sums.about_mean if self.about_mean else sums.second))
 
     def _bias(self, quantity: str) -> np.ndarray:
-        rough = isinstance(self.fit, Fit) and quantity != "eigenvalues"
-        estimate = self.fit.of_refits(quantity, self._polished) if rough else getattr(self.fit, quantity)
-        return np.tensordot(self._shares, self.survivors(quantity) - estimate, 1)
+        sums, error = self._sums(quantity), 0
+        if isinstance(self.fit, Fit) and quantity != "eigenvalues":
+            error = getattr(self.fit, quantity) - self.fit.of_refits(quantity, self._polished)
+        return self._scale(sums) * (sums.first + sums.weight * error)
+
+    def _scale(self, sums: Sums) -> float:
+        """The replicates that were kept stand in for any that were dropped."""
+        return self.coefficients.sum() / sums.weight
 
     def _degrees(self) -> int | None:
         return self.degrees
-
-    @property
-    def _shares(self) -> np.ndarray:
-        """The coefficients of the replicates kept, which stand in for any that were dropped."""
-        kept = self.coefficients[self.kept]
-        return kept * (self.coefficients.sum() / kept.sum())
 
     @cached_property
     def _polished(self) -> Refits:

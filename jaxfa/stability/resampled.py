@@ -1,22 +1,23 @@
 """The summaries that every set of replicates has."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from jaxfa.analysis.fit import Fit, eigenvalues
+from jaxfa.analysis.fit import Fit
 from jaxfa.core import Status
 from jaxfa.core.status import usable
+from jaxfa.core.tallies import Sums
 from jaxfa.errors import whole_number
-from jaxfa.fitting.resamples import Resamples
 from jaxfa.fitting.start_check import StartCheck
-from jaxfa.results import measures
 from jaxfa.results.base import Estimates, frozen
-from jaxfa.stability.running import ResamplingSettings
+from jaxfa.stability.settings import ResamplingSettings
+from jaxfa.stability.store import Store
 from jaxfa.stability.uncertainty import Uncertainty
 
+MOST_SHRINKAGE = 0.5
 STARTS = {
     "warm": "each replicate started from the estimate",
     "cold extraction": "each replicate was extracted from cold starts, and rotated from the estimate",
@@ -28,20 +29,35 @@ STARTS = {
 class Resampled(Uncertainty):
     """Replicates of a fit, aligned to it. One that failed is NaN, and enters no summary."""
 
-    settings: ResamplingSettings
-    _resamples: Resamples
-    _refits: Any
-    check: StartCheck
+    _store: Store
+
+    @property
+    def settings(self) -> ResamplingSettings:
+        return self._store.job.settings
+
+    @property
+    def check(self) -> StartCheck:
+        """How the replicates were started, and why."""
+        return self._store.job.check
+
+    @property
+    def accumulated(self) -> bool:
+        """Whether only summaries were kept. Whatever needs the replicates themselves then makes them again."""
+        return not self._store.whole
+
+    @property
+    def _resamples(self) -> Any:
+        return self._store.job.resamples
 
     @property
     def status(self) -> np.ndarray:
         """A `jaxfa.Status` code for each replicate."""
-        return frozen(self._refits.status)
+        return frozen(self._store.each.status)
 
     @property
     def repaired(self) -> np.ndarray:
         """Whether each replicate's matrix was indefinite, and was repaired as the estimate's would be."""
-        return frozen(self._refits.repaired)
+        return frozen(self._store.each.repaired)
 
     @cached_property
     def kept(self) -> np.ndarray:
@@ -55,7 +71,7 @@ class Resampled(Uncertainty):
 
     @cached_property
     def replicates(self) -> Estimates:
-        return Estimates(self._replicates_of, self.fit.labels)
+        return Estimates(self._store.values, self.fit.labels)
 
     @cached_property
     def bias(self) -> Estimates:
@@ -77,7 +93,7 @@ class Resampled(Uncertainty):
     @cached_property
     def congruence(self) -> np.ndarray:
         """Tucker's coefficient between each factor and the estimate's, replicates x factors."""
-        return frozen(measures.congruence(self.replicates.loadings, self.fit.loadings))
+        return frozen(self._store.values("congruence"))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -97,18 +113,10 @@ class Resampled(Uncertainty):
     def available(self) -> bool:
         return bool(self.kept.sum() >= max(len(self.kept) / 2, 2))
 
-    def _replicates_of(self, quantity: str) -> np.ndarray:
-        if quantity != "eigenvalues":
-            return self.fit.of_refits(quantity, self._refits)
-        # These cost as much as the rest of a replicate, so the matrices are formed again when they are wanted.
-        values = self.settings.spread(
-            lambda numbers: eigenvalues(self._resamples.moments(numbers).matrix),
-            np.arange(len(self.status)),
-            "Eigenvalues",
-        )
-        return np.where(self.kept[:, None], values, np.nan)
-
-    def survivors(self, quantity: str) -> np.ndarray:
+    def survivors(self, quantity: str, most: int | None = None) -> np.ndarray:
+        """Of the replicates that enter the summaries, or of the first so many of them."""
+        if most is not None:
+            return self.fit.of_refits(quantity, self._store.refits(np.flatnonzero(self.kept)[:most]))
         values = getattr(self.replicates, quantity)
         return values if self.kept.all() else values[self.kept]
 
@@ -123,9 +131,10 @@ class Resampled(Uncertainty):
     def _plain(self) -> dict[str, Any]:
         return {
             "replicates": len(self.status),
+            "accumulated": self.accumulated,
             "counts": self.counts,
             "check": {"start": self.check.start, "checked": self.check.checked, "bettered": self.check.bettered},
-            "settings": asdict(self.settings),
+            "settings": self.settings.to_dict(),
         }
 
     def _start_fact(self) -> str:
@@ -141,7 +150,34 @@ class Resampled(Uncertainty):
         return f"{self._design()}{aligned}{heywood}{repaired}"
 
     def _bias(self, quantity: str) -> np.ndarray:
-        return self.survivors(quantity).mean(axis=0) - getattr(self.fit, quantity)
+        return self._sums(quantity).mean
+
+    def _sums(self, quantity: str) -> Sums:
+        return self._store.distribution(quantity).sums
+
+    def _limit(self, method: str, probability: float, quantity: str) -> np.ndarray:
+        if method != "debiased":
+            return super()._limit(method, probability, quantity)
+        centre = getattr(self.fit, quantity) - getattr(self.bias, quantity) / self._shrinkage
+        limit = centre + self._reach(probability, quantity) / self._shrinkage
+        return limit.clip(-1, 1) if quantity == "phi" else limit
+
+    def _reach(self, probability: float, quantity: str) -> np.ndarray:
+        """How far a quantile of the estimate lies from its mean."""
+        return self._critical_value(probability) * getattr(self.se, quantity)
+
+    @cached_property
+    def _shrinkage(self) -> float:
+        """The factor by which sampling error draws the rotated factors' correlations toward zero.
+
+        It is the slope of their biased values on their estimates, with a ridge for estimates that are all near zero.
+        """
+        phi, bias, error = (
+            part.phi[np.tri(len(part.phi), k=-1, dtype=bool)] for part in (self.fit, self.bias, self.se)
+        )
+        if not (size := (phi**2 + error**2 / 4).sum()) > 0:
+            return 1.0
+        return float(np.clip(1 + bias @ phi / size, MOST_SHRINKAGE, 1))
 
     def _design(self) -> str:
         raise NotImplementedError

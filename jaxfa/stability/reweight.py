@@ -8,8 +8,10 @@ import numpy as np
 from jaxfa.analysis.fit import Fit
 from jaxfa.errors import InputError, choice, number_between, warn_once
 from jaxfa.fitting.resamples import Supplied
+from jaxfa.stability.job import Job
 from jaxfa.stability.replication import Replication
-from jaxfa.stability.running import RunOptions, check_fit, checked_settings, refitter_for, run
+from jaxfa.stability.settings import RunOptions, check_fit, checked_settings, refitter_for
+from jaxfa.stability.store import Measures, Store
 
 SCHEMES = ("bootstrap", "jackknife", "brr", "sdr")
 
@@ -45,8 +47,9 @@ def reweight(
         raise InputError(f"scale takes one number, or one for each of the {count} replicates.")
     coefficients = np.array([number_between("scale", value, 0, np.inf) for value in np.broadcast_to(scale, count)])
     settings, resamples = checked_settings(fit, count, None, options), Supplied(matrices, table)
-    refits = run(refitter_for(fit, settings, fit.settings.tolerance), resamples, settings)
-    result = Reweighted(fit, settings, resamples, *refits, coefficients, count - 1, scheme in SCHEMES[:2], scheme)
+    job = Job.checked(refitter_for(fit, settings, fit.settings.tolerance), resamples, settings)
+    store = Store(job, Measures(fit, coefficients), None).lengthened(count)
+    result = Reweighted(fit, store, count - 1, scheme in SCHEMES[:2], scheme)
     warn_once(result.notes)
     return result
 

@@ -18,7 +18,8 @@ from jaxfa.fitting.splits import Splits
 from jaxfa.limits import MOST_REPLICATES
 from jaxfa.results import measures
 from jaxfa.results.base import Tabled, frozen
-from jaxfa.stability.running import RunOptions, check_fit, checked_settings, refitter_for, run
+from jaxfa.stability.job import Job
+from jaxfa.stability.settings import RunOptions, check_fit, checked_settings, refitter_for
 
 
 def split_half(
@@ -40,7 +41,7 @@ def split_half(
         raise InputError(f"A half's matrix has no inverse, so it has no {method} scores. Set scores to 'bartlett'.")
     settings = checked_settings(fit, 2 * splits, random_seed(seed), options)
     halves = Splits(matrices, sample.design, 2, seed)
-    refits, _ = run(refitter_for(fit, settings, fit.settings.tolerance), halves, settings)
+    refits = Job.checked(refitter_for(fit, settings, fit.settings.tolerance), halves, settings).whole()
     status = refits.status.reshape(-1, 2).max(axis=1)
 
     def compared(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -64,7 +65,7 @@ def split_half(
     if len(kept) < splits / 2:
         raise InputError(f"Most splits have a half that cannot be fitted: {Status.reasons(status)}. Use more rows.")
     found = np.full((2, splits, len(fit.factors)), np.nan)
-    found[:, kept] = settings.spread(compared, kept, "Scores")
+    found[:, kept] = settings.spread(compared, kept, layout=fit.layout, label="Scores")
     result = SplitHalf(
         fit, frozen(found[0]), frozen(found[1]), frozen(status), {"splits": splits, "scores": method, "seed": seed}
     )

@@ -19,7 +19,7 @@ from jaxfa.limits import require_memory
 from jaxfa.linalg import descending_eigh
 from jaxfa.results.base import Estimates
 from jaxfa.stability.influence import Influence
-from jaxfa.stability.running import check_fit, check_smooth
+from jaxfa.stability.settings import check_fit, check_smooth
 from jaxfa.stability.uncertainty import Uncertainty
 
 NOTABLY_SHARP = 1.5

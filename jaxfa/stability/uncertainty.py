@@ -16,6 +16,9 @@ from jaxfa.errors import InputError, choice, number_between
 from jaxfa.results.base import Estimates
 from jaxfa.results.printing import Printed
 
+# Sampling error draws rotated factors toward being uncorrelated, so by default these are corrected for it.
+SHRUNKEN = ("phi", "structure")
+
 
 class Interval(NamedTuple):
     lower: Any
@@ -23,17 +26,13 @@ class Interval(NamedTuple):
     level: float
     method: str
 
-    @property
-    def caption(self) -> str:
-        return f"with {self.level * 100:g}% {self.method.replace('bca', 'BCa')} intervals"
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Uncertainty(Printed):
     fit: Any  # the result of `efa`; or, if it was resampled, of `cfa`
 
     NAME: ClassVar[str]
-    INTERVALS: ClassVar[tuple[str, ...]]  # the default comes first
+    INTERVALS: ClassVar[tuple[str, ...]]  # the usual one comes first
 
     @cached_property
     def se(self) -> Estimates:
@@ -41,15 +40,37 @@ class Uncertainty(Printed):
         return Estimates(self._standard_error, self.fit.labels)
 
     def interval(self, level: float = 0.95, *, method: str | None = None) -> Interval:
-        """Confidence limits for every quantity, as in `interval().lower.loadings`."""
+        """Confidence limits for every quantity, as in `interval().lower.loadings`.
+
+        The default, `"auto"`, takes for each quantity the method that covers best, which `method_for` names.
+        """
         level = number_between("level", level, 0, 1)
-        method = choice(f"{self.NAME} interval", method or self.INTERVALS[0], self.INTERVALS)
+        method = choice(f"{self.NAME} interval", method or "auto", ("auto", *self._methods))
         self.require_available()
         lower, upper = (
-            Estimates(partial(self._limit, method, probability), self.fit.labels)
+            Estimates(partial(self._limit_by, method, probability), self.fit.labels)
             for probability in ((1 - level) / 2, (1 + level) / 2)
         )
         return Interval(lower, upper, level, method)
+
+    def method_for(self, quantity: str, method: str | None = None) -> str:
+        """The kind of interval that a quantity gets."""
+        if method not in (None, "auto"):
+            return str(method)
+        shrunken = quantity in SHRUNKEN and "debiased" in self._methods and self.fit.has_phi
+        return "debiased" if shrunken else self.INTERVALS[0]
+
+    def caption(self, interval: Interval, quantity: str = "loadings") -> str:
+        kind = self.method_for(quantity, interval.method).replace("bca", "BCa")
+        return f"{interval.level * 100:g}% {kind} intervals"
+
+    @property
+    def _methods(self) -> tuple[str, ...]:
+        """A confirmatory model is not rotated, and has no shrinkage to undo."""
+        return tuple(method for method in self.INTERVALS if method != "debiased" or isinstance(self.fit, Fit))
+
+    def _limit_by(self, method: str, probability: float, quantity: str) -> np.ndarray:
+        return self._limit(self.method_for(quantity, method), probability, quantity)
 
     def to_frame(self, quantity: str | None = None, *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
         """A row for each cell of a quantity: its estimate, standard error, any bias, and interval."""
@@ -65,7 +86,14 @@ class Uncertainty(Printed):
         if not self.available:
             return plain
         lower, upper, level, method = self.interval(level, method=method)
-        interval = {"level": level, "method": method, "lower": lower.to_dict(), "upper": upper.to_dict()}
+        methods = {quantity: self.method_for(quantity, method) for quantity in lower.QUANTITIES}
+        interval = {
+            "level": level,
+            "method": method,
+            "methods": methods,
+            "lower": lower.to_dict(),
+            "upper": upper.to_dict(),
+        }
         summaries = {name: part.to_dict() for name, part in self._summaries().items()}
         return plain | summaries | {"interval": interval} | (self._extras() if isinstance(self.fit, Fit) else {})
 
@@ -77,15 +105,16 @@ class Uncertainty(Printed):
         lower, upper, *_ = interval = self.interval(level, method=method)
         if not isinstance(fit, Fit):
             return replace(fit.report_with(self, interval, style), facts=facts, notes=plain.notes + self.notes)
-        limits = interval.caption
 
         def cells(quantity: str) -> pd.DataFrame:
             return style.intervals(fit.to_frame(quantity), lower.to_frame(quantity), upper.to_frame(quantity))
 
         loadings = fit.to_frame()
-        tables = {f"{fit.caption}, {limits}": style.by_variable(cells("loadings"), loadings, loadings)}
+        tables = {
+            f"{fit.caption}, with {self.caption(interval)}": style.by_variable(cells("loadings"), loadings, loadings)
+        }
         if fit.has_phi:
-            tables[f"Factor correlations, {limits}"] = below_diagonal(cells("phi"))
+            tables[f"Factor correlations, with {self.caption(interval, 'phi')}"] = below_diagonal(cells("phi"))
         margin = cells("communalities").set_axis(["h2"], axis="columns")
         errors = replace(style, digits=style.digits + 1).numbers(self.se.to_frame())
         tables["Standard errors of the loadings, and communalities"] = style.by_variable(

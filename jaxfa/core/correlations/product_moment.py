@@ -11,6 +11,8 @@ from jaxfa.core.moments import Moments, Summed, standardised
 from jaxfa.core.status import Status, flagged
 from jaxfa.linalg import AnyArray, epsilon, identity, namespace
 
+LARGEST_SMALL_SCORE = 11  # the product of two fits in a byte
+
 
 @jax.jit
 def correlate(data: Array, weights: Array | None = None) -> Moments:
@@ -19,7 +21,8 @@ def correlate(data: Array, weights: Array | None = None) -> Moments:
 
 
 def pearson(data: AnyArray, *, covariance: bool = False) -> Summed:
-    xp, (scores, scales, centres) = namespace(data), standard_scores(data)
+    xp = namespace(data)
+    scores, scales, centres = (xp is np and _small_whole_scores(data)) or standard_scores(data)
     return Summed(xp.concat([xp.ones_like(scores[:1]), scores]), FromComplete(scales, covariance, centres))
 
 
@@ -42,6 +45,17 @@ def standard_scores(data: AnyArray) -> tuple[AnyArray, AnyArray, AnyArray]:
     spread = xp.nanstd(centred / reach, axis=0)
     scales = reach * xp.where(spread > 0, spread, 1)
     return (centred / scales).T, scales, centres
+
+
+def _small_whole_scores(data: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """As `standard_scores`, but in bytes, for ratings on a short scale."""
+    if (data[:100] % 1).any():
+        return None
+    centres = np.round(data.mean(axis=0))
+    if not (np.abs(centred := data - centres) <= LARGEST_SMALL_SCORE).all():
+        return None
+    scores = centred.astype(np.int8)
+    return (np.ascontiguousarray(scores.T), np.ones_like(centres), centres) if (scores == centred).all() else None
 
 
 def is_constant(variances: Array, mean_squares: Array | float) -> Array:

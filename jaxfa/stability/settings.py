@@ -1,9 +1,6 @@
-"""Running the replicates of a fit, whichever way its resamples are made."""
+"""The options that every way of resampling shares, and the checks that a fit can be resampled."""
 
-import operator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import asdict, dataclass, replace
 from typing import Any, TypedDict
 
 import numpy as np
@@ -13,12 +10,19 @@ from jaxfa.analysis.fit import Fit
 from jaxfa.core import Solution, start_near
 from jaxfa.core.weighting import Weighting
 from jaxfa.errors import InputError, choice, flag, known_options, whole_number
-from jaxfa.fitting.refitter import Effort, Refits, Refitter
-from jaxfa.fitting.resamples import Resamples
-from jaxfa.fitting.start_check import StartCheck, check_start
-from jaxfa.limits import require_memory
 
 SHARPEST = 3
+
+
+class RunOptions(TypedDict, total=False):
+    """`jaxfa.bootstrap` describes them."""
+
+    align: str
+    start: str
+    device: Any
+    chunk_size: int | None
+    threads: int | None
+    progress: bool | None
 
 
 @dataclass(frozen=True)
@@ -27,24 +31,20 @@ class ResamplingSettings:
     seed: int | None
     align: str
     start: str
-    chunk_size: int
-    threads: int | None
-    progress: bool | None
-
-    def spread(self, work: Any, numbers: np.ndarray, label: str) -> Any:
-        return batch.in_chunks(
-            work, numbers, self.chunk_size, threads=self.threads, progress=self.progress, label=label
-        )
-
-
-class RunOptions(TypedDict, total=False):
-    """What every way of resampling accepts. `jaxfa.bootstrap` describes them."""
-
-    align: str
-    start: str
+    device: batch.Placement
     chunk_size: int | None
     threads: int | None
     progress: bool | None
+
+    def pace(self, label: str) -> dict[str, Any]:
+        return {"threads": self.threads, "progress": self.progress, "label": label}
+
+    def spread(self, work: Any, numbers: np.ndarray, *, layout: batch.Layout, label: str) -> Any:
+        size = min(self.chunk_size or layout.capacity, layout.capacity)
+        return batch.in_chunks(work, numbers, size, **self.pace(label))
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"device": self.device.platform}
 
 
 def checked_settings(fit: Any, replicates: int, seed: int | None, options: RunOptions) -> ResamplingSettings:
@@ -59,10 +59,15 @@ def checked_settings(fit: Any, replicates: int, seed: int | None, options: RunOp
         seed,
         choice("align", options.get("align", "permutation"), ("permutation", "procrustes")),
         choice("start", options.get("start", "auto"), ("auto", "warm", "cold")),
-        fit.layout.capacity if chunk_size is None else whole_number("chunk_size", chunk_size, 1),
+        batch.Placement.for_many(options.get("device"), replicates * fit.loadings.size),
+        None if chunk_size is None else whole_number("chunk_size", chunk_size, 1),
         None if threads is None else whole_number("threads", threads, 1, 1024),
         None if progress is None else flag("progress", progress, True),
     )
+
+
+def checked_keep(keep: Any) -> bool | None:
+    return None if keep is None else flag("keep", keep, True)
 
 
 def check_fit(fit: Any) -> None:
@@ -78,18 +83,10 @@ def check_fit(fit: Any) -> None:
 
 def check_resamplable(fit: Any) -> None:
     """It may be confirmatory, too."""
-    if not hasattr(fit, "replicated"):
+    if not hasattr(fit, "reestimator"):
         check_fit(fit)
     elif not fit.converged or fit.undetermined:
         raise InputError(f"There is no estimate to resample. {fit.notes[-1]}")
-
-
-def replicates_of(
-    fit: Any, resamples: Resamples, settings: ResamplingSettings, tolerance: float, *, brief: bool = False
-) -> tuple[Any, StartCheck]:
-    if isinstance(fit, Fit):
-        return run(refitter_for(fit, settings, tolerance), resamples, settings, brief=brief)
-    return fit.replicated(resamples, settings, tolerance), StartCheck(Effort())
 
 
 def check_smooth(fit: Fit, what: str) -> float:
@@ -107,7 +104,9 @@ def check_smooth(fit: Fit, what: str) -> float:
     return sharpness
 
 
-def refitter_for(fit: Fit, settings: ResamplingSettings, tolerance: float) -> Refitter:
+def refitter_for(fit: Any, settings: ResamplingSettings, tolerance: float) -> Any:
+    if not isinstance(fit, Fit):
+        return fit.reestimator(tolerance)
     refitter = fit.refitter.with_limits(tolerance=tolerance)
     if settings.align == "permutation":
         return refitter
@@ -115,30 +114,3 @@ def refitter_for(fit: Fit, settings: ResamplingSettings, tolerance: float) -> Re
         refitter.rotator, criterion=criteria.target(fit.loadings), weighting=Weighting(False), starts=8, optimizer=None
     )
     return replace(refitter, rotator=to_estimate, matrix=start_near(refitter.estimate.loadings, fit.structure))
-
-
-def run(
-    refitter: Refitter, resamples: Resamples, settings: ResamplingSettings, *, brief: bool = False
-) -> tuple[Refits, StartCheck]:
-    """`brief` says that the warm replicates take so little time that they may as well be tried."""
-    variables, factors = refitter.reference.shape
-    # The replicates, and room for the copies that their summaries make.
-    numbers_each = 4 * (variables * (factors + 1) + factors**2)
-    require_memory(8 * numbers_each * settings.replicates, "Resampling", settings.replicates, "replicates")
-
-    def refit_all(effort: Effort) -> Refits:
-        numbers = np.arange(settings.replicates)
-        return settings.spread(lambda chunk: refitter.refit(resamples.moments(chunk), effort), numbers, "Replicates")
-
-    if settings.start != "auto":
-        check = StartCheck(refitter.full_effort if settings.start == "cold" else Effort())
-    elif brief and settings.threads != 1:
-        # The check's calls are too short to keep the cores busy, so the warm run goes ahead beside it.
-        with ThreadPoolExecutor(1) as beside:
-            pending = beside.submit(check_start, refitter, resamples, operator.call)
-            warm = refit_all(Effort())
-        if (check := pending.result()).start == "warm":
-            return warm, check
-    else:
-        check = check_start(refitter, resamples, partial(settings.spread, label="Checking starts"))
-    return refit_all(check.effort), check

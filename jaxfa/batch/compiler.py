@@ -1,0 +1,124 @@
+"""Compiling a function of one problem into a program for a stack, on one device or sharded over several."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.extend.core import jaxprs_in_params
+from jax.sharding import Mesh, PartitionSpec
+
+from jaxfa.batch.chunks import available_cores
+from jaxfa.batch.devices import Placement
+from jaxfa.batch.lanes import lanes_last
+from jaxfa.batch.layout import Layout, array_size, power_of_two
+from jaxfa.batch.trees import length, take
+
+TELLTALE_LANES = 7919  # a prime, so that an axis of this length is the batch
+
+
+class Plan(NamedTuple):
+    """Whatever a program depends on, but for the shapes of its arguments."""
+
+    function: Callable
+    options: tuple
+    side_by_side: bool
+    lanes: int | None  # None stands for as many as keep every array within `numbers`
+    numbers: int = 0
+
+    @classmethod
+    def of(cls, function: Callable, options: dict[str, Any], layout: Layout, place: Placement) -> "Plan":
+        plan = cls(function, tuple(options.items()), layout.solver and layout.lanes > 1, layout.lanes)
+        return plan if place.on_cpu else plan._replace(lanes=None, numbers=array_size())
+
+
+@cache
+def program(place: Placement, solver: bool, side_by_side: bool) -> Any:
+    """A function of a `Plan`, each device's count of problems, the problems and their shared arguments."""
+
+    def sharded(plan: Plan, counts: Array, problems: tuple, shared: tuple) -> Any:
+        # Each device has its own loops, and so never waits for another.
+        split, mesh = PartitionSpec("problems"), Mesh(place.devices, "problems")
+        specs = (split, split, PartitionSpec())
+        mapped = jax.shard_map(partial(_map, plan), mesh=mesh, in_specs=specs, out_specs=split, check_vma=False)
+        return mapped(counts, problems, shared)
+
+    known = {name: value for name, value in _wanted(place, solver, side_by_side).items() if _knows(place, name, value)}
+    return jax.jit(sharded if len(place.ids) > 1 else partial(_map), static_argnums=0, compiler_options=known)
+
+
+def _wanted(place: Placement, solver: bool, side_by_side: bool) -> dict[str, Any]:
+    if place.platform == "gpu":  # a loop becomes one CUDA graph, whose turns do not wait for the host
+        return {"xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,WHILE,CONDITIONAL"}
+    if not place.on_cpu:
+        return {}
+    wanted: dict[str, Any] = {
+        "xla_cpu_multi_thread_eigen": False,  # the cores are busy with other chunks
+        "xla_cpu_parallel_codegen_split_count": available_cores(),
+        "xla_cpu_prefer_vector_width": 512,
+        "xla_backend_optimization_level": 1,  # higher levels cost time and gain nothing here
+    }
+    if solver:
+        wanted["xla_cpu_use_fusion_emitters"] = False  # halves the time to compile
+    if side_by_side:
+        wanted["xla_cpu_experimental_ynn_fusion_type"] = ""  # its library calls outweigh these small sums
+    return wanted
+
+
+@cache
+def _knows(place: Placement, name: str, value: Any) -> bool:
+    """Options come and go between versions of XLA."""
+    try:
+        with jax.default_device(place.devices[0]):
+            jax.jit(lambda: None, compiler_options={name: value}).lower().compile()
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
+
+
+def _map(plan: Plan, counts: Array, problems: tuple, shared: tuple) -> Any:
+    """Solve the first `counts[0]` problems. The count is not static, so one fit and a full chunk share code."""
+    capacity = length(problems)
+
+    def solve_one(problem: tuple) -> Any:
+        return plan.function(*problem, *shared, **dict(plan.options))
+
+    lanes = plan.lanes or min(capacity, power_of_two(plan.numbers / _largest_array(solve_one, problems)))
+
+    @jax.jit  # so that `eval_shape` and the loop share one trace
+    def solve(group: tuple) -> Any:
+        if lanes == 1:  # `vmap` would add a masked copy of the state to every turn of a loop
+            return jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], solve_one(take(group, 0)))
+        solve_lanes = jax.vmap(solve_one)
+        return lanes_last(solve_lanes)(group) if plan.side_by_side else solve_lanes(group)
+
+    if lanes == capacity:
+        return solve(problems)
+
+    def group(number: Any) -> tuple:
+        return jax.tree.map(lambda leaf: lax.dynamic_slice_in_dim(leaf, number * lanes, lanes), problems)
+
+    def solve_group(number: Array, results: Any) -> Any:
+        place = partial(lax.dynamic_update_slice_in_dim, start_index=number * lanes, axis=0)
+        return jax.tree.map(place, results, solve(group(number)))
+
+    shapes = jax.eval_shape(solve, group(0))
+    empty = jax.tree.map(lambda leaf: jnp.zeros((capacity, *leaf.shape[1:]), leaf.dtype), shapes)
+    return lax.fori_loop(0, -(-counts[0] // lanes), solve_group, empty)
+
+
+def _largest_array(solve_one: Callable, problems: tuple) -> int:
+    """The numbers that each lane adds to the largest array of the vmapped function."""
+    if length(problems) == 1:
+        return 1
+
+    def sizes(jaxpr: Any) -> Iterator[int]:
+        for equation in jaxpr.eqns:
+            yield from (result.aval.size for result in equation.outvars if TELLTALE_LANES in result.aval.shape)
+            for inner in jaxprs_in_params(equation.params):
+                yield from sizes(inner)
+
+    stack = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((TELLTALE_LANES, *leaf.shape[1:]), leaf.dtype), problems)
+    return max(sizes(jax.make_jaxpr(jax.vmap(solve_one))(stack).jaxpr), default=TELLTALE_LANES) // TELLTALE_LANES

@@ -1,0 +1,76 @@
+"""How many problems a program holds, and how many of them it solves side by side."""
+
+from typing import Any, NamedTuple, Self
+
+import jax
+
+from jaxfa.batch.devices import placement
+from jaxfa.errors import InputError
+
+NUMBERS_AT_ONCE = 2**24  # in any one working array on a CPU
+LANES_LAST_CELLS = 512
+WIDEST = 2**16  # problems on one accelerator; more would only wait longer for the slowest
+ARRAYS_IN_MEMORY = 32  # of the largest size, on an accelerator: a stage has several, and so has each chunk in flight
+
+
+class Layout(NamedTuple):
+    """On a CPU a program holds `held` problems, and solves `lanes` of them at a time under `vmap`."""
+
+    held: int
+    lanes: int
+    dtype: str
+    solver: bool = True  # it iterates on small arrays, as opposed to making a few large products
+    room: float = 0  # the problems whose largest arrays come to `NUMBERS_AT_ONCE`
+
+    @classmethod
+    def choose(cls, size: int, cells: int, dtype: str) -> Self:
+        """For problems that hold `size` x `size` matrices and iterate on `cells` numbers."""
+        # Each lane waits for the slowest, so on a CPU lanes pay only while they share overheads.
+        lanes = 32 if cells <= 64 else 16 if cells <= LANES_LAST_CELLS else 1
+        held = power_of_two(min(1024, 2**14 / size))
+        return cls(held, min(held, lanes), dtype, room=NUMBERS_AT_ONCE).fitting(size**2)
+
+    def holding(self, most: float) -> Self:
+        held = min(self.held, power_of_two(most))
+        return self._replace(held=held, lanes=min(self.lanes, held), room=min(self.room, most))
+
+    def fitting(self, numbers_each: float) -> Self:
+        """For problems whose largest array has so many numbers."""
+        return self.holding(NUMBERS_AT_ONCE / numbers_each)
+
+    def for_products(self, most_lanes: float) -> Self:
+        return self._replace(lanes=min(self.held, power_of_two(most_lanes)), solver=False)
+
+    def for_lapack(self) -> Self:
+        """Two threads that each make a batched LAPACK call can deadlock in JAX 0.10 on a CPU."""
+        return self._replace(lanes=1)
+
+    @property
+    def capacity(self) -> int:
+        """The problems that the devices in use take at once."""
+        place = placement()
+        each = self.held if place.on_cpu else power_of_two(min(WIDEST, self.room * array_size() / NUMBERS_AT_ONCE))
+        return each * len(place.ids)
+
+    def width(self, count: int) -> int:
+        """What `count` problems are padded to. An accelerator would solve the padding too, so it has a few sizes."""
+        place = placement()
+        if place.on_cpu:
+            return self.capacity
+        each = -(-count // len(place.ids))
+        return min(self.capacity, len(place.ids) * 4 ** -(-(each - 1).bit_length() // 2))
+
+    def precision(self) -> Any:
+        """A context, local to its thread, in which JAX keeps this layout's dtype."""
+        if self.dtype == "float64" and placement().platform == "tpu":
+            raise InputError("A TPU has no float64. Fit with dtype='float32', or choose device='cpu'.")
+        return jax.enable_x64(self.dtype == "float64")
+
+
+def array_size() -> int:
+    """The most numbers in any one working array on the accelerator in use."""
+    return placement().memory // (8 * ARRAYS_IN_MEMORY)
+
+
+def power_of_two(most: float) -> int:
+    return 1 << (max(int(most), 1).bit_length() - 1)

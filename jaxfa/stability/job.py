@@ -1,0 +1,147 @@
+"""Making any of the numbered replicates of a fit, on whichever devices are in use."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from jaxfa import batch
+from jaxfa.core import Status
+from jaxfa.core.tallies import Tally
+from jaxfa.fitting.refitter import Effort, Refitter
+from jaxfa.fitting.resamples import Resamples
+from jaxfa.fitting.start_check import StartCheck, check_start
+from jaxfa.limits import require_memory
+from jaxfa.stability.settings import ResamplingSettings
+
+
+class Tallies(dict[str, Tally]):
+    def merged(self, other: Self) -> "Tallies":
+        return Tallies({name: tally.merged(other[name]) for name, tally in self.items()})
+
+
+class Digest(NamedTuple):
+    """What remains of some replicates."""
+
+    each: Any  # a record with a `status` for each
+    tallies: Tallies | None = None
+
+
+class Digester(Protocol):
+    def digest(self, refits: Any, numbers: np.ndarray, count: int) -> tuple[Any, Any]:
+        """Of the first `count`; the rest are padding. This only queues the work, and `finish` waits for it."""
+
+    def finish(self, queued: tuple[Any, Any], count: int) -> Digest: ...
+
+
+class _Mapped(NamedTuple):
+    status: np.ndarray
+    value: Any
+
+
+@dataclass(frozen=True)
+class Keeper:
+    """Keeps the replicates whole, or some function of them."""
+
+    function: Callable[[Any], Any] | None = None
+
+    def digest(self, refits: Any, numbers: np.ndarray, count: int) -> tuple[Any, Any]:
+        return refits, None
+
+    def finish(self, queued: tuple[Any, Any], count: int) -> Digest:
+        refits = batch.take(batch.fetched(queued[0]), slice(count))
+        return Digest(refits if self.function is None else _Mapped(refits.status, self.function(refits)))
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A replicate depends on nothing but its number, so one that was not kept can be made again."""
+
+    refitter: Any  # a `Refitter`, or its like for a confirmatory model
+    resamples: Resamples
+    settings: ResamplingSettings
+    check: StartCheck
+
+    @classmethod
+    def checked(cls, refitter: Any, resamples: Resamples, settings: ResamplingSettings) -> Self:
+        """With the start of the replicates decided: on the CPU, so that no device changes the decision."""
+        if settings.start != "auto" or not isinstance(refitter, Refitter):
+            check = StartCheck(refitter.full_effort if settings.start == "cold" else Effort())
+        else:
+            with batch.using(batch.Placement.for_one_problem()):
+                spread = partial(settings.spread, layout=refitter.layout, label="Checking starts")
+                check = check_start(refitter, resamples, spread)
+        return cls(refitter, resamples, settings, check)
+
+    def on(self, device: batch.Placement) -> Self:
+        return replace(self, settings=replace(self.settings, device=device))
+
+    def refits(self, numbers: np.ndarray) -> Any:
+        """A few replicates, here and now."""
+        parts = batch.blocks(numbers, self.refitter.layout.capacity)
+        return batch.concatenate([self.refitter.replicates(self.resamples, part, self.check.effort) for part in parts])
+
+    def run(self, numbers: np.ndarray, digester: Digester, into: batch.Gathering | None = None) -> Digest:
+        """Many replicates, on every core, device and process that the settings name."""
+        settings, layout, into = self.settings, self.refitter.layout, into or batch.Gathering(len(numbers))
+        with batch.using(settings.device):
+            size, solve = layout.capacity, self._patiently
+            if self._stays_on_device():
+                size = min(size, self.resamples.at_once())
+                solve = partial(
+                    self._hastily, width=min(size, layout.width(min(settings.chunk_size or size, len(numbers))))
+                )
+
+            def work(chunk: np.ndarray) -> Digest:
+                return joined([solve(digester, block) for block in batch.blocks(chunk, size)])
+
+            into.run(work, numbers, settings.chunk_size or size, self._mark(), **settings.pace("Replicates"))
+        return Digest(into.stack, into.total)
+
+    def whole(self) -> Any:
+        """All the replicates that the settings ask for."""
+        count = self.settings.replicates
+        require_memory(32 * count * self.refitter.origin.size, "Resampling", count, "replicates")
+        return self.run(np.arange(count), Keeper()).each
+
+    def mapped(self, function: Callable[[Any], Any], numbers: np.ndarray) -> Any:
+        """A function of a stack of replicates in NumPy, for many of them, in this process alone."""
+        return self.on(self.settings.device.local()).run(numbers, Keeper(function)).each.value
+
+    def _stays_on_device(self) -> bool:
+        """A search among cold starts needs the host, to regroup the slow ones."""
+        warm = isinstance(self.refitter, Refitter) and self.check.effort == Effort()
+        return warm and not batch.placement().shares_host_arrays
+
+    def _patiently(self, digester: Digester, numbers: np.ndarray) -> Digest:
+        return digester.finish(digester.digest(self.refits(numbers), numbers, len(numbers)), len(numbers))
+
+    def _hastily(self, digester: Digester, numbers: np.ndarray, width: int) -> Digest:
+        """All the stages are queued at once. The few replicates that need more than that go to the CPU."""
+        lanes = batch.padded(numbers, width, repeated_to=width)
+        with batch.without_waiting(self.refitter.layout):
+            queued = digester.digest(self.refitter.attempt(self.resamples.moments(lanes)), lanes, len(numbers))
+        first = digester.finish(queued, len(numbers))
+        if not (unsettled := np.isin(first.each.status, (Status.NOT_CONVERGED, Status.COLLAPSED))).any():
+            return first
+        with batch.using(batch.Placement.for_one_problem("cpu")):
+            settle = partial(self._patiently, digester)
+            chunks = batch.each_chunk(settle, numbers[unsettled], self.refitter.layout.capacity, progress=False)
+            rest = joined([digest for _, digest in chunks])
+        return Digest(batch.put(first.each, unsettled, rest.each), joined([first, rest]).tallies)
+
+    def _mark(self) -> bytes:
+        """What processes that share the job must agree on."""
+        if self.settings.device.hosts == 1:
+            return b""
+        settings, cells = self.settings, np.round(self.refitter.origin, 3) + 0.0
+        return repr((settings.seed, settings.align, type(self.resamples), self.check.effort)).encode() + cells.tobytes()
+
+
+def joined(digests: list[Digest]) -> Digest:
+    tallies = [digest.tallies for digest in digests if digest.tallies]
+    return Digest(
+        batch.concatenate([digest.each for digest in digests]), reduce(Tallies.merged, tallies) if tallies else None
+    )
