@@ -44,7 +44,7 @@ FUNCTIONS = {
 def test_lanes_last_changes_no_result(name):
     stack, function = np.random.default_rng(0).normal(size=(4, 23, 3)), jax.vmap(FUNCTIONS[name])
     with jax.enable_x64(True):
-        found, expected = (jax.tree.leaves(jax.jit(f)(stack)) for f in (lanes_last(function), function))
+        found, expected = (jax.tree.leaves(jax.jit(f)(stack)) for f in (lanes_last(function, hints=False), function))
     for one, other in zip(found, expected, strict=True):
         assert (one.shape, one.dtype) == (other.shape, other.dtype)
         assert_close(np.asarray(one, float), np.asarray(other, float), 1e-10)

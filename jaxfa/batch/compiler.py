@@ -17,6 +17,7 @@ from jaxfa.batch.layout import Layout, array_size, power_of_two
 from jaxfa.batch.trees import length, take
 
 TELLTALE_LANES = 7919  # a prime, so that an axis of this length is the batch
+ONE_THREAD = "xla_disable_hlo_passes", "cpu-parallel-task-assigner"  # a loop that is one kernel cannot fork
 
 
 class Plan(NamedTuple):
@@ -25,12 +26,14 @@ class Plan(NamedTuple):
     function: Callable
     options: tuple
     side_by_side: bool
+    hints: bool  # for the kernels of a CPU
     lanes: int | None  # None stands for as many as keep every array within `numbers`
     numbers: int = 0
 
     @classmethod
     def of(cls, function: Callable, options: dict[str, Any], layout: Layout, place: Placement) -> "Plan":
-        plan = cls(function, tuple(options.items()), layout.solver and layout.lanes > 1, layout.lanes)
+        hints = layout.solver and place.on_cpu and _knows(place, *ONE_THREAD)
+        plan = cls(function, tuple(options.items()), layout.solver and layout.lanes > 1, hints, layout.lanes)
         return plan if place.on_cpu else plan._replace(lanes=None, numbers=array_size())
 
 
@@ -62,6 +65,7 @@ def _wanted(place: Placement, solver: bool, side_by_side: bool) -> dict[str, Any
     }
     if solver:
         wanted["xla_cpu_use_fusion_emitters"] = False  # halves the time to compile
+        wanted.update([ONE_THREAD])
     if side_by_side:
         wanted["xla_cpu_experimental_ynn_fusion_type"] = ""  # its library calls outweigh these small sums
     return wanted
@@ -92,7 +96,7 @@ def _map(plan: Plan, counts: Array, problems: tuple, shared: tuple) -> Any:
         if lanes == 1:  # `vmap` would add a masked copy of the state to every turn of a loop
             return jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], solve_one(take(group, 0)))
         solve_lanes = jax.vmap(solve_one)
-        return lanes_last(solve_lanes)(group) if plan.side_by_side else solve_lanes(group)
+        return lanes_last(solve_lanes, hints=plan.hints)(group) if plan.side_by_side else solve_lanes(group)
 
     if lanes == capacity:
         return solve(problems)

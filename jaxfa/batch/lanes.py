@@ -8,7 +8,7 @@ An operation with no rule below is applied as it stands between two transposes, 
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -18,11 +18,8 @@ import numpy as np
 from jax import Array, lax
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
 
-ELEMENTWISE = {
-    *("add", "add_any", "sub", "mul", "div", "neg", "abs", "sign", "max", "min", "pow", "integer_pow", "square"),
-    *("sqrt", "rsqrt", "exp", "log", "log1p", "erf", "is_finite", "convert_element_type", "stop_gradient"),
-    *("eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "select_n"),
-}
+from jaxfa.batch import kernels
+
 REDUCTIONS: dict[str, tuple[Callable, Callable]] = {
     "reduce_sum": (jnp.sum, jnp.add),
     "reduce_prod": (jnp.prod, jnp.multiply),
@@ -31,33 +28,35 @@ REDUCTIONS: dict[str, tuple[Callable, Callable]] = {
 LONGEST_UNROLLED = 9
 
 
-def lanes_last(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def lanes_last(function: Callable[[Any], Any], *, hints: bool) -> Callable[[Any], Any]:
+    """`hints` asks for those of `kernels`, which are for a CPU."""
+
     def replayed(argument: Any) -> Any:
         traced, shapes = jax.make_jaxpr(function, return_shape=True)(argument)
-        results = _replay(traced, *_reversed(jax.tree.leaves(argument)))
-        return jax.tree.unflatten(jax.tree.structure(shapes), _reversed(results))
+        results = _replay(hints, traced, *map(_reversed, jax.tree.leaves(argument)))
+        return jax.tree.unflatten(jax.tree.structure(shapes), map(_reversed, results))
 
     return replayed
 
 
-def _reversed(arrays: Sequence[Any]) -> list[Any]:
-    return [jnp.transpose(array) if jnp.ndim(array) > 1 else array for array in arrays]
+def _reversed(array: Any) -> Any:
+    return jnp.transpose(array) if jnp.ndim(array) > 1 else array
 
 
-def _replay(traced: ClosedJaxpr, *arguments: Array) -> list[Array]:
+def _replay(hints: bool, traced: ClosedJaxpr, *arguments: Array) -> list[Array]:
     jaxpr = traced.jaxpr
-    values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*_reversed(traced.consts), *arguments], strict=True))
+    values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*map(_reversed, traced.consts), *arguments], strict=True))
 
     def read(variable: Any) -> Any:
-        return _reversed([variable.val])[0] if isinstance(variable, Literal) else values[variable]
+        return _reversed(variable.val) if isinstance(variable, Literal) else values[variable]
 
     for equation in jaxpr.eqns:
-        results = _apply(equation, [read(variable) for variable in equation.invars])
+        results = _apply(hints, equation, [read(variable) for variable in equation.invars])
         values.update(zip(equation.outvars, results if equation.primitive.multiple_results else [results], strict=True))
     return [read(variable) for variable in jaxpr.outvars]
 
 
-def _apply(equation: JaxprEqn, inputs: list[Any]) -> Any:
+def _apply(hints: bool, equation: JaxprEqn, inputs: list[Any]) -> Any:
     name, given = equation.primitive.name, equation.params
 
     def bind(*operands: Any, **changes: Any) -> Any:
@@ -67,7 +66,7 @@ def _apply(equation: JaxprEqn, inputs: list[Any]) -> Any:
         return tuple(like.aval.ndim - 1 - axis for axis in reversed(axes))
 
     match name:
-        case _ if name in ELEMENTWISE:
+        case _ if name in kernels.ELEMENTWISE:
             return bind(*inputs)
         case _ if name in REDUCTIONS and inputs[0].size:
             result = _reduce(jnp.asarray, name, inputs, mirrored(given["axes"], equation.invars[0]))
@@ -89,16 +88,28 @@ def _apply(equation: JaxprEqn, inputs: list[Any]) -> Any:
             return bind(*inputs, **{key: value and value[::-1] for key, value in given.items()})
         case "dynamic_slice":
             return bind(inputs[0], *inputs[:0:-1], slice_sizes=given["slice_sizes"][::-1])
-        case "dot_general" if inputs[0].dtype == inputs[1].dtype and inputs[0].dtype.kind == "f" and inputs[0].size:
-            return _product(inputs[0], inputs[1], given["dimension_numbers"])
+        case "dot_general" if _is_real_product(equation):
+            product = _product_of(given["dimension_numbers"], hints)
+            return kernels.unfused(product, *inputs) if hints else product(*inputs)
         case "while":
-            return _loop(inputs, **given)
+            return _loop(hints, equation, inputs)
         case "jit":
-            return _replay(given["jaxpr"], *inputs)
+            return _replay(hints, given["jaxpr"], *inputs)
         case "custom_jvp_call":
-            return _replay(given["call_jaxpr"], *inputs)
-    results = bind(*_reversed(inputs))
-    return _reversed(results) if equation.primitive.multiple_results else _reversed([results])[0]
+            return _replay(hints, given["call_jaxpr"], *inputs)
+    results = bind(*map(_reversed, inputs))
+    return list(map(_reversed, results)) if equation.primitive.multiple_results else _reversed(results)
+
+
+def _is_real_product(equation: JaxprEqn) -> bool:
+    left, right = (variable.aval for variable in equation.invars)
+    return left.dtype == right.dtype and left.dtype.kind == "f" and left.size > 0
+
+
+@cache  # so that products of one shape are traced once
+def _product_of(dimension_numbers: Any, hints: bool) -> Callable[[Array, Array], Array]:
+    # Without a barrier, whatever computes a factor is fused in and repeated for every term.
+    return lambda *sides: _product(*(sides if hints else map(lax.optimization_barrier, sides)), dimension_numbers)
 
 
 def _long(shape: Sequence[int]) -> list[int]:
@@ -114,8 +125,7 @@ def _product(left: Array, right: Array, dimension_numbers: Any) -> Array:
         """With the axes: free on the right, free on the left, summed, batched."""
         shared = [*batched[which], *summed[which]]
         order = [*shared, *(axis for axis in range(side.ndim) if axis not in shared)]
-        # Without the barrier, whatever computes a factor is fused in and repeated for every term.
-        side = lax.optimization_barrier(side).transpose([side.ndim - 1 - axis for axis in reversed(order)])
+        side = side.transpose([side.ndim - 1 - axis for axis in reversed(order)])
         return jnp.expand_dims(side, range(own[1], sum(own)) if which else range(own[1]))
 
     axes = range(sum(own), sum(own) + len(summed[0]))
@@ -136,9 +146,11 @@ def _reduce(term: Callable, name: str, operands: Sequence[Array], axes: Sequence
     return term(*operands).squeeze(tuple(axes))
 
 
-def _loop(inputs: list[Any], cond_jaxpr: Any, cond_nconsts: int, body_jaxpr: Any, body_nconsts: int) -> list[Array]:
-    condition = partial(_replay, cond_jaxpr, *inputs[:cond_nconsts])
-    body = partial(_replay, body_jaxpr, *inputs[cond_nconsts : cond_nconsts + body_nconsts])
+def _loop(hints: bool, equation: JaxprEqn, inputs: list[Any]) -> list[Array]:
+    given = equation.params
+    first, second = given["cond_nconsts"], given["cond_nconsts"] + given["body_nconsts"]
+    condition = partial(_replay, hints, given["cond_jaxpr"], *inputs[:first])
+    body = partial(_replay, hints, given["body_jaxpr"], *inputs[first:second])
 
     def advance(state: list[Array]) -> list[Array]:
         (running,) = condition(*state)
@@ -146,4 +158,7 @@ def _loop(inputs: list[Any], cond_jaxpr: Any, cond_nconsts: int, body_jaxpr: Any
             return body(*state)
         return [jnp.where(running, new, old) for new, old in zip(body(*state), state, strict=True)]
 
-    return lax.while_loop(lambda state: condition(*state)[0].any(), advance, inputs[cond_nconsts + body_nconsts :])
+    run, state = partial(lax.while_loop, lambda state: condition(*state)[0].any(), advance), inputs[second:]
+    is_solver = given["cond_jaxpr"].out_avals[0].ndim > 0
+    whole = hints and is_solver and kernels.operations(equation) <= kernels.SELF_CONTAINED
+    return kernels.as_one_kernel(run, state) if whole else run(state)

@@ -8,7 +8,7 @@ from jaxfa.batch.devices import placement
 from jaxfa.errors import InputError
 
 NUMBERS_AT_ONCE = 2**24  # in any one working array on a CPU
-LANES_LAST_CELLS = 512
+MOST_CELLS_IN_LANES, MOST_SIZE_IN_LANES = 640, 100  # beyond these, a library's products are quicker
 WIDEST = 2**16  # problems on one accelerator; more would only wait longer for the slowest
 ARRAYS_IN_MEMORY = 32  # of the largest size, on an accelerator: a stage has several, and so has each chunk in flight
 
@@ -26,7 +26,7 @@ class Layout(NamedTuple):
     def choose(cls, size: int, cells: int, dtype: str) -> Self:
         """For problems that hold `size` x `size` matrices and iterate on `cells` numbers."""
         # Each lane waits for the slowest, so on a CPU lanes pay only while they share overheads.
-        lanes = 32 if cells <= 64 else 16 if cells <= LANES_LAST_CELLS else 1
+        lanes = 16 if cells <= MOST_CELLS_IN_LANES and size <= MOST_SIZE_IN_LANES else 1
         held = power_of_two(min(1024, 2**14 / size))
         return cls(held, min(held, lanes), dtype, room=NUMBERS_AT_ONCE).fitting(size**2)
 

@@ -1,6 +1,7 @@
 """The bootstrap."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Unpack
@@ -31,6 +32,7 @@ from jaxfa.stability.store import Measures, Store
 from jaxfa.stability.uncertainty import Interval
 
 SALIENT = 0.3
+BRIEF = 12_000_000  # rows drawn in all, or as much work in fitting: some hundredths of a second
 MOST_ACCELERATION_GROUPS = 5000  # beyond this, more would move no limit visibly
 
 
@@ -75,7 +77,7 @@ def bootstrap(
     check_resamplable(fit)
     if statistic is not None:
         _estimate_of(fit, statistic)  # so that a mistake in it shows before the wait
-    store = _empty_store(fit, replicates, seed, parametric, checked_keep(keep), options)
+    store = _begun(fit, replicates, seed, parametric, checked_keep(keep), options)
     result = _lengthened(store, replicates, statistic)
     warn_once(result.notes)
     return result
@@ -95,18 +97,27 @@ def _solution(fit: Any, part: Callable[[str], Any]) -> Any:
 
 def resample(fit: Fit, replicates: int, seed: int, options: RunOptions) -> "Bootstrap":
     """For a verb that has a bootstrap within it."""
-    return Bootstrap(fit, _empty_store(fit, replicates, seed, None, None, options).lengthened(replicates))
+    return Bootstrap(fit, _begun(fit, replicates, seed, None, None, options).lengthened(replicates))
 
 
-def _empty_store(
+def _begun(
     fit: Any, replicates: int, seed: int, parametric: bool | None, keep: bool | None, options: RunOptions
 ) -> Store:
+    """With the start of its replicates decided."""
     replicates = whole_number("replicates", replicates, 2, MOST_REPLICATES)
     settings = checked_settings(fit, replicates, random_seed(seed), options)
     # A replicate's last digit is lost in the sampling error.
     tolerance = min(10 * fit.settings.tolerance, max(fit.settings.tolerance, 1e-7))
-    job = Job.checked(refitter_for(fit, settings, tolerance), resamples_of(fit.source, seed, parametric), settings)
-    return Store(job, Measures(fit, None), keep)
+    job = Job(refitter_for(fit, settings, tolerance), resamples_of(fit.source, seed, parametric), settings)
+    store = Store(job, Measures(fit, None), keep)
+    brief = max(fit.loadings.size * 40, fit.n) * replicates <= BRIEF and settings.device.shares_host_arrays
+    if not (brief and job.needs_check and settings.threads != 1 and settings.device.hosts == 1):
+        return replace(store, job=job.checked())
+    # The check's calls are too short to keep the cores busy, so the warm replicates go ahead beside it.
+    with ThreadPoolExecutor(1) as beside:
+        checked = beside.submit(batch.for_another_thread(job.checked), False)
+        warm = store.lengthened(replicates)
+    return replace(warm if checked.result().check.start == "warm" else store, job=checked.result())
 
 
 def _lengthened(store: Store, count: int, statistic: Callable[[Replicate], Any] | None) -> "Bootstrap":

@@ -106,7 +106,7 @@ def compare_groups(
         raise InputError(f"Of the two groups, {Status.reasons(actual.status)}. Use fewer variables or factors.")
     first = _matched(actual.loadings[0], fit.loadings)
     second = _matched(actual.loadings[1], first)
-    shuffled = Job.checked(refitter, resamples, settings).whole().loadings[2:].reshape(count, 2, *first.shape)
+    shuffled = Job(refitter, resamples, settings).checked().whole().loadings[2:].reshape(count, 2, *first.shape)
     failed = np.isnan(shuffled).any(axis=(1, 2, 3))
     null = [measures.matched_congruence(other, _matched(one, first)) for one, other in shuffled[~failed]]
     table = pd.DataFrame(measures.congruences(first, second), pd.Index(fit.factors, name="factor"), fit.factors)

@@ -74,7 +74,7 @@ def leave_out(fit: Fit, groups: int | None, settings: ResamplingSettings, keep: 
     units = int(resamples.copies.sum())
     # The replicates differ by about 1 / units, so the solvers' error has to shrink with it.
     tolerance = min(fit.settings.tolerance, max(1e-5 / units, FINEST_TOLERANCE))
-    job = Job.checked(refitter_for(fit, settings, tolerance), resamples, settings)
+    job = Job(refitter_for(fit, settings, tolerance), resamples, settings).checked()
     kind = "group" if groups else "row" if sample.design.clusters is None else "cluster"
     store = Store(job, Measures(fit, resamples.copies * (1 - 1 / resamples.sizes)), keep)
     degrees = None if kind == "row" else resamples.degrees

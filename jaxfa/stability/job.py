@@ -1,5 +1,6 @@
 """Making any of the numbered replicates of a fit, on whichever devices are in use."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -15,6 +16,8 @@ from jaxfa.fitting.resamples import Resamples
 from jaxfa.fitting.start_check import StartCheck, check_start
 from jaxfa.limits import require_memory
 from jaxfa.stability.settings import ResamplingSettings
+
+WARM = StartCheck(Effort())
 
 
 class Tallies(dict[str, Tally]):
@@ -62,18 +65,21 @@ class Job:
     refitter: Any  # a `Refitter`, or its like for a confirmatory model
     resamples: Resamples
     settings: ResamplingSettings
-    check: StartCheck
+    check: StartCheck = WARM
 
-    @classmethod
-    def checked(cls, refitter: Any, resamples: Resamples, settings: ResamplingSettings) -> Self:
-        """With the start of the replicates decided: on the CPU, so that no device changes the decision."""
-        if settings.start != "auto" or not isinstance(refitter, Refitter):
-            check = StartCheck(refitter.full_effort if settings.start == "cold" else Effort())
-        else:
-            with batch.using(batch.Placement.for_one_problem()):
-                spread = partial(settings.spread, layout=refitter.layout, label="Checking starts")
-                check = check_start(refitter, resamples, spread)
-        return cls(refitter, resamples, settings, check)
+    @property
+    def needs_check(self) -> bool:
+        return self.settings.start == "auto" and isinstance(self.refitter, Refitter)
+
+    def checked(self, threaded: bool = True) -> Self:
+        """With the start of the replicates decided: on the CPU, so that no accelerator changes the decision."""
+        if not self.needs_check:
+            return replace(self, check=StartCheck(self.refitter.full_effort)) if self.settings.start == "cold" else self
+        spread = partial(self.settings.spread, layout=self.refitter.layout, label="Checking starts")
+        with batch.using(batch.Placement.for_one_problem()):
+            return replace(
+                self, check=check_start(self.refitter, self.resamples, spread if threaded else operator.call)
+            )
 
     def on(self, device: batch.Placement) -> Self:
         return replace(self, settings=replace(self.settings, device=device))

@@ -47,7 +47,7 @@ def reweight(
         raise InputError(f"scale takes one number, or one for each of the {count} replicates.")
     coefficients = np.array([number_between("scale", value, 0, np.inf) for value in np.broadcast_to(scale, count)])
     settings, resamples = checked_settings(fit, count, None, options), Supplied(matrices, table)
-    job = Job.checked(refitter_for(fit, settings, fit.settings.tolerance), resamples, settings)
+    job = Job(refitter_for(fit, settings, fit.settings.tolerance), resamples, settings).checked()
     store = Store(job, Measures(fit, coefficients), None).lengthened(count)
     result = Reweighted(fit, store, count - 1, scheme in SCHEMES[:2], scheme)
     warn_once(result.notes)

@@ -41,7 +41,7 @@ def split_half(
         raise InputError(f"A half's matrix has no inverse, so it has no {method} scores. Set scores to 'bartlett'.")
     settings = checked_settings(fit, 2 * splits, random_seed(seed), options)
     halves = Splits(matrices, sample.design, 2, seed)
-    refits = Job.checked(refitter_for(fit, settings, fit.settings.tolerance), halves, settings).whole()
+    refits = Job(refitter_for(fit, settings, fit.settings.tolerance), halves, settings).checked().whole()
     status = refits.status.reshape(-1, 2).max(axis=1)
 
     def compared(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
