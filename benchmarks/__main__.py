@@ -10,7 +10,7 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import confirmatory, correlations, resampling, rotation, startup, verbs
+from benchmarks import confirmatory, correlations, coverage, resampling, rotation, startup, verbs
 from benchmarks.bench import Bench
 from jaxfa.batch.chunks import available_cores
 
@@ -23,6 +23,7 @@ SUITES = {
     "verbs": verbs.verbs,
     "cfa": confirmatory.confirmatory,
     "correlations": correlations.correlations,
+    "coverage": coverage.coverage,
 }
 
 

@@ -1,5 +1,6 @@
 """Compiling a function of one problem into a program for a stack, on one device or sharded over several."""
 
+import threading
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from jaxfa.batch.layout import Layout, array_size, power_of_two
 from jaxfa.batch.trees import length, take
 
 TELLTALE_LANES = 7919  # a prime, so that an axis of this length is the batch
-ONE_THREAD = "xla_disable_hlo_passes", "cpu-parallel-task-assigner"  # a loop that is one kernel cannot fork
+_tracing = threading.RLock()
 
 
 class Plan(NamedTuple):
@@ -32,8 +33,7 @@ class Plan(NamedTuple):
 
     @classmethod
     def of(cls, function: Callable, options: dict[str, Any], layout: Layout, place: Placement) -> "Plan":
-        hints = layout.solver and place.on_cpu and _knows(place, *ONE_THREAD)
-        plan = cls(function, tuple(options.items()), layout.solver and layout.lanes > 1, hints, layout.lanes)
+        plan = cls(function, tuple(options.items()), layout.solver and layout.lanes > 1, place.on_cpu, layout.lanes)
         return plan if place.on_cpu else plan._replace(lanes=None, numbers=array_size())
 
 
@@ -48,8 +48,12 @@ def program(place: Placement, solver: bool, side_by_side: bool) -> Any:
         mapped = jax.shard_map(partial(_map, plan), mesh=mesh, in_specs=specs, out_specs=split, check_vma=False)
         return mapped(counts, problems, shared)
 
-    known = {name: value for name, value in _wanted(place, solver, side_by_side).items() if _knows(place, name, value)}
-    return jax.jit(sharded if len(place.ids) > 1 else partial(_map), static_argnums=0, compiler_options=known)
+    def traced(plan: Plan, *arguments: Any) -> Any:
+        with _tracing:  # threads cannot trace at once, and in turns the first is compiled while the second is traced
+            return sharded(plan, *arguments) if len(place.ids) > 1 else _map(plan, *arguments)
+
+    known = {name: value for name, value in _wanted(place, solver, side_by_side).items() if name in _known(place)}
+    return jax.jit(traced, static_argnums=0, compiler_options=known)
 
 
 def _wanted(place: Placement, solver: bool, side_by_side: bool) -> dict[str, Any]:
@@ -62,24 +66,29 @@ def _wanted(place: Placement, solver: bool, side_by_side: bool) -> dict[str, Any
         "xla_cpu_parallel_codegen_split_count": available_cores(),
         "xla_cpu_prefer_vector_width": 512,
         "xla_backend_optimization_level": 1,  # higher levels cost time and gain nothing here
+        "xla_disable_hlo_passes": "cpu-parallel-task-assigner",  # a loop that is one kernel cannot fork
     }
     if solver:
         wanted["xla_cpu_use_fusion_emitters"] = False  # halves the time to compile
-        wanted.update([ONE_THREAD])
     if side_by_side:
         wanted["xla_cpu_experimental_ynn_fusion_type"] = ""  # its library calls outweigh these small sums
     return wanted
 
 
 @cache
-def _knows(place: Placement, name: str, value: Any) -> bool:
+def _known(place: Placement) -> set[str]:
     """Options come and go between versions of XLA."""
-    try:
-        with jax.default_device(place.devices[0]):
-            jax.jit(lambda: None, compiler_options={name: value}).lower().compile()
-    except jax.errors.JaxRuntimeError:
-        return False
-    return True
+
+    def accepted(options: dict[str, Any]) -> bool:
+        try:
+            jax.jit(lambda: None, compiler_options=options).lower().compile()
+        except jax.errors.JaxRuntimeError:
+            return False
+        return True
+
+    wanted = _wanted(place, True, True)
+    with jax.default_device(place.devices[0]):
+        return set(wanted) if accepted(wanted) else {name for name in wanted if accepted({name: wanted[name]})}
 
 
 def _map(plan: Plan, counts: Array, problems: tuple, shared: tuple) -> Any:

@@ -10,10 +10,9 @@ An operation with no rule below is applied as it stands between two transposes, 
 from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
@@ -21,9 +20,9 @@ from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
 from jaxfa.batch import kernels
 
 REDUCTIONS: dict[str, tuple[Callable, Callable]] = {
-    "reduce_sum": (jnp.sum, jnp.add),
-    "reduce_prod": (jnp.prod, jnp.multiply),
-    "reduce_max": (jnp.max, jnp.maximum),
+    "reduce_sum": (lax.reduce_sum, lax.add),
+    "reduce_prod": (lax.reduce_prod, lax.mul),
+    "reduce_max": (lax.reduce_max, lax.max),
 }
 LONGEST_UNROLLED = 9
 
@@ -40,7 +39,7 @@ def lanes_last(function: Callable[[Any], Any], *, hints: bool) -> Callable[[Any]
 
 
 def _reversed(array: Any) -> Any:
-    return jnp.transpose(array) if jnp.ndim(array) > 1 else array
+    return lax.transpose(array, range(rank)[::-1]) if (rank := np.ndim(array)) > 1 else array
 
 
 def _replay(hints: bool, traced: ClosedJaxpr, *arguments: Array) -> list[Array]:
@@ -69,8 +68,7 @@ def _apply(hints: bool, equation: JaxprEqn, inputs: list[Any]) -> Any:
         case _ if name in kernels.ELEMENTWISE:
             return bind(*inputs)
         case _ if name in REDUCTIONS and inputs[0].size:
-            result = _reduce(jnp.asarray, name, inputs, mirrored(given["axes"], equation.invars[0]))
-            return result.astype(inputs[0].dtype)
+            return _reduce(_itself, name, inputs, mirrored(given["axes"], equation.invars[0]))
         case "reduce_min" | "reduce_and" | "reduce_or":
             return bind(*inputs, axes=mirrored(given["axes"], equation.invars[0]))
         case "broadcast_in_dim":
@@ -102,14 +100,15 @@ def _apply(hints: bool, equation: JaxprEqn, inputs: list[Any]) -> Any:
 
 
 def _is_real_product(equation: JaxprEqn) -> bool:
-    left, right = (variable.aval for variable in equation.invars)
+    left, right = (cast(Array, variable.aval) for variable in equation.invars)
     return left.dtype == right.dtype and left.dtype.kind == "f" and left.size > 0
 
 
 @cache  # so that products of one shape are traced once
 def _product_of(dimension_numbers: Any, hints: bool) -> Callable[[Array, Array], Array]:
     # Without a barrier, whatever computes a factor is fused in and repeated for every term.
-    return lambda *sides: _product(*(sides if hints else map(lax.optimization_barrier, sides)), dimension_numbers)
+    stored = _itself if hints else lax.optimization_barrier
+    return lambda left, right: _product(stored(left), stored(right), dimension_numbers)
 
 
 def _long(shape: Sequence[int]) -> list[int]:
@@ -125,11 +124,11 @@ def _product(left: Array, right: Array, dimension_numbers: Any) -> Array:
         """With the axes: free on the right, free on the left, summed, batched."""
         shared = [*batched[which], *summed[which]]
         order = [*shared, *(axis for axis in range(side.ndim) if axis not in shared)]
-        side = side.transpose([side.ndim - 1 - axis for axis in reversed(order)])
-        return jnp.expand_dims(side, range(own[1], sum(own)) if which else range(own[1]))
+        side = lax.transpose(side, [side.ndim - 1 - axis for axis in reversed(order)])
+        return lax.expand_dims(side, range(own[1], sum(own)) if which else range(own[1]))
 
     axes = range(sum(own), sum(own) + len(summed[0]))
-    return _reduce(jnp.multiply, "reduce_sum", [spread(left, 0), spread(right, 1)], axes)
+    return _reduce(lax.mul, "reduce_sum", [spread(left, 0), spread(right, 1)], axes)
 
 
 def _reduce(term: Callable, name: str, operands: Sequence[Array], axes: Sequence[int]) -> Array:
@@ -139,11 +138,15 @@ def _reduce(term: Callable, name: str, operands: Sequence[Array], axes: Sequence
         size = operands[0].shape[axis]
         edges = np.linspace(0, size, -(-size // LONGEST_UNROLLED) + 1).astype(int).tolist()
         pieces = [
-            reduction(term(*(lax.slice_in_dim(operand, *span, axis=axis) for operand in operands)), axis, keepdims=True)
+            reduction(term(*(lax.slice_in_dim(operand, *span, axis=axis) for operand in operands)), [axis])
             for span in pairwise(edges)
         ]
-        term, operands = jnp.asarray, [reduce(combine, pieces)]
-    return term(*operands).squeeze(tuple(axes))
+        term, operands = _itself, [lax.expand_dims(reduce(combine, pieces), [axis])]
+    return lax.squeeze(term(*operands), axes)
+
+
+def _itself(array: Array) -> Array:
+    return array
 
 
 def _loop(hints: bool, equation: JaxprEqn, inputs: list[Any]) -> list[Array]:
@@ -156,7 +159,10 @@ def _loop(hints: bool, equation: JaxprEqn, inputs: list[Any]) -> list[Array]:
         (running,) = condition(*state)
         if running.ndim == 0:
             return body(*state)
-        return [jnp.where(running, new, old) for new, old in zip(body(*state), state, strict=True)]
+        return [
+            lax.select(lax.broadcast(running, old.shape[: old.ndim - running.ndim]), new, old)
+            for new, old in zip(body(*state), state, strict=True)
+        ]
 
     run, state = partial(lax.while_loop, lambda state: condition(*state)[0].any(), advance), inputs[second:]
     is_solver = given["cond_jaxpr"].out_avals[0].ndim > 0

@@ -20,6 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from jaxfa.cli import cache, output, verbs
 
         gc.freeze()
+        gc.set_threshold(200_000)  # tracing makes many objects and little garbage
         gc.enable()
         if options.cache:
             cache.enable()

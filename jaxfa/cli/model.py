@@ -1,10 +1,12 @@
 """From the command's arguments to an exploratory fit."""
 
 from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from inspect import signature
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import jaxfa
@@ -13,6 +15,7 @@ from jaxfa.cli.arguments import given, only
 from jaxfa.cli.data import data_options
 from jaxfa.criteria.names import FAMILIES
 from jaxfa.errors import InputError, choice
+from jaxfa.stability.bootstrap import resamples_of
 
 PARAMETERS = ("gamma", "kappa", "epsilon", "power", "zeros")
 SETTINGS = ("method", "oblique", "normalize", "starts", "seed", "preset", "max_iterations")
@@ -21,9 +24,16 @@ OPTIONS = ("factors", "rotation", "target", *PARAMETERS, *SETTINGS)
 
 def fitted(options: Namespace, data: Any) -> jaxfa.Fit:
     rotation, chosen = _rotation(options), data_options(options, data)
-    if options.factors is not None:
-        return jaxfa.efa(data, options.factors, rotation=rotation, **given(options, *SETTINGS), **chosen)
     matrix = jaxfa.correlate(data, method=chosen.pop("correlation", "pearson"), **chosen)
+    with ThreadPoolExecutor(1) as spare_core:
+        if given(options, "bootstrap"):  # its first stage is compiled while the fit's are
+            spare_core.submit(lambda: resamples_of(matrix.source, 0, options.parametric).moments(np.arange(1)))
+        return _fit_of(matrix, rotation, options)
+
+
+def _fit_of(matrix: Any, rotation: Any, options: Namespace) -> jaxfa.Fit:
+    if options.factors is not None:
+        return jaxfa.efa(matrix, options.factors, rotation=rotation, **given(options, *SETTINGS))
     factors = jaxfa.retention(matrix, rules="parallel", **given(options, "seed")).suggested["parallel"]
     if not factors:
         raise InputError(
