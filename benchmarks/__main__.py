@@ -10,7 +10,18 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import confirmatory, correlations, coverage, resampling, rotation, startup, verbs
+from benchmarks import (
+    accelerator,
+    confirmatory,
+    correlations,
+    coverage,
+    memory,
+    resampling,
+    rotation,
+    stages,
+    startup,
+    verbs,
+)
 from benchmarks.bench import Bench
 from jaxfa.batch.chunks import available_cores
 
@@ -23,6 +34,9 @@ SUITES = {
     "verbs": verbs.verbs,
     "cfa": confirmatory.confirmatory,
     "correlations": correlations.correlations,
+    "stages": stages.stages,
+    "memory": memory.memory,
+    "accelerator": accelerator.accelerator,
     "coverage": coverage.coverage,
 }
 
@@ -42,7 +56,7 @@ def main() -> int:
         bench = Bench(options.data, options.rscript, Path(scratch))
         for name in options.suites or SUITES:
             SUITES[name](bench)
-    print(f"\nTargets missed: {', '.join(bench.missed) or 'none'}" if options.rscript else "\nR was not timed.")
+    print(f"\nTargets missed: {', '.join(bench.missed) or 'none'}." + " R was not timed." * (not options.rscript))
     return bool(bench.missed)
 
 

@@ -39,6 +39,11 @@ def once(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def peak_gibibytes() -> float:
+    """Of this process so far, on Linux. `getrusage` would count its parent's too."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**20
+
+
 def duration(value: float | None) -> str:
     if value is None:
         return ""

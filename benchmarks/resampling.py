@@ -5,8 +5,8 @@ from functools import partial
 import jaxfa
 from benchmarks.bench import SHAPES, Bench, duration, header, row, seconds, simulate
 
-REPLICATES = 2000
-TARGETS = {"holzinger9": (100, 50), "bfi": (40, 20), "spi": (20, 10)}  # minres, then ML
+REPLICATES, LONG_RUN = 2000, 10_000
+TARGETS = {"holzinger9": (240, 150), "bfi": (90, 60), "spi": (50, 30)}  # minres, then ML
 PEER_REPLICATES = {"holzinger9": (2000, 400), "bfi": (1000, 100), "spi": (60, 8)}  # baseline, then psych
 
 
@@ -29,6 +29,7 @@ def bootstrap(bench: Bench) -> None:
         "Baseline",
         "psych",
         "Over baseline",
+        f"In a run of {LONG_RUN:,}",
     )
     for name, (_, _, factors) in SHAPES.items():
         file = bench.file(name)
@@ -40,6 +41,7 @@ def bootstrap(bench: Bench) -> None:
             fit = jaxfa.efa(jaxfa.read(file), factors, method=method)
             start = resampled(fit, 50).check.start
             ours = seconds(partial(resampled, fit), repeats=1 if name == "spi" else 15) / REPLICATES
+            sustained = seconds(partial(resampled, fit, LONG_RUN), repeats=1 if name == "spi" else 5) / LONG_RUN
             peers = duration(baseline), duration(psych if method == "minres" else None)
             row(
                 name,
@@ -48,6 +50,7 @@ def bootstrap(bench: Bench) -> None:
                 duration(ours),
                 *peers,
                 bench.ratio(f"{name} {method}", baseline, ours, target),
+                f"{duration(sustained)}, {bench.ratio(name, baseline, sustained)}",
             )
 
 

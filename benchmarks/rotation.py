@@ -14,11 +14,12 @@ from benchmarks.resampling import resampled
 STARTS = {"holzinger9": (150, 2000, 20_000), "bfi": (55, 1000, 10_000), "spi": (7, 100, 500)}
 
 PEAK_MEMORY = """
-import resource, sys, jaxfa
+import sys, jaxfa
+from benchmarks.bench import peak_gibibytes
 fit = jaxfa.efa(jaxfa.read(sys.argv[1]), int(sys.argv[2]))
 for method in ("sandwich", "information"):
     jaxfa.standard_errors(fit, method=method)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(peak_gibibytes())
 """
 
 
@@ -51,7 +52,7 @@ def errors(bench: Bench) -> None:
         fit = jaxfa.efa(jaxfa.read(file := bench.file(name)), factors)
         resampled(fit, 2)
         replicates = once(partial(resampled, fit))
-        peak = int(subprocess.check_output([sys.executable, "-Wignore", "-c", PEAK_MEMORY, file, str(factors)])) / 2**20
+        peak = float(subprocess.check_output([sys.executable, "-Wignore", "-c", PEAK_MEMORY, file, str(factors)]))
         for method in ("sandwich", "information"):
             work = partial(jaxfa.standard_errors, fit, method=method)
             first, later = once(work), seconds(work, repeats=1)

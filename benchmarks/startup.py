@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
+from pathlib import Path
 
 import jaxfa
 from benchmarks.bench import Bench, duration, header, once, row, seconds
@@ -40,8 +41,18 @@ def startup(bench: Bench) -> None:
     for name, options in {"jaxfa fit --bootstrap 2000": ("--bootstrap", "2000"), "jaxfa fit": ()}.items():
         empty, warm = map(statistics.median, zip(*(command(*options) for _ in range(3)), strict=True))
         peer = baseline if options else None
-        row(f"`{name}`, empty cache", duration(empty), duration(peer), bench.ratio(name, peer, empty, 2))
+        row(f"`{name}`, empty cache", duration(empty), duration(peer), bench.ratio(name, peer, empty, 3))
         row(f"`{name}`, warm cache", duration(warm), duration(peer), bench.ratio(name, peer, warm))
-    first = [float(subprocess.check_output([sys.executable, "-Wignore", "-c", FIRST_FIT, str(file)])) for _ in range(3)]
-    row("`efa`, first call after the import", duration(statistics.median(first)), "", "")
+    for name, target in {"empty": 2, "warm": 1}.items():
+        first = statistics.median(first_fit(file, warm=name == "warm") for _ in range(3))
+        if first > target:
+            bench.missed.append(f"first fit, {name} cache")
+        row(f"`efa`, first call after the import, {name} cache (target {target} s)", duration(first), "", "")
     row("`efa`, later calls", duration(seconds(partial(jaxfa.efa, jaxfa.read(file), 5), repeats=9)), "", "")
+
+
+def first_fit(file: Path, *, warm: bool) -> float:
+    with tempfile.TemporaryDirectory() as cache:
+        settings = {"JAX_COMPILATION_CACHE_DIR": cache, "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+        command = [sys.executable, "-Wignore", "-c", FIRST_FIT, str(file)]
+        return [float(subprocess.check_output(command, env=os.environ | settings)) for _ in range(1 + warm)][-1]

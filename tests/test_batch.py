@@ -35,19 +35,31 @@ FUNCTIONS = {
         jnp.sort(x, 0),
     ),
     "loops": lambda x: (lax.while_loop(lambda y: y.sum() < 500, lambda y: 2 * abs(y), x), jnp.cumsum(x, 0)),
+    "sorting loops": lambda x: lax.while_loop(lambda y: y.sum() < 500, lambda y: 2 * jnp.sort(abs(y), 0), x),
     "gradients": jax.grad(lambda x: jnp.linalg.slogdet(x.T @ x)[1] + jax.nn.softplus(x).prod(1).sum()),
     "conditions": lambda x: lax.cond(x[0, 0] > 0, jnp.sin, jnp.cos, x),
 }
 
 
+@pytest.mark.parametrize("hints", [False, True])
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_lanes_last_changes_no_result(name):
+def test_lanes_last_changes_no_result(name, hints):
     stack, function = np.random.default_rng(0).normal(size=(4, 23, 3)), jax.vmap(FUNCTIONS[name])
     with jax.enable_x64(True):
-        found, expected = (jax.tree.leaves(jax.jit(f)(stack)) for f in (lanes_last(function, hints=False), function))
+        found, expected = (jax.tree.leaves(jax.jit(f)(stack)) for f in (lanes_last(function, hints=hints), function))
     for one, other in zip(found, expected, strict=True):
         assert (one.shape, one.dtype) == (other.shape, other.dtype)
         assert_close(np.asarray(one, float), np.asarray(other, float), 1e-10)
+
+
+def grown(matrix):
+    return lax.while_loop(lambda grown: grown.sum() < 1e9, lambda grown: jnp.exp(matrix) @ grown, matrix)
+
+
+def test_a_loop_over_large_arrays_compiles_as_one_kernel():
+    stack = np.random.default_rng(0).uniform(size=(16, 90, 90))
+    alone, in_lanes = (batch.apply(grown, (stack,), (), batch.Layout(16, lanes, "float64")) for lanes in (1, 16))
+    assert_close(in_lanes / alone, 1, 1e-12)
 
 
 def affine(row, offset, *, scale):

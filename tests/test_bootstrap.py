@@ -108,6 +108,38 @@ def test_summaries_follow_their_definitions(boot, quantity):
     assert (getattr(bca.lower, quantity) <= getattr(bca.upper, quantity)).all()
 
 
+def test_the_default_interval_is_debiased_only_where_factors_correlate(boot):
+    default, percentile, debiased = (boot.interval(method=method) for method in (None, "percentile", "debiased"))
+    assert_close(default.lower.loadings, percentile.lower.loadings, 0)
+    assert_close(default.upper.phi, debiased.upper.phi, 0)
+    assert "Factor correlations, with 95% debiased intervals" in str(boot)
+    assert jaxfa.bootstrap(jaxfa.efa(NINE, 3, rotation="varimax"), 20).method_for("structure") == "percentile"
+
+
+def test_the_debiased_interval_follows_its_definition(boot):
+    pairs = np.tril_indices(3, -1)
+    estimate, values = boot.fit.phi[pairs], boot.replicates.phi[:, *pairs]
+    bias = values.mean(axis=0) - estimate
+    slope = 1 + bias @ estimate / (estimate**2 + values.var(axis=0, ddof=1) / 4).sum()
+    expected = estimate - bias / slope + (np.quantile(values, 0.975, axis=0) - values.mean(axis=0)) / slope**2
+    assert 0.5 < slope < 1
+    assert_close(boot.interval().upper.phi[pairs], expected, 1e-12)
+
+
+def test_the_debiased_interval_finds_correlations_that_the_percentile_one_misses():
+    population = jaxfa.Population(np.kron(np.eye(3), [[0.7], [0.6], [0.6]]), 0.55)
+    boots = [
+        quietly(jaxfa.bootstrap, quietly(jaxfa.efa, data, 3), 400, start="warm") for data in population.sample(301, 40)
+    ]
+
+    def coverage(method):
+        limits = [[side.phi[np.tril_indices(3, -1)] for side in boot.interval(method=method)[:2]] for boot in boots]
+        return np.mean([(lower < 0.55) & (upper > 0.55) for lower, upper in limits])
+
+    assert coverage("percentile") < 0.75
+    assert coverage(None) > 0.9
+
+
 def test_bca_matches_scipy(boot):
     data = NINE.to_numpy()
     known = type("Known", (), {"bootstrap_distribution": boot.replicates.eigenvalues[:, 1]})

@@ -16,6 +16,7 @@ from jaxfa.batch.devices import Placement
 from jaxfa.batch.lanes import lanes_last
 from jaxfa.batch.layout import Layout, array_size, power_of_two
 from jaxfa.batch.trees import length, take
+from jaxfa.linalg import full_precision
 
 TELLTALE_LANES = 7919  # a prime, so that an axis of this length is the batch
 _tracing = threading.RLock()
@@ -91,6 +92,7 @@ def _known(place: Placement) -> set[str]:
         return set(wanted) if accepted(wanted) else {name for name in wanted if accepted({name: wanted[name]})}
 
 
+@full_precision
 def _map(plan: Plan, counts: Array, problems: tuple, shared: tuple) -> Any:
     """Solve the first `counts[0]` problems. The count is not static, so one fit and a full chunk share code."""
     capacity = length(problems)

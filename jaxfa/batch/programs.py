@@ -69,7 +69,7 @@ def without_waiting(layout: Layout) -> Iterator[None]:
     """Within this, stages are only queued: each takes a whole stack and leaves it on the devices."""
     token = _hurried.set(True)
     try:
-        with layout.precision(), jax.default_matmul_precision("highest"):
+        with layout.precision():
             yield
     finally:
         _hurried.reset(token)

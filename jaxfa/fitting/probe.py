@@ -67,7 +67,7 @@ def _program(criterion: Criterion, loadings: np.ndarray, layout: batch.Layout) -
     arguments = (loadings, np.eye(loadings.shape[1]), criterion.parameters)
     try:
         with layout.precision():
-            program = jax.jit(jax.value_and_grad(value, argnums=(0, 1))).lower(*arguments)
+            program = jax.jit(jax.value_and_grad(value, argnums=(0, 1))).trace(*arguments)
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
         raise InputError(
             f"JAX cannot trace the criterion {criterion.name} ({type(error).__name__}). Use jax.numpy in "
@@ -78,4 +78,4 @@ def _program(criterion: Criterion, loadings: np.ndarray, layout: batch.Layout) -
     except (TypeError, ValueError, IndexError) as error:
         size = " x ".join(map(str, loadings.shape))
         raise InputError(f"The criterion {criterion.name} failed on {size} loadings: {error}") from error
-    return program.as_text()
+    return program.lower(lowering_platforms=("cpu",)).as_text()

@@ -159,6 +159,8 @@ class Bootstrap(Resampled):
         interval = super().interval(level, method=method)
         if interval.method == "bca" and self.parametric:
             raise InputError("A BCa interval needs rows to leave out. Use the method 'percentile' or 'normal'.")
+        if interval.method == "bca" and self.fit.settings.dtype != "float64":
+            raise InputError("A BCa interval needs a jackknife, and so float64. Fit in that, or use another method.")
         return interval
 
     def extend(self, replicates: int, *, device: Any = None) -> "Bootstrap":

@@ -3,59 +3,22 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from typing import Any, NamedTuple, Protocol, Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
 from jaxfa import batch
 from jaxfa.core import Status
-from jaxfa.core.tallies import Tally
 from jaxfa.fitting.refitter import Effort, Refitter
 from jaxfa.fitting.resamples import Resamples
 from jaxfa.fitting.start_check import StartCheck, check_start
 from jaxfa.limits import require_memory
+from jaxfa.stability.digests import Digest, Digester, Keeper, joined
 from jaxfa.stability.settings import ResamplingSettings
 
 WARM = StartCheck(Effort())
-
-
-class Tallies(dict[str, Tally]):
-    def merged(self, other: Self) -> "Tallies":
-        return Tallies({name: tally.merged(other[name]) for name, tally in self.items()})
-
-
-class Digest(NamedTuple):
-    """What remains of some replicates."""
-
-    each: Any  # a record with a `status` for each
-    tallies: Tallies | None = None
-
-
-class Digester(Protocol):
-    def digest(self, refits: Any, numbers: np.ndarray, count: int) -> tuple[Any, Any]:
-        """Of the first `count`; the rest are padding. This only queues the work, and `finish` waits for it."""
-
-    def finish(self, queued: tuple[Any, Any], count: int) -> Digest: ...
-
-
-class _Mapped(NamedTuple):
-    status: np.ndarray
-    value: Any
-
-
-@dataclass(frozen=True)
-class Keeper:
-    """Keeps the replicates whole, or some function of them."""
-
-    function: Callable[[Any], Any] | None = None
-
-    def digest(self, refits: Any, numbers: np.ndarray, count: int) -> tuple[Any, Any]:
-        return refits, None
-
-    def finish(self, queued: tuple[Any, Any], count: int) -> Digest:
-        refits = batch.take(batch.fetched(queued[0]), slice(count))
-        return Digest(refits if self.function is None else _Mapped(refits.status, self.function(refits)))
+STARTS_EACH = 32  # in a typical search, so that its starts fill an accelerator
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,14 +54,9 @@ class Job:
 
     def run(self, numbers: np.ndarray, digester: Digester, into: batch.Gathering | None = None) -> Digest:
         """Many replicates, on every core, device and process that the settings name."""
-        settings, layout, into = self.settings, self.refitter.layout, into or batch.Gathering(len(numbers))
+        settings, into = self.settings, into or batch.Gathering(len(numbers))
         with batch.using(settings.device):
-            size, solve = layout.capacity, self._patiently
-            if self._stays_on_device():
-                size = min(size, self.resamples.at_once())
-                solve = partial(
-                    self._hastily, width=min(size, layout.width(min(settings.chunk_size or size, len(numbers))))
-                )
+            solve, size = self._way(len(numbers))
 
             def work(chunk: np.ndarray) -> Digest:
                 return joined([solve(digester, block) for block in batch.blocks(chunk, size)])
@@ -116,10 +74,13 @@ class Job:
         """A function of a stack of replicates in NumPy, for many of them, in this process alone."""
         return self.on(self.settings.device.local()).run(numbers, Keeper(function)).each.value
 
-    def _stays_on_device(self) -> bool:
-        """A search among cold starts needs the host, to regroup the slow ones."""
-        warm = isinstance(self.refitter, Refitter) and self.check.effort == Effort()
-        return warm and not batch.placement().shares_host_arrays
+    def _way(self, count: int) -> tuple[Callable[[Digester, np.ndarray], Digest], int]:
+        """How to solve a block, and its size. A search among starts, or among passes, needs the host to choose."""
+        layout, warm = self.refitter.layout, isinstance(self.refitter, Refitter) and self.check.effort == Effort()
+        if warm and not batch.placement().shares_host_arrays:
+            size = min(self.resamples.at_once(), layout.width(min(self.settings.chunk_size or count, count)))
+            return partial(self._hastily, width=size), size
+        return self._patiently, layout.capacity if batch.placement().on_cpu else -(-layout.capacity // STARTS_EACH)
 
     def _patiently(self, digester: Digester, numbers: np.ndarray) -> Digest:
         return digester.finish(digester.digest(self.refits(numbers), numbers, len(numbers)), len(numbers))
@@ -144,10 +105,3 @@ class Job:
             return b""
         settings, cells = self.settings, np.round(self.refitter.origin, 3) + 0.0
         return repr((settings.seed, settings.align, type(self.resamples), self.check.effort)).encode() + cells.tobytes()
-
-
-def joined(digests: list[Digest]) -> Digest:
-    tallies = [digest.tallies for digest in digests if digest.tallies]
-    return Digest(
-        batch.concatenate([digest.each for digest in digests]), reduce(Tallies.merged, tallies) if tallies else None
-    )

@@ -15,6 +15,7 @@ from jaxfa.core.quantities import derive
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, number_between
+from jaxfa.linalg import full_precision
 from jaxfa.results.base import frozen
 from jaxfa.results.printing import Printed
 from jaxfa.stability.uncertainty import Interval
@@ -45,12 +46,13 @@ class Replicate(NamedTuple):
 def evaluated(function: Callable[[Any], Any], replicates: Any, layout: batch.Layout) -> Any:
     """Uncompiled, since a compiled function would keep the old value of any outside variable that it reads."""
 
+    @full_precision
     def as_floats(replicate: Any) -> Any:
         return jax.tree.map(lambda leaf: jax.numpy.asarray(leaf, layout.dtype), function(replicate))
 
     firsts = range(0, batch.length(replicates), REPLICATES_AT_ONCE)
     try:
-        with layout.precision():
+        with batch.using(batch.placement()), layout.precision():
             blocks = [jax.vmap(as_floats)(batch.take(replicates, slice(at, at + REPLICATES_AT_ONCE))) for at in firsts]
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
         raise InputError(

@@ -13,13 +13,13 @@ from jaxfa.analysis.fit import eigenvalues
 from jaxfa.core.status import usable
 from jaxfa.core.tallies import BINS
 from jaxfa.limits import require_memory
+from jaxfa.stability.digests import Keeper, Tallies
 from jaxfa.stability.distributions import Distribution, Kept, Tallied
-from jaxfa.stability.job import Job, Keeper, Tallies
-from jaxfa.stability.tallier import Measures, Tallier
+from jaxfa.stability.job import Job
+from jaxfa.stability.tallier import PILOT, Measures, Tallier
 
 MOST_BYTES_KEPT = 2**28  # unasked
 COPIES = 4  # of the replicates, while they are summarised
-PILOT = 64  # replicates, whose spread sets the bins
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +69,14 @@ class Store:
     @cached_property
     def _tallier(self) -> Tallier:
         def pilot() -> dict[str, np.ndarray]:
-            refits = self.refits(np.arange(PILOT), afresh=True)
+            refits = self.job.refits(np.arange(PILOT))
             return {name: self.measures.of(name, refits) for name in self.measures.names}
 
         return Tallier.piloted(self.measures, self.measures.names, pilot)
 
-    def refits(self, numbers: np.ndarray, *, afresh: bool = False) -> Any:
+    def refits(self, numbers: np.ndarray) -> Any:
         """Some few of the replicates."""
-        return batch.take(self.each, numbers) if self.whole and not afresh else self.job.refits(numbers)
+        return batch.take(self.each, numbers) if self.whole else self.job.refits(numbers)
 
     def mapped(self, function: Callable[[Any], Any]) -> Any:
         """A function of a stack of refits, for all of them. Any that were not kept are made again."""
@@ -107,7 +107,8 @@ class Store:
                 weights = self.measures.weights(np.flatnonzero(kept))
                 self._known[name] = Kept(estimate, values if kept.all() else values[kept], weights)
             else:
-                self._known[name] = Tallied(estimate, self.tallies.get(name) or self._tallied_eigenvalues()[name])
+                tallies = self._tallied_eigenvalues() if name == "eigenvalues" else self.tallies
+                self._known[name] = Tallied(estimate, tallies.by_name[name])
         return self._known[name]
 
     @property

@@ -15,7 +15,9 @@ from jaxfa.core.tallies import tally
 from jaxfa.fitting.refitter import Refits
 from jaxfa.linalg import full_precision
 from jaxfa.results.measures import congruence
-from jaxfa.stability.job import Digest, Tallies
+from jaxfa.stability.digests import Digest, Tallies
+
+PILOT = 64  # replicates, whose spread sets the bins
 
 
 class Outline(NamedTuple):

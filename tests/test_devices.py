@@ -1,0 +1,175 @@
+"""The same numbers on several CPU devices, and on a GPU or TPU where there is one."""
+
+import socket
+import subprocess
+import sys
+from functools import cache
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxfa
+from jaxfa import batch
+from jaxfa.batch import compiler, devices
+from jaxfa.fitting import refitter
+from tests.support import ALL24, BOTH, ITEMS, NINE, assert_close, holed, quietly
+
+ONE_CPU = jax.devices("cpu")[0]
+ACCELERATOR = jax.default_backend() if jax.default_backend() != "cpu" else None
+ROWS = np.arange(301)
+FITS = {
+    "minres": lambda: jaxfa.efa(NINE, 3),
+    "ratings by ml": lambda: jaxfa.efa(ITEMS, 3, method="ml", rotation="promax"),
+    "polychoric": lambda: jaxfa.efa(ITEMS, 2, method="dwls", correlation="polychoric", rotation="varimax"),
+    "design": lambda: jaxfa.efa(holed(NINE), 2, missing="fiml", clusters=ROWS // 3, weights=1 + ROWS % 4),
+    "components": lambda: jaxfa.efa(BOTH, 3, method="pca", rotation=lambda L: jnp.log(0.01 + L**2).sum()),
+    "matrix": lambda: jaxfa.efa(jaxfa.Correlations(ALL24.corr(), n=301), 4),
+}
+
+
+@cache
+def fitted(name):
+    return quietly(FITS[name])
+
+
+@pytest.fixture(params=["cpus", "accelerator"])
+def device(request):
+    if request.param == "accelerator" and not ACCELERATOR:
+        pytest.skip("JAX finds no GPU or TPU")
+    return ACCELERATOR if request.param == "accelerator" else jax.devices("cpu")
+
+
+def assert_same_replicates(found, expected):
+    assert list(found.status) == list(expected.status)
+    for quantity in ("loadings", "phi", "uniquenesses"):
+        assert_close(found.survivors(quantity), expected.survivors(quantity), 5e-6)
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_a_seed_gives_the_same_replicates_on_any_layout(name, device):
+    one, other = (
+        quietly(jaxfa.bootstrap, fitted(name), 200, seed=3, start="warm", device=place) for place in (ONE_CPU, device)
+    )
+    assert other.settings.device != one.settings.device
+    assert_same_replicates(other, one)
+
+
+def test_cold_starts_end_alike(device):
+    one, other = (jaxfa.bootstrap(fitted("minres"), 60, start="cold", device=place) for place in (ONE_CPU, device))
+    assert_same_replicates(other, one)
+
+
+def test_slow_and_failed_replicates_are_settled_afterwards(device, monkeypatch):
+    fit = quietly(jaxfa.efa, NINE.assign(x1=ROWS < 2), 3)
+    expected = quietly(jaxfa.bootstrap, fit, 200, start="warm", device=ONE_CPU)
+    monkeypatch.setattr(refitter, "HASTY_ITERATIONS", 15)
+    kept, tallied = (quietly(jaxfa.bootstrap, fit, 200, start="warm", device=device, keep=keep) for keep in (1, 0))
+    assert expected.counts["constant"] > 10
+    assert_same_replicates(kept, expected)
+    assert tallied.counts == expected.counts
+    assert_close(tallied.se.loadings, expected.se.loadings)
+
+
+def test_the_jackknife_agrees(device):
+    one, other = (jaxfa.jackknife(fitted("minres"), device=place, keep=place is ONE_CPU) for place in (ONE_CPU, device))
+    assert_close(other.se.loadings, one.se.loadings)
+    assert_close(other.influence, one.influence)
+
+
+def test_single_fits_and_stacks_agree(device):
+    assert_close(jaxfa.efa(NINE, 3, device=device).loadings, fitted("minres").loadings)
+    halves = [NINE[:150], NINE[150:]]
+    assert_close(*(jaxfa.efa_many(halves, 2, device=place).loadings for place in (ONE_CPU, device)))
+
+
+def test_confirmatory_replicates_agree(device):
+    fit = jaxfa.cfa("f =~ x1 + x2 + x3\ng =~ x4 + x5 + x6", NINE)
+    assert_close(*(jaxfa.bootstrap(fit, 100, device=place).replicates.estimates for place in (ONE_CPU, device)), 1e-5)
+
+
+def test_float32_errors_are_within_one_percent(device):
+    single = jaxfa.bootstrap(jaxfa.efa(NINE, 3, dtype="float32"), 1000, device=device)
+    double = jaxfa.bootstrap(fitted("minres"), 1000, device=ONE_CPU)
+    assert single.replicates.loadings.dtype == np.float32
+    assert_close(single.se.loadings / double.se.loadings, 1, 0.01)
+
+
+def test_no_stage_of_a_warm_chunk_comes_back_to_the_host(device, monkeypatch):
+    fit, fetches = fitted("ratings by ml"), []
+    array = type(jnp.zeros(1))
+    value = array._value
+    monkeypatch.setattr(array, "_value", property(lambda self: fetches.append(batch.may_wait()) or value.fget(self)))
+    quietly(jaxfa.bootstrap, fit, 200, start="warm", device=device, keep=False)
+    assert fetches
+    assert all(fetches)
+
+
+def test_an_accelerator_sizes_its_chunks_from_its_memory(monkeypatch):
+    layout, capacities = batch.Layout.choose(135, 135 * 27, "float64"), []
+    monkeypatch.setattr(devices.Placement, "on_cpu", False)
+    for gibibytes in (4, 16, 64):
+        monkeypatch.setattr(devices.Placement, "memory", gibibytes * 2**30)
+        capacities.append(layout.capacity)
+    assert capacities == [512, 2048, 8192]
+    assert [layout.width(count) for count in (1, 5, 1000, 10**6)] == [1, 16, 1024, 8192]
+    assert compiler._largest_array(lambda problem: jnp.outer(problem[0], np.ones(7)).sum(), (np.ones((2, 5)),)) == 35
+
+
+def test_a_short_job_stays_on_the_cpu_and_a_long_one_takes_what_there_is():
+    assert batch.Placement.for_many(None, 1e4).devices == [ONE_CPU]
+    assert batch.Placement.for_many(None, 1e9).devices == jax.local_devices()
+    with jax.default_device(last := jax.devices("cpu")[-1]):
+        assert batch.Placement.for_many(None, 1e9).devices == [last]
+
+
+@pytest.mark.parametrize(("given", "message"), [("abacus", "no 'abacus' device"), (0, "takes 'cpu'"), ([], "takes")])
+def test_a_wrong_device_is_named(given, message):
+    with pytest.raises(jaxfa.InputError, match=message):
+        jaxfa.bootstrap(fitted("minres"), 10, device=given)
+    with pytest.raises(jaxfa.InputError, match=message):
+        jaxfa.efa(NINE, 3, device=given)
+
+
+HOST = """
+import sys, jax, numpy as np, jaxfa
+address, number, file = sys.argv[1], int(sys.argv[2]), sys.argv[3]
+jax.config.update("jax_platforms", "cpu")
+jax.config.update("jax_num_cpu_devices", 2)
+jax.distributed.initialize(address, 2, number, coordinator_bind_address=address, cluster_detection_method="deactivate")
+fit = jaxfa.efa(jaxfa.example("holzinger9"), 3)
+kept, tallied = (jaxfa.bootstrap(fit, 301, seed=3, device=jax.devices(), keep=keep) for keep in (True, False))
+try:
+    jaxfa.bootstrap(fit, 301, seed=number, device=jax.devices())
+except jaxfa.InputError as error:
+    print(error)
+if number:  # what follows is the work of one process alone
+    lower = tallied.interval(method="bca").lower.phi
+    np.savez(file, kept.replicates.loadings, tallied.se.phi, tallied.replicates.phi, lower)
+"""
+
+
+def test_two_processes_share_a_job(tmp_path, free_port):
+    commands = [
+        [sys.executable, "-c", HOST, f"127.0.0.1:{free_port}", str(host), tmp_path / "found"] for host in (0, 1)
+    ]
+    hosts = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for command in commands]
+    try:
+        assert all("different jobs" in host.communicate(timeout=240)[0] for host in hosts)
+    finally:
+        for host in hosts:
+            host.kill()
+    expected = jaxfa.bootstrap(fitted("minres"), 301, seed=3)
+    loadings, errors, phi, lower = np.load(tmp_path / "found.npz").values()
+    assert_close(loadings, expected.replicates.loadings, 1e-9)
+    assert_close(errors, expected.se.phi, 1e-9)
+    assert_close(phi, expected.replicates.phi, 1e-9)
+    assert_close(lower, expected.interval(method="bca").lower.phi, 0.01)
+
+
+@pytest.fixture
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
