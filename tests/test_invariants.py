@@ -92,6 +92,21 @@ def test_rows_with_gaps_are_dropped_and_counted():
     assert_close(jaxfa.efa(np.ma.masked_equal(data.fillna(-9).to_numpy(), -9), 3).loadings, fit.loadings)
 
 
+@pytest.mark.parametrize("method", ["minres", "ml"])
+def test_float32_errors_of_a_doubtful_model_are_within_one_percent(method):
+    fits = (quietly(jaxfa.efa, NINE, 4, method=method, dtype=dtype) for dtype in ("float32", "float64"))
+    single, double = (jaxfa.bootstrap(fit, 500) for fit in fits)
+    assert single.check.start == "cold"
+    assert_close(single.se.loadings / double.se.loadings, 1, 0.01)
+
+
+def test_float32_converges_at_the_heywood_bound():
+    stack = NINE.to_numpy()[np.random.default_rng(0).integers(0, 301, (200, 301))]
+    counts = jaxfa.Status.counts(quietly(jaxfa.efa_many, stack, 4, method="ml", rotation=None, dtype="float32").status)
+    assert counts["heywood"] > 100
+    assert counts["not_converged"] == 0
+
+
 def test_float32_is_close_to_float64():
     single, double = (jaxfa.efa(NINE, 3, method="ml", dtype=dtype) for dtype in (np.float32, "float64"))
     assert (single.loadings.dtype, double.loadings.dtype) == (np.float32, np.float64)

@@ -14,7 +14,7 @@ from jaxfa.batch.programs import (
     repeat,
     without_waiting,
 )
-from jaxfa.batch.trees import blocks, concatenate, length, padded, put, take, where
+from jaxfa.batch.trees import blocks, cast, concatenate, length, padded, put, take, where
 
 __all__ = [
     "NUMBERS_AT_ONCE",
@@ -25,6 +25,7 @@ __all__ = [
     "apply_to_shares",
     "apply_to_stack",
     "blocks",
+    "cast",
     "concatenate",
     "each_chunk",
     "fetched",

@@ -54,6 +54,10 @@ class Placement(NamedTuple):
         """For problems with so many unknowns in all. Unless told, a job that the CPU soon finishes stays there."""
         return cls.for_one_problem() if device is None and unknowns < WORTH_AN_ACCELERATOR else cls.of(device)
 
+    def with_float64(self) -> Self:
+        """These devices, or the CPU in place of a TPU."""
+        return self.for_one_problem("cpu") if self.platform == "tpu" else self
+
     def local(self) -> Self:
         return self._replace(hosts=1)
 

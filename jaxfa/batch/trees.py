@@ -49,6 +49,11 @@ def padded(tree: Tree, size: int, *, repeated_to: int = 0) -> Tree:
     return tree if length(tree) == size else jax.tree.map(pad, tree)
 
 
+def cast(tree: Tree, dtype: str) -> Tree:
+    """With its real numbers in this precision."""
+    return jax.tree.map(lambda leaf: np.asarray(leaf, dtype if leaf.dtype.kind == "f" else None), tree)
+
+
 def concatenate(trees: Sequence[Tree]) -> Tree:
     return trees[0] if len(trees) == 1 else jax.tree.map(lambda *leaves: np.concatenate(leaves), *trees)
 

@@ -16,6 +16,7 @@ from jaxfa.core.status import Status, flagged, usable
 from jaxfa.linalg import AnyArray, epsilon, namespace
 
 LONGEST_MOVE = 0.3  # in any one coordinate; they are all of order 1
+SHORTEST_MOVE = 30  # roundings; after less, the change in the gradient is noise, and so is the next step
 SUFFICIENT_DECREASE = 1e-4
 VALUES_REMEMBERED = 8
 SHORT_STEPS_REMEMBERED = 4
@@ -85,7 +86,7 @@ def descend(
         accepted = _State(
             point,
             slope,
-            jnp.minimum(jnp.where(first, 1, step), LONGEST_MOVE / distance),
+            jnp.clip(jnp.where(first, 1, step), SHORTEST_MOVE * rounding / distance, LONGEST_MOVE / distance),
             jnp.where(first, slope.value, _push(slope.value, state.recent_values)),
             jnp.where(first, jnp.inf, short_steps),
             jnp.where(flat, 0, distance),

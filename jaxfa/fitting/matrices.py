@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import jax
 import numpy as np
 
 from jaxfa import batch
@@ -40,7 +39,7 @@ class Matrices:
             return batch.take(self.of_sums(sums[None]), 0)
         with np.errstate(all="ignore"):  # these need no compiler, and their status reports any failure
             moments = self.mended(self.summed.from_sums(sums))
-        return jax.tree.map(self._in_precision, moments)
+        return batch.cast(moments, self.layout.dtype)
 
     def of_weights(self, weights: Any) -> Moments:
         return self.mended(batch.apply(_call, (weights,), (self.correlator,), self.layout_for(self.rows)))
@@ -63,9 +62,6 @@ class Matrices:
         if not self.by_pairs:
             return moments
         return repair(moments) if np.ndim(moments.n) == 0 else batch.apply_to_stack(repair, (moments,), (), self.layout)
-
-    def _in_precision(self, leaf: Any) -> np.ndarray:
-        return np.asarray(leaf, self.layout.dtype if leaf.dtype.kind == "f" else None)
 
 
 @full_precision

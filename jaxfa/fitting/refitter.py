@@ -16,6 +16,7 @@ from jaxfa.fitting.rotator import Rotator, unchanged
 from jaxfa.linalg import namespace
 
 PATIENCE = 10  # times the iteration limit, for a replicate that has failed once
+REPLICATE_TOLERANCE = 1e-7  # a replicate's last digit is lost in the sampling error
 HASTY_ITERATIONS = 200  # every lane of an accelerator waits for the slowest
 
 
@@ -68,6 +69,17 @@ class Refitter:
         extractor, rotator = replace(self.extractor, limits=limits), replace(self.rotator, limits=limits)
         return replace(self, extractor=extractor, rotator=rotator)
 
+    def in_float64(self) -> Self:
+        """For a search: rival minima can differ by less than float32 can tell."""
+        if self.layout.dtype == "float64":
+            return self
+        extractor, rotator = (
+            replace(stage, layout=stage.layout._replace(dtype="float64")) for stage in (self.extractor, self.rotator)
+        )
+        estimate, matrix = batch.cast((self.estimate, self.matrix), "float64")
+        wide = replace(self, extractor=extractor, rotator=rotator, estimate=estimate, matrix=matrix)  # type: ignore[arg-type]
+        return wide.with_limits(tolerance=min(self.extractor.limits.tolerance, REPLICATE_TOLERANCE))
+
     def replicates(self, resamples: Resamples, numbers: np.ndarray, effort: Effort) -> Refits:
         return self.refit(resamples.moments(numbers), effort)
 
@@ -78,11 +90,13 @@ class Refitter:
 
     def refit(self, moments: Moments, effort: Effort) -> Refits:
         """Aligned replicates. One that a solver fails on is tried again in full, and then becomes NaN."""
-        refits = self._aligned(moments, effort)
+        refits = self._aligned(batch.cast(moments, self.layout.dtype), effort)
         failed = (refits.status == Status.NOT_CONVERGED) | (refits.status == Status.COLLAPSED)
         if failed.any():
-            patient = self.with_limits(max_iterations=PATIENCE * self.extractor.limits.max_iterations)
-            refits = batch.put(refits, failed, patient._aligned(batch.take(moments, failed), self.full_effort))
+            patient = self.in_float64().with_limits(max_iterations=PATIENCE * self.extractor.limits.max_iterations)
+            refits = batch.put(
+                refits, failed, patient._aligned(batch.cast(batch.take(moments, failed), "float64"), self.full_effort)
+            )
         return refits
 
     def extracted(self, moments: Moments, effort: Effort) -> Extraction:

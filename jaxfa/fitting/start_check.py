@@ -73,7 +73,7 @@ def check_start(refitter: Refitter, resamples: Resamples, spread: Callable[..., 
 def _compare(refitter: Refitter, resamples: Resamples, large: bool, numbers: np.ndarray) -> _Bettered:
     extractor, rotator = refitter.extractor, refitter.rotator
     rough = refitter.with_limits(tolerance=max(ROUGH_TOLERANCE, extractor.limits.tolerance))
-    moments = resamples.moments(numbers)
+    moments = batch.cast(resamples.moments(numbers), refitter.layout.dtype)
     warm = extractor.warm(moments, refitter.estimate)
     cold = rough.extractor.cold(moments, min(extractor.starts, EXTRACTION_STARTS))
     extraction = _bettered(warm, cold)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 
@@ -45,7 +44,7 @@ def matrices_of(data: Any, correlation: str | None, matrices: bool | None, dtype
     if correlation is not None:
         raise InputError("correlation applies to scores. Matrices are analysed as they are.")
     if isinstance(data, ManyMatrices):
-        moments = jax.tree.map(lambda leaf: leaf.astype(dtype) if leaf.dtype.kind == "f" else leaf, data.moments)
+        moments = batch.cast(data.moments, dtype)
         return ManyMatrices(moments, data.names, data.method)
     if not any(declared):
         return _declared(*stacked(data), dtype)

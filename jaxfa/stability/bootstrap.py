@@ -19,6 +19,7 @@ from jaxfa.display.cells import Style, percentages
 from jaxfa.errors import InputError, Interrupted, flag, number_between, random_seed, warn_once, whole_number
 from jaxfa.fitting.contest import ANOTHER, winners
 from jaxfa.fitting.draws import draws
+from jaxfa.fitting.refitter import REPLICATE_TOLERANCE
 from jaxfa.fitting.resamples import NormalSamples, Resamples
 from jaxfa.limits import MOST_REPLICATES
 from jaxfa.results.base import frozen
@@ -106,8 +107,7 @@ def _begun(
     """With the start of its replicates decided."""
     replicates = whole_number("replicates", replicates, 2, MOST_REPLICATES)
     settings = checked_settings(fit, replicates, random_seed(seed), options)
-    # A replicate's last digit is lost in the sampling error.
-    tolerance = min(10 * fit.settings.tolerance, max(fit.settings.tolerance, 1e-7))
+    tolerance = min(10 * fit.settings.tolerance, max(fit.settings.tolerance, REPLICATE_TOLERANCE))
     job = Job(refitter_for(fit, settings, tolerance), resamples_of(fit.source, seed, parametric), settings)
     store = Store(job, Measures(fit, None), keep)
     brief = max(fit.loadings.size * 40, fit.n) * replicates <= BRIEF and settings.device.shares_host_arrays

@@ -36,16 +36,20 @@ class Job:
 
     def checked(self, threaded: bool = True) -> Self:
         """With the start of the replicates decided: on the CPU, so that no accelerator changes the decision."""
-        if not self.needs_check:
-            return replace(self, check=StartCheck(self.refitter.full_effort)) if self.settings.start == "cold" else self
-        spread = partial(self.settings.spread, layout=self.refitter.layout, label="Checking starts")
-        with batch.using(batch.Placement.for_one_problem()):
-            return replace(
-                self, check=check_start(self.refitter, self.resamples, spread if threaded else operator.call)
-            )
+        if self.settings.start == "warm" or not isinstance(self.refitter, Refitter):
+            return self
+        wide, check = self.refitter.in_float64(), StartCheck(self.refitter.full_effort)
+        if self.needs_check:
+            spread = partial(self.settings.spread, layout=wide.layout, label="Checking starts")
+            with batch.using(batch.Placement.for_one_problem().with_float64()):
+                check = check_start(wide, self.resamples, spread if threaded else operator.call)
+        if check.start == "warm":
+            return replace(self, check=check)
+        return replace(self, check=check, refitter=wide).on(self.settings.device)
 
     def on(self, device: batch.Placement) -> Self:
-        return replace(self, settings=replace(self.settings, device=device))
+        searches = self.check.start != "warm"
+        return replace(self, settings=replace(self.settings, device=device.with_float64() if searches else device))
 
     def refits(self, numbers: np.ndarray) -> Any:
         """A few replicates, here and now."""
