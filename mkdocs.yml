@@ -7,6 +7,8 @@ nav:
   - fitting.md
   - analysis.md
   - resampling.md
+  - coverage.md
+  - scale.md
   - confirmatory.md
   - criteria.md
   - output.md

@@ -65,12 +65,13 @@ def test_a_well_determined_model_is_checked_and_stays_warm(boot):
     assert boot.check.checked >= 50
 
 
-def test_a_large_doubtful_model_gets_cold_extractions():
+@pytest.mark.parametrize(("weak", "start"), [(2, "two optima"), (4, "cold extraction")])
+def test_a_large_doubtful_model_gets_as_many_starts_as_it_needs(weak, start):
     pattern = np.kron(np.eye(12), np.full((5, 1), 0.7))
-    pattern[-10:] *= 0.8
+    pattern[-5 * weak :] *= 0.8
     data = draw(implied(pattern), 1500)
     boot = jaxfa.bootstrap(quietly(jaxfa.efa, data, 11, method="ml"), 20)
-    assert boot.check.start == "cold extraction"
+    assert boot.check.start == start
     for replicate in range(20):
         fit, move = fresh(boot, data, replicate, method="ml")
         assert_close(boot.replicates.loadings[replicate], fit.loadings @ move, 1e-4)

@@ -31,23 +31,19 @@ class Extractor:
         if self.method == "spss-paf":
             layout = self.layout.for_lapack()
             return batch.apply(extraction.extract_as_spss, (moments,), (self.limits,), layout, factors=self.factors)
-        moments = self._screened(moments)
-        origins = batch.apply_to_stack(
-            extraction.first_axes,
-            (moments.matrix,),
-            (),
-            self.layout,
-            factors=self.factors,
-            method=self.method,
-        )
+        static = {"factors": self.factors, "method": self.method}
+        origins = batch.apply_to_stack(extraction.first_axes, (moments.matrix,), (), self.layout, **static)
         starts = extraction.varied_starts(origins, self.factors, count, self.seed)
-        if moments.matrix.shape[-1] > MANY_VARIABLES:
-            rough = replace(self, limits=self.limits._replace(tolerance=ROUGH_TOLERANCE))
-            leaders, _ = lowest_minima(rough._descend, moments, starts, self.layout.capacity)
-            lowest = self._descend(moments, Factors(leaders.loadings, leaders.uniquenesses))
-        else:
-            lowest, _ = lowest_minima(self._descend, moments, starts, self.layout.capacity)
-        return self.on_principal_axes(lowest)
+        return self.on_principal_axes(self.lowest(moments, starts))
+
+    def lowest(self, moments: Moments, starts: Factors) -> Extraction:
+        """For each matrix, the best minimum that its starts, which lie on the second axis, lead to."""
+        moments = self._screened(moments)
+        if moments.matrix.shape[-1] <= MANY_VARIABLES:
+            return lowest_minima(self._descend, moments, starts, self.layout.capacity)[0]
+        rough = replace(self, limits=self.limits._replace(tolerance=ROUGH_TOLERANCE))
+        leaders, _ = lowest_minima(rough._descend, moments, starts, self.layout.capacity)
+        return self._descend(moments, Factors(leaders.loadings, leaders.uniquenesses))
 
     def on_principal_axes(self, extractions: Extraction) -> Extraction:
         return batch.apply_to_stack(extraction.on_principal_axes, (extractions,), (), self.layout, method=self.method)

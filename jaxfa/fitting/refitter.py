@@ -1,6 +1,6 @@
 """Fitting resamples as the estimate was fitted, or by a short cut that starts from it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -20,11 +20,21 @@ REPLICATE_TOLERANCE = 1e-7  # a replicate's last digit is lost in the sampling e
 HASTY_ITERATIONS = 200  # every lane of an accelerator waits for the slowest
 
 
-class Effort(NamedTuple):
-    """The cold starts that each stage of a replicate gets. With none, it starts from the estimate."""
+@dataclass(frozen=True)
+class Effort:
+    """The cold starts that each stage of a replicate gets. With none, it starts from the estimate, and any rival."""
 
     extraction_starts: int = 0
     rotation_starts: int = 0
+    rival: Factors | None = field(default=None, repr=False, compare=False)  # another optimum of the extraction
+
+    @property
+    def name(self) -> str:
+        if self.rotation_starts:
+            return "cold"
+        if self.extraction_starts:
+            return "cold extraction"
+        return "warm" if self.rival is None else "two optima"
 
 
 class Refits(NamedTuple):
@@ -102,7 +112,10 @@ class Refitter:
     def extracted(self, moments: Moments, effort: Effort) -> Extraction:
         if effort.extraction_starts:
             return self.extractor.cold(moments, effort.extraction_starts)
-        return self.extractor.warm(moments, self.estimate)
+        if effort.rival is None:
+            return self.extractor.warm(moments, self.estimate)
+        starts = Factors(*map(np.stack, zip(self.estimate, effort.rival, strict=True)))
+        return self.extractor.lowest(moments, batch.repeat(starts, batch.length(moments)))
 
     def _aligned(self, moments: Moments, effort: Effort) -> Refits:
         extraction = self.extracted(moments, effort)
@@ -110,7 +123,7 @@ class Refitter:
             rotation = unchanged(self.extractor.on_principal_axes(extraction).loadings)
         elif effort.rotation_starts:
             rotation = self.rotator.cold(extraction.loadings, effort.rotation_starts)
-        elif effort.extraction_starts or self.extractor.method not in SEARCHED:
+        elif effort.name != "warm" or self.extractor.method not in SEARCHED:
             rotation = self.rotator.near(extraction.loadings, self.structure)
         else:
             rotation = self.rotator.warm(extraction.loadings, self.matrix)

@@ -13,6 +13,7 @@ import numpy as np
 from jaxfa import batch
 from jaxfa.core import Extraction, Rotation
 from jaxfa.core.descent import clearly_lower
+from jaxfa.core.extraction import Factors
 from jaxfa.core.status import usable
 from jaxfa.fitting.extractor import MANY_VARIABLES
 from jaxfa.fitting.refitter import Effort, Refitter
@@ -37,42 +38,55 @@ class StartCheck(NamedTuple):
 
     @property
     def start(self) -> str:
-        if self.effort.rotation_starts:
-            return "cold"
-        return "cold extraction" if self.effort.extraction_starts else "warm"
+        return self.effort.name
 
 
-class _Bettered(NamedTuple):
-    """For each replicate, whether cold starts did better than each short cut."""
+class _Trial(NamedTuple):
+    """For each replicate, whether cold starts did better than each short cut; and their extraction."""
 
     warm: np.ndarray
     warm_rotation: np.ndarray
-    fewest_starts: np.ndarray
+    cold: Extraction
 
 
 def check_start(refitter: Refitter, resamples: Resamples, spread: Callable[..., Any]) -> StartCheck:
     """`spread(work, numbers)` runs the sample on all cores."""
     large = len(refitter.reference) > MANY_VARIABLES
     size = 50 if large else int(np.clip(refitter.rotator.starts, 64, 128))
-    numbers, compare = resamples.to_check(size * (1 + SECOND_LOOK)), partial(_compare, refitter, resamples, large)
-    found: _Bettered = spread(compare, numbers[:size])
+    numbers, compare = resamples.to_check(size * (1 + SECOND_LOOK)), partial(_compare, refitter, resamples)
+    found: _Trial = spread(compare, numbers[:size])
     trusted = TOLERATED_SHARE if large else 0  # where a second look is cheap, even one case calls for it
     if trusted < found.warm.mean() < 4 * TOLERATED_SHARE and len(numbers) > size:
         found = batch.concatenate([found, spread(compare, numbers[size:])])
     if found.warm.mean() <= TOLERATED_SHARE:
         effort = Effort()
     elif large and found.warm_rotation.mean() <= TOLERATED_SHARE:
-        # Full effort takes long on a large model, so it goes only to the stage that needs it.
-        enough = FEWEST_COLD_STARTS if found.fewest_starts.mean() <= TOLERATED_SHARE else refitter.extractor.starts
-        effort = Effort(min(enough, refitter.extractor.starts))
+        effort = _enough_for_extraction(refitter, resamples, numbers, found, spread)
     else:
         effort = refitter.full_effort
     return StartCheck(effort, len(found.warm), int(found.warm.sum()))
 
 
-def _compare(refitter: Refitter, resamples: Resamples, large: bool, numbers: np.ndarray) -> _Bettered:
-    extractor, rotator = refitter.extractor, refitter.rotator
-    rough = refitter.with_limits(tolerance=max(ROUGH_TOLERANCE, extractor.limits.tolerance))
+def _enough_for_extraction(
+    refitter: Refitter, resamples: Resamples, numbers: np.ndarray, found: _Trial, spread: Callable[..., Any]
+) -> Effort:
+    """Full effort takes long on a large model, so the extraction gets the least that passes the same check."""
+
+    def bettered(effort: Effort, places: np.ndarray) -> np.ndarray:
+        moments = batch.cast(resamples.moments(numbers[places]), refitter.layout.dtype)
+        return _bettered(refitter.extracted(moments, effort), batch.take(found.cold, places))
+
+    most, source = refitter.extractor.starts, np.argmax(found.warm & ~found.warm_rotation)
+    others = np.delete(np.arange(len(found.warm)), source)
+    rival = Factors(found.cold.loadings[source], found.cold.uniquenesses[source])
+    for effort in (Effort(rival=rival), Effort(min(FEWEST_COLD_STARTS, most))):
+        if spread(partial(bettered, effort), others).sum() <= TOLERATED_SHARE * len(found.warm):
+            return effort
+    return Effort(most)
+
+
+def _compare(refitter: Refitter, resamples: Resamples, numbers: np.ndarray) -> _Trial:
+    extractor, rotator, rough = refitter.extractor, refitter.rotator, _rough(refitter)
     moments = batch.cast(resamples.moments(numbers), refitter.layout.dtype)
     warm = extractor.warm(moments, refitter.estimate)
     cold = rough.extractor.cold(moments, min(extractor.starts, EXTRACTION_STARTS))
@@ -82,8 +96,11 @@ def _compare(refitter: Refitter, resamples: Resamples, large: bool, numbers: np.
     cold_rotation = rough.rotator.cold(unrotated, int(np.ceil(rotator.starts * SHARE_OF_ROTATION_STARTS)))
     rotation = _bettered(rotator.near(unrotated, refitter.structure), cold_rotation) & usable(warm.outcome.status)
     rotation &= not refitter.local
-    fewest = _bettered(extractor.cold(moments, FEWEST_COLD_STARTS), cold) if large and extraction.any() else extraction
-    return _Bettered(extraction | rotation, rotation, fewest)
+    return _Trial(extraction | rotation, rotation, cold)
+
+
+def _rough(refitter: Refitter) -> Refitter:
+    return refitter.with_limits(tolerance=max(ROUGH_TOLERANCE, refitter.extractor.limits.tolerance))
 
 
 def _bettered(short_cut: Extraction | Rotation, cold: Extraction | Rotation) -> np.ndarray:

@@ -80,7 +80,7 @@ class Job:
 
     def _way(self, count: int) -> tuple[Callable[[Digester, np.ndarray], Digest], int]:
         """How to solve a block, and its size. A search among starts, or among passes, needs the host to choose."""
-        layout, warm = self.refitter.layout, isinstance(self.refitter, Refitter) and self.check.effort == Effort()
+        layout, warm = self.refitter.layout, isinstance(self.refitter, Refitter) and self.check.start == "warm"
         if warm and not batch.placement().shares_host_arrays:
             size = min(self.resamples.at_once(), layout.width(min(self.settings.chunk_size or count, count)))
             return partial(self._hastily, width=size), size
@@ -108,4 +108,4 @@ class Job:
         if self.settings.device.hosts == 1:
             return b""
         settings, cells = self.settings, np.round(self.refitter.origin, 3) + 0.0
-        return repr((settings.seed, settings.align, type(self.resamples), self.check.effort)).encode() + cells.tobytes()
+        return repr((settings.seed, settings.align, type(self.resamples), self.check.start)).encode() + cells.tobytes()

@@ -20,6 +20,7 @@ from jaxfa.stability.uncertainty import Uncertainty
 MOST_SHRINKAGE = 0.5
 STARTS = {
     "warm": "each replicate started from the estimate",
+    "two optima": "each replicate was extracted from the estimate and from a rival optimum, and kept the better",
     "cold extraction": "each replicate was extracted from cold starts, and rotated from the estimate",
     "cold": "each replicate was fitted from cold starts, as the estimate was",
 }
