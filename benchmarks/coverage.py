@@ -95,11 +95,13 @@ def intervals(fit: jaxfa.Fit, data: np.ndarray, seed: int, *, studentise: bool) 
     for name, make in makers.items():
         try:
             errors = make()
-            for method in ("auto",) * (not name) + errors.INTERVALS:
+            resampled = name in ("", "jackknife, ")
+            for method in ("auto", *errors.INTERVALS) if resampled else errors.INTERVALS:
                 lower, upper, *_ = errors.interval(method=method)
-                wanted = ("loadings", "phi", "structure")[method == "debiased" :]
-                label = name + method.replace("auto", "default") * (len(errors.INTERVALS) > 1)
-                found[label] = {one: (getattr(lower, one), getattr(upper, one)) for one in wanted}
+                label = name + method.replace("auto", "default") if resampled else name
+                found[label] = {
+                    one: (getattr(lower, one), getattr(upper, one)) for one in ("loadings", "phi", "structure")
+                }
         except jaxfa.InputError:
             continue
         if isinstance(errors, jaxfa.Bootstrap):

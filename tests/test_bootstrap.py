@@ -65,7 +65,7 @@ def test_a_well_determined_model_is_checked_and_stays_warm(boot):
     assert boot.check.checked >= 50
 
 
-@pytest.mark.parametrize(("weak", "start"), [(2, "two optima"), (4, "cold extraction")])
+@pytest.mark.parametrize(("weak", "start"), [(2, "two optima"), (6, "cold extraction")])
 def test_a_large_doubtful_model_gets_as_many_starts_as_it_needs(weak, start):
     pattern = np.kron(np.eye(12), np.full((5, 1), 0.7))
     pattern[-5 * weak :] *= 0.8
@@ -110,9 +110,9 @@ def test_summaries_follow_their_definitions(boot, quantity):
 
 
 def test_the_default_interval_is_debiased_only_where_factors_correlate(boot):
-    default, percentile, debiased = (boot.interval(method=method) for method in (None, "percentile", "debiased"))
+    default, percentile = boot.interval(), boot.interval(method="percentile")
     assert_close(default.lower.loadings, percentile.lower.loadings, 0)
-    assert_close(default.upper.phi, debiased.upper.phi, 0)
+    assert_close(default.upper.uniquenesses, percentile.upper.uniquenesses, 0)
     assert "Factor correlations, with 95% debiased intervals" in str(boot)
     assert jaxfa.bootstrap(jaxfa.efa(NINE, 3, rotation="varimax"), 20).method_for("structure") == "percentile"
 
@@ -125,6 +125,11 @@ def test_the_debiased_interval_follows_its_definition(boot):
     expected = estimate - bias / slope + (np.quantile(values, 0.975, axis=0) - values.mean(axis=0)) / slope**2
     assert 0.5 < slope < 1
     assert_close(boot.interval().upper.phi[pairs], expected, 1e-12)
+
+
+def test_debiased_limits_are_possible_values():
+    boot = quietly(jaxfa.bootstrap, quietly(jaxfa.efa, NINE[:80], 3), 1000, start="warm")
+    assert boot.interval().upper.structure.max() == pytest.approx(1)
 
 
 def test_the_debiased_interval_finds_correlations_that_the_percentile_one_misses():

@@ -56,6 +56,12 @@ def test_a_seed_gives_the_same_replicates_on_any_layout(name, device):
     assert_same_replicates(other, one)
 
 
+def test_an_extended_run_keeps_to_its_device(device):
+    boot = jaxfa.bootstrap(fitted("minres"), 200, start="warm", device=device)
+    assert boot.extend(200).settings.device == boot.settings.device
+    assert boot.extend(200, device=ONE_CPU).settings.device.devices == [ONE_CPU]
+
+
 def test_cold_starts_end_alike(device):
     one, other = (jaxfa.bootstrap(fitted("minres"), 60, start="cold", device=place) for place in (ONE_CPU, device))
     assert_same_replicates(other, one)

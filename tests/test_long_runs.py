@@ -35,7 +35,7 @@ def test_accumulated_summaries_are_those_of_the_replicates(both, quantity):
     for summary in ("se", "bias"):
         assert_close(*(getattr(getattr(boot, summary), quantity) for boot in both), 1e-12)
     # The Monte Carlo error of a limit is 0.019 standard errors here.
-    for method in ("percentile", "debiased", "bca"):
+    for method in ("auto", "percentile", "bca"):
         for side in (0, 1):
             exact, binned = (getattr(boot.interval(method=method)[side], quantity) for boot in both)
             assert (np.abs(exact - binned) <= 0.019 * getattr(kept.se, quantity) + 1e-12).all()
@@ -54,8 +54,18 @@ def test_an_accumulated_run_answers_everything_else(both):
 
 def test_a_limit_at_the_heywood_bound_is_exact():
     boot = quietly(jaxfa.bootstrap, quietly(jaxfa.efa, NINE, 4, method="ml"), 300, start="warm", keep=False)
-    assert boot.interval().lower.uniquenesses.min() == pytest.approx(0.005, abs=1e-4)
+    assert boot.interval().lower.uniquenesses.min() == pytest.approx(0.005, abs=1e-12)
     assert boot.interval(0.9999).lower.uniquenesses.min() >= 0.005 - 1e-12
+
+
+def test_a_cell_that_seldom_leaves_its_bound_has_its_limits():
+    matrix = [[1, 0.8, 0.8, 0.3], [0.8, 1, 0.59, 0.25], [0.8, 0.59, 1, 0.25], [0.3, 0.25, 0.25, 1]]
+    fit = quietly(jaxfa.efa, jaxfa.Correlations(matrix, n=300), 1)
+    seed = next(seed for seed in range(200) if jaxfa.bootstrap(fit, 64, seed=seed, start="warm").counts["ok"] == 0)
+    boots = [jaxfa.bootstrap(fit, 8000, seed=seed, start="warm", keep=keep) for keep in (True, False)]
+    exact, binned = (boot.interval(0.99).upper.uniquenesses[0] for boot in boots)
+    assert exact > 0.01
+    assert binned == pytest.approx(exact, rel=0.02)
 
 
 def test_a_confirmatory_run_accumulates():
@@ -63,6 +73,12 @@ def test_a_confirmatory_run_accumulates():
     kept, tallied = (jaxfa.bootstrap(fit, 3000, keep=keep) for keep in (True, False))
     assert_close(tallied.se.estimates, kept.se.estimates, 1e-12)
     assert_close(tallied.interval().upper.phi, kept.interval().upper.phi, 0.002)
+    assert_close(tallied.item_stability, kept.item_stability, 1e-12)
+    assert kept.congruence.min() > 0.8
+    jacks = [jaxfa.jackknife(fit, keep=keep) for keep in (True, False)]
+    expected = np.linalg.norm(jacks[0].replicates.loadings - fit.loadings, axis=(1, 2))
+    for jack in jacks:
+        assert_close(jack.influence, expected, 1e-12)
 
 
 def test_an_accumulated_jackknife_is_exact(fit):
@@ -102,8 +118,8 @@ def test_an_extended_run_accumulates_once_it_is_too_long(fit, monkeypatch):
     assert_close(extended.to_frame(), jaxfa.bootstrap(fit, 5000).to_frame(), 1e-12)
 
 
-@pytest.mark.parametrize("keep", [True, False])
-def test_an_interrupted_run_hands_back_what_it_finished(fit, keep, monkeypatch):
+@pytest.mark.parametrize(("keep", "threads"), [(True, 1), (True, 2), (False, 2)])
+def test_an_interrupted_run_hands_back_what_it_finished(fit, keep, threads, monkeypatch):
     replicates = Refitter.replicates
 
     def interrupting(self, resamples, numbers, effort):
@@ -115,8 +131,9 @@ def test_an_interrupted_run_hands_back_what_it_finished(fit, keep, monkeypatch):
 
     monkeypatch.setattr(Refitter, "replicates", interrupting)
     with pytest.raises(jaxfa.Interrupted, match="after 300 replicates") as stop:
-        jaxfa.bootstrap(fit, 1000, chunk_size=100, threads=1, keep=keep)
+        jaxfa.bootstrap(fit, 1000, chunk_size=100, threads=threads, keep=keep)
     monkeypatch.undo()
     partial = stop.value.result
+    assert partial.notes == ("The run was interrupted after 300 of 1,000 replicates.",)
     assert_close(partial.to_frame(), jaxfa.bootstrap(fit, 300, keep=keep).to_frame(), 1e-12)
     assert_close(partial.extend(700).to_frame(), jaxfa.bootstrap(fit, 1000, keep=keep).to_frame(), 1e-12)

@@ -8,7 +8,9 @@ from jax import Array
 
 from jaxfa.linalg import AnyArray, full_precision, namespace
 
-BINS = 512  # near the 95% limits, each is a thirtieth of a standard error wide
+TIED = 1e-4  # of the scale
+BINS = 1024
+BINS_PER_E_FOLD = 64  # so each is a 64th of its distance from the estimate wide, out to 1,500 times the scale
 
 
 class Sums(NamedTuple):
@@ -27,21 +29,40 @@ class Sums(NamedTuple):
         return np.maximum(self.second - self.first * self.mean, 0)
 
 
+class Extreme(NamedTuple):
+    """The largest of some deviations, and how many tie with it, as those at a Heywood bound do."""
+
+    value: AnyArray
+    ties: AnyArray
+
+    @classmethod
+    def of(cls, values: AnyArray, counts: AnyArray, scale: AnyArray) -> Self:
+        """Along the first axis, where each value occurs so many times."""
+        xp = namespace(values)
+        largest = xp.where(counts > 0, values, -np.inf).max(axis=0)
+        return cls(largest, (counts * (values >= largest - TIED * scale)).sum(axis=0))
+
+    def merged(self, other: Self, scale: AnyArray) -> Self:
+        return self.of(np.stack([self.value, other.value]), np.stack([self.ties, other.ties]), scale)
+
+
 class Histogram(NamedTuple):
     """Of each cell's deviations. The bins are narrowest within `scale` of zero, and the outermost have no end."""
 
     counts: AnyArray  # the bins lie on the last axis
     scale: AnyArray
-    least: AnyArray
-    most: AnyArray
+    below: Extreme  # of the deviations with their signs changed
+    above: Extreme
 
     def quantile(self, probability: Any) -> np.ndarray:
-        below = self.counts.cumsum(axis=-1)
-        rank = np.asarray(probability)[..., None] * below[..., -1:]
-        place = np.minimum((below < rank).sum(axis=-1, keepdims=True), BINS - 1)
-        upto, inside = (np.take_along_axis(part, place, axis=-1) for part in (below, self.counts))
+        totals = self.counts.cumsum(axis=-1)
+        rank = probability * totals[..., -1]
+        place = np.minimum((totals < rank[..., None]).sum(axis=-1, keepdims=True), BINS - 1)
+        upto, inside = (np.take_along_axis(part, place, axis=-1)[..., 0] for part in (totals, self.counts))
         low, high = (self._edge(place[..., 0] + side) for side in (0, 1))
-        return high - (high - low) * ((upto - rank) / np.maximum(inside, 1))[..., 0]
+        at_ends = [rank <= self.below.ties, rank >= totals[..., -1] - self.above.ties]
+        within = high - (high - low) * (upto - rank) / np.maximum(inside, 1)
+        return np.select(at_ends, [-self.below.value, self.above.value], within)
 
     def share_below(self, deviation: Any) -> np.ndarray:
         place = _bin(np.broadcast_to(deviation, self.scale.shape), self.scale)
@@ -51,8 +72,10 @@ class Histogram(NamedTuple):
         return (self.counts * shares).sum(axis=-1) / self.counts.sum(axis=-1)
 
     def _edge(self, place: np.ndarray) -> np.ndarray:
-        squashed = 2 * place / BINS - 1
-        return np.clip(self.scale * squashed / np.maximum(1 - abs(squashed), 1e-30), self.least, self.most)
+        edge = self.scale * np.sinh((place - BINS // 2) / BINS_PER_E_FOLD)
+        return np.clip(
+            np.select([place == 0, place == BINS], [-np.inf, np.inf], edge), -self.below.value, self.above.value
+        )
 
 
 class Tally(NamedTuple):
@@ -64,7 +87,7 @@ class Tally(NamedTuple):
         sums = Sums(*(np.add(mine, theirs, dtype=float) for mine, theirs in zip(self.sums, other.sums, strict=True)))
         if (mine := self.histogram) is None or (theirs := other.histogram) is None:
             return Tally(sums, None)
-        ends = np.minimum(mine.least, theirs.least), np.maximum(mine.most, theirs.most)
+        ends = mine.below.merged(theirs.below, mine.scale), mine.above.merged(theirs.above, mine.scale)
         return Tally(sums, Histogram(mine.counts + theirs.counts, mine.scale, *ends))
 
 
@@ -83,11 +106,11 @@ def tally(values: Array, weights: Array, estimate: Array, scale: Array | None) -
         return Tally(sums, None)
     places = _bin(deviations, scale) + BINS * jnp.arange(estimate.size, dtype=jnp.int32).reshape(estimate.shape)
     counts = jnp.zeros(estimate.size * BINS, jnp.int32).at[places].add(counted, mode="promise_in_bounds")
-    ends = deviations.min(axis=0, where=counted, initial=jnp.inf), deviations.max(0, where=counted, initial=-jnp.inf)
+    ends = [Extreme.of(side, counted, scale) for side in (-deviations, deviations)]
     return Tally(sums, Histogram(counts.reshape(*estimate.shape, BINS), scale, *ends))
 
 
 def _bin(deviations: AnyArray, scale: AnyArray) -> AnyArray:
     xp = namespace(deviations)
-    squashed = xp.nan_to_num(deviations / (abs(deviations) + scale))
-    return xp.minimum(((squashed + 1) * (BINS / 2)).astype("int32"), BINS - 1)
+    ratios = xp.nan_to_num(deviations / scale).clip(-1e6, 1e6).astype("float32")
+    return (xp.arcsinh(ratios) * BINS_PER_E_FOLD + BINS // 2).clip(0, BINS - 1).astype("int32")

@@ -12,7 +12,6 @@ from jaxfa.core.correlations.ordinal import FromTables
 from jaxfa.core.correlations.product_moment import FromComplete
 from jaxfa.core.correlations.tables import indicators
 from jaxfa.core.moments import cross_products
-from jaxfa.linalg import full_precision
 
 KINDS = ("pearson", "covariance", "spearman", "polychoric")
 FEWEST_ROWS = 3
@@ -53,6 +52,5 @@ def _polychoric(stack: np.ndarray, weights: np.ndarray, layout: batch.Layout, va
     return batch.apply_to_stack(repair, (Moments(*moments[:4]),), (), layout)
 
 
-@full_precision
 def _from_indicators(features: Array, weights: Array, from_sums: Any) -> Moments:
     return from_sums(cross_products(features.astype(weights.dtype), weights))

@@ -11,6 +11,7 @@ from jaxfa.core import Moments, bootstrap_counts
 from jaxfa.core.correlations.product_moment import FromComplete
 from jaxfa.core.moments import cross_products
 from jaxfa.core.resampling import Urns
+from jaxfa.data.design import Design
 from jaxfa.fitting.matrices import Matrices
 from jaxfa.fitting.resamples import Resamples, rescaled
 
@@ -95,8 +96,7 @@ class Multinomials(Resamples):
         return _weighted(self.cases(numbers).astype(float), self.scheme)
 
 
-def draws(matrices: Matrices, design: Any, seed: int) -> Resamples:
-    """`design` is a `jaxfa.data.design.Design`."""
+def draws(matrices: Matrices, design: Design, seed: int) -> Resamples:
     unit, stratum, copies = design.units()
     sizes = np.bincount(stratum, copies).astype(int)
     counts = sizes - ((sizes < SMALL_STRATUM) & (len(sizes) > 1))

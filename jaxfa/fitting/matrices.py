@@ -9,7 +9,6 @@ from jaxfa import batch
 from jaxfa.core import Moments, repair
 from jaxfa.core.correlations.product_moment import FromComplete, FromPairs
 from jaxfa.core.moments import Correlator, Summed, cross_products
-from jaxfa.linalg import full_precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +63,5 @@ class Matrices:
         return repair(moments) if np.ndim(moments.n) == 0 else batch.apply_to_stack(repair, (moments,), (), self.layout)
 
 
-@full_precision
 def _call(argument: Any, function: Any) -> Moments:
     return function(argument.astype(float))

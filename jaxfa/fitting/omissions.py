@@ -8,9 +8,9 @@ import numpy as np
 
 from jaxfa import batch
 from jaxfa.core import Moments
+from jaxfa.data.design import Design
 from jaxfa.fitting.matrices import Matrices
 from jaxfa.fitting.resamples import Resamples, rescaled
-from jaxfa.linalg import full_precision
 
 LEAST_SHARE_LEFT = 1e-4  # of a sum of squares; a subtraction that leaves less has lost too many digits
 
@@ -20,7 +20,7 @@ class Omissions(Resamples):
     """Resample r lacks `counts[span]` cases of each of the rows `members[span]`, for its span of `bounds`."""
 
     matrices: Matrices
-    design: Any  # a `jaxfa.data.design.Design`
+    design: Design
     members: np.ndarray
     counts: np.ndarray
     bounds: np.ndarray
@@ -95,7 +95,8 @@ class Omissions(Resamples):
 
     @cached_property
     def _row_strata(self) -> np.ndarray:
-        return self.design.strata if self.strata.any() else np.zeros(self.design.rows, int)
+        strata = self.design.strata
+        return strata if strata is not None and self.strata.any() else np.zeros(self.design.rows, int)
 
     @cached_property
     def _case_weights(self) -> np.ndarray:
@@ -112,7 +113,6 @@ class Omissions(Resamples):
         return sums.sum(axis=0), sums, self.design.cases.sum()
 
 
-@full_precision
 def _remaining(
     features: Any, weights: Any, stratum: Any, size: Any, cases: Any, total: Any, by_stratum: Any, *, rescale: bool
 ) -> Any:
@@ -124,7 +124,7 @@ def _remaining(
     return sums * (cases / sums[..., 0, 0])[..., None, None] if rescale else sums
 
 
-def dealt(design: Any, groups: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def dealt(design: Design, groups: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Deal units at random, evenly from every stratum. Returns rows, their groups, and their cases that go there."""
     unit, strata, copies = design.units()
     if copies.max() > 1:  # the cases of one row may fall in different groups
@@ -138,7 +138,7 @@ def dealt(design: Any, groups: int, random: np.random.Generator) -> tuple[np.nda
     return np.arange(design.rows), group[unit], design.cases
 
 
-def omissions(matrices: Matrices, design: Any, groups: int | None, seed: int | None) -> Omissions:
+def omissions(matrices: Matrices, design: Design, groups: int | None, seed: int | None) -> Omissions:
     """Without each unit in turn, or each of so many groups that are dealt evenly from every stratum."""
     unit, strata, copies = design.units()
     rows = np.arange(design.rows)

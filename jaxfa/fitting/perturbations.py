@@ -14,7 +14,7 @@ from jaxfa.core import repair
 from jaxfa.core.moments import cross_products
 from jaxfa.fitting.omissions import Omissions
 from jaxfa.limits import require_memory
-from jaxfa.linalg import AnyArray, full_precision
+from jaxfa.linalg import AnyArray
 
 
 class Cells(NamedTuple):
@@ -107,7 +107,6 @@ def _tabulated(units: Omissions, repaired: bool) -> _Tabulated:
     return _Tabulated(np.ascontiguousarray(table.T), columns)
 
 
-@full_precision
 def _cells(argument: Array, correlator: Any, repaired: bool) -> Cells:
     moments = correlator(argument)
     return Cells((repair(moments) if repaired else moments).matrix, moments.variances)

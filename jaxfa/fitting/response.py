@@ -19,7 +19,6 @@ from jaxfa.criteria import Criterion
 from jaxfa.fitting.perturbations import Cells, Perturbations
 from jaxfa.fitting.refitter import Refitter
 from jaxfa.fitting.rotator import unchanged
-from jaxfa.linalg import full_precision
 
 LANES = 32
 
@@ -68,7 +67,6 @@ def _linearised(
     method: str,
     oblique: bool,
 ) -> Any:
-    @full_precision
     def estimate(cells: Cells) -> dict[str, Array]:
         moments = Moments(cells.matrix, jnp.zeros(()), extraction.outcome.status, cells.variances)
         unrotated, uniquenesses, *_ = follow_extraction(extraction, moments, method=method)
@@ -83,11 +81,9 @@ def _linearised(
     return jax.linearize(estimate, cells)[1]
 
 
-@full_precision
 def _respond(first: Array, second: Array, change: Any, slope: Any) -> dict[str, Array]:
     return slope(change(first, second))
 
 
-@full_precision
 def _change(first: Array, second: Array, change: Any) -> Array:
     return change(first, second).matrix

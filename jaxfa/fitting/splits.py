@@ -1,10 +1,10 @@
 """Resamples that divide the cases into parts. Resample r is part `r % parts` of division `r // parts`."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from jaxfa.data.design import Design
 from jaxfa.fitting.matrices import Matrices
 from jaxfa.fitting.omissions import dealt
 from jaxfa.fitting.resamples import Resamples, rescaled
@@ -13,7 +13,7 @@ from jaxfa.fitting.resamples import Resamples, rescaled
 @dataclass(frozen=True, eq=False)
 class Divisions(Resamples):
     matrices: Matrices
-    design: Any  # a `jaxfa.data.design.Design`
+    design: Design
     parts: int
     seed: int
 

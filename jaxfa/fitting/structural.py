@@ -12,7 +12,6 @@ from jaxfa import batch
 from jaxfa.core import Limits, Outcome, Status
 from jaxfa.core.discrepancies import Discrepancy, Frame, Metric, NormalMetric, Squares, minimise, value_of
 from jaxfa.core.structure import Implied, Parts, Structure
-from jaxfa.linalg import full_precision
 
 ROUNDS, STEPS_IN_A_ROUND = 40, 25
 PASSES = (26, 30, 60, 400)  # the steps in each, for a stack
@@ -117,23 +116,19 @@ def _lbfgs() -> Any:
     return optax.lbfgs()
 
 
-@full_precision
 def _slope(direction: Parts, parts: Parts, structure: Structure) -> Array:
     tangent = Parts(*(part.astype(parts.loadings.dtype) for part in direction))
     return jax.jvp(lambda parts: structure.stacked(structure.implied(parts)), (parts,), (tangent,))[1]
 
 
-@full_precision
 def _at(implied: Implied, discrepancy: Discrepancy, structure: Structure, rows: Any) -> Any:
     return jax.value_and_grad(lambda implied: discrepancy(implied, structure, rows))(implied)
 
 
-@full_precision
 def _bend(direction: Array, free: Array, discrepancy: Discrepancy, structure: Structure, rows: Any) -> Array:
     return jax.jvp(lambda free: jax.grad(value_of)(free, discrepancy, structure, rows), (free,), (direction,))[1]
 
 
-@full_precision
 def _score(direction: Array, free: Array, structure: Structure, rows: Any) -> Array:
     def halves(free: Array) -> Array:
         return rows.deviances(*structure.implied(structure.parts(free))) / 2

@@ -29,7 +29,8 @@ from jaxfa.stability.job import Job
 from jaxfa.stability.resampled import Resampled
 from jaxfa.stability.settings import RunOptions, check_resamplable, checked_keep, checked_settings, refitter_for
 from jaxfa.stability.statistic import Replicate, Statistic, evaluated
-from jaxfa.stability.store import Measures, Store
+from jaxfa.stability.store import Store
+from jaxfa.stability.tallier import Measures
 from jaxfa.stability.uncertainty import Interval
 
 SALIENT = 0.3
@@ -56,6 +57,7 @@ def bootstrap(
         statistic: Your own JAX function of a solution's `loadings`, `phi`, `uniquenesses`, `structure`,
             `communalities` and `variance`. The result's `statistic` has its errors and intervals.
         keep: Whether to keep the replicates, or only accumulate their summaries. By default up to 256 MiB are kept.
+            Whatever needs replicates that were not kept, as a statistic does, fits them all again.
         align: `"permutation"` rotates each replicate by the fit's criterion, then matches its factors to
             the estimate's. `"procrustes"` rotates it towards the estimate, which gives smaller errors that
             leave out the uncertainty of the rotation.
@@ -78,8 +80,9 @@ def bootstrap(
     check_resamplable(fit)
     if statistic is not None:
         _estimate_of(fit, statistic)  # so that a mistake in it shows before the wait
-    store = _begun(fit, replicates, seed, parametric, checked_keep(keep), options)
-    result = _lengthened(store, replicates, statistic)
+    result = resample(
+        fit, replicates, seed, options, parametric=parametric, keep=checked_keep(keep), statistic=statistic
+    )
     warn_once(result.notes)
     return result
 
@@ -96,40 +99,52 @@ def _solution(fit: Any, part: Callable[[str], Any]) -> Any:
     return record(*map(part, record._fields))
 
 
-def resample(fit: Fit, replicates: int, seed: int, options: RunOptions) -> "Bootstrap":
-    """For a verb that has a bootstrap within it."""
-    return Bootstrap(fit, _begun(fit, replicates, seed, None, None, options).lengthened(replicates))
-
-
-def _begun(
-    fit: Any, replicates: int, seed: int, parametric: bool | None, keep: bool | None, options: RunOptions
-) -> Store:
-    """With the start of its replicates decided."""
+def resample(
+    fit: Any,
+    replicates: int,
+    seed: int,
+    options: RunOptions,
+    *,
+    parametric: bool | None = None,
+    keep: bool | None = None,
+    statistic: Callable[[Replicate], Any] | None = None,
+) -> "Bootstrap":
     replicates = whole_number("replicates", replicates, 2, MOST_REPLICATES)
     settings = checked_settings(fit, replicates, random_seed(seed), options)
     tolerance = min(10 * fit.settings.tolerance, max(fit.settings.tolerance, REPLICATE_TOLERANCE))
     job = Job(refitter_for(fit, settings, tolerance), resamples_of(fit.source, seed, parametric), settings)
-    store = Store(job, Measures(fit, None), keep)
-    brief = max(fit.loadings.size * 40, fit.n) * replicates <= BRIEF and settings.device.shares_host_arrays
-    if not (brief and job.needs_check and settings.threads != 1 and settings.device.hosts == 1):
-        return replace(store, job=job.checked())
-    # The check's calls are too short to keep the cores busy, so the warm replicates go ahead beside it.
-    with ThreadPoolExecutor(1) as beside:
-        checked = beside.submit(batch.for_another_thread(job.checked), False)
-        warm = store.lengthened(replicates)
-    return replace(warm if checked.result().check.start == "warm" else store, job=checked.result())
+    on_spare_cores = settings.device.shares_host_arrays and settings.device.hosts == 1 and settings.threads != 1
+    brief = job.needs_check and on_spare_cores and max(fit.loadings.size * 40, fit.n) * replicates <= BRIEF
+    store = Store(job if brief else job.checked(), Measures(fit, None), keep)
+    return _lengthened(store, replicates, statistic, check_beside=brief)
 
 
-def _lengthened(store: Store, count: int, statistic: Callable[[Replicate], Any] | None) -> "Bootstrap":
+def _lengthened(
+    store: Store, count: int, statistic: Callable[[Replicate], Any] | None, *, check_beside: bool = False
+) -> "Bootstrap":
+    """In a brief run the check's calls are too short to keep the cores busy, so warm replicates go ahead beside it."""
     fit, finished = store.measures.fit, batch.Gathering(count)
     try:
-        result = Bootstrap(fit, store.lengthened(int(count), finished), statistic)
+        if check_beside:
+            with ThreadPoolExecutor(1) as beside:
+                checked, warm = (
+                    beside.submit(batch.for_another_thread(store.job.checked), False),
+                    batch.Gathering(count),
+                )
+                try:
+                    store.lengthened(count, warm)
+                finally:
+                    store = replace(store, job=checked.result())
+                    finished = warm if store.job.check.start == "warm" else finished
+        result = Bootstrap(
+            fit, store.holding(finished) if finished.done else store.lengthened(count, finished), statistic
+        )
+        if statistic is not None and result.available:
+            _ = result.statistic
     except KeyboardInterrupt:
         if finished.done <= max(store.count, 1):
             raise
-        raise Interrupted(Bootstrap(fit, store.holding(finished), statistic), finished.done) from None
-    if statistic is not None and result.available:
-        _ = result.statistic
+        raise Interrupted(Bootstrap(fit, store.holding(finished), statistic, count), finished.done) from None
     return result
 
 
@@ -147,13 +162,20 @@ def resamples_of(source: Source, seed: int, parametric: bool | None) -> Resample
 @dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap(Resampled):
     _function: Callable[[Replicate], Any] | None = None
+    _wanted: int = 0  # the replicates that were asked for, if the run was interrupted
 
     NAME = "bootstrap"
-    INTERVALS = ("percentile", "debiased", "normal", "bca")
+    INTERVALS = ("percentile", "normal", "bca")
 
     @property
     def parametric(self) -> bool:
         return isinstance(self._resamples, NormalSamples)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if len(self.status) >= self._wanted:
+            return super().notes
+        return (*super().notes, f"The run was interrupted after {len(self.status):,} of {self._wanted:,} replicates.")
 
     def interval(self, level: float = 0.95, *, method: str | None = None) -> Interval:
         interval = super().interval(level, method=method)
@@ -164,9 +186,14 @@ class Bootstrap(Resampled):
         return interval
 
     def extend(self, replicates: int, *, device: Any = None) -> "Bootstrap":
-        """With so many more replicates. It is what one longer run would have given, and this one is unchanged."""
+        """With so many more replicates. It is what one longer run would have given, and this one is unchanged.
+
+        They run on any device that the run was given, unless `device` names another.
+        """
         more = whole_number("replicates", replicates, 1, MOST_REPLICATES - len(self.status))
-        job = self._store.job.on(batch.Placement.for_many(device, more * self.fit.loadings.size))
+        job = self._store.job
+        if device is not None or not job.settings.device_given:
+            job = job.on(batch.Placement.for_many(device, more * self.fit.loadings.size))
         result = _lengthened(replace(self._store, job=job), len(self.status) + more, self._function)
         warn_once(result.notes)
         return result

@@ -21,7 +21,8 @@ from jaxfa.stability.settings import (
     checked_settings,
     refitter_for,
 )
-from jaxfa.stability.store import Measures, Store
+from jaxfa.stability.store import Store
+from jaxfa.stability.tallier import Measures
 
 # Where each replicate has to pass over all the rows, leaving out every one would take time of order n squared.
 MOST_SLOW_REPLICATES = 5000
@@ -86,7 +87,6 @@ class Jackknife(Influence, Replication):
     unit: str  # what each replicate leaves out: a "row", a "cluster" or a "group"
 
     NAME = "jackknife"
-    INTERVALS = ("normal", "debiased")
 
     def acceleration(self, quantity: str) -> np.ndarray:
         """The constant of the BCa interval: a sixth of the skewness of the influence."""

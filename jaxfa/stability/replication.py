@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
@@ -21,7 +20,7 @@ class Replication(Resampled):
     degrees: int | None
     about_mean: bool  # whether the deviations are from the replicates' mean, or from the estimate
 
-    INTERVALS: ClassVar[tuple[str, ...]] = ("normal",)
+    INTERVALS = ("normal",)
 
     @property
     def coefficients(self) -> np.ndarray:

@@ -161,7 +161,12 @@ class Resampled(Uncertainty):
             return super()._limit(method, probability, quantity)
         centre = getattr(self.fit, quantity) - getattr(self.bias, quantity) / self._shrinkage
         limit = centre + self._reach(probability, quantity) / self._shrinkage
-        return limit.clip(-1, 1) if quantity == "phi" else limit
+        most = 1 if quantity == "phi" else np.sqrt(self.fit.matrix.diagonal())[:, None]
+        return limit.clip(-most, most)
+
+    @property
+    def _debiases(self) -> bool:
+        return isinstance(self.fit, Fit) and self.fit.has_phi
 
     def _reach(self, probability: float, quantity: str) -> np.ndarray:
         """How far a quantile of the estimate lies from its mean."""

@@ -11,7 +11,8 @@ from jaxfa.fitting.resamples import Supplied
 from jaxfa.stability.job import Job
 from jaxfa.stability.replication import Replication
 from jaxfa.stability.settings import RunOptions, check_fit, checked_settings, refitter_for
-from jaxfa.stability.store import Measures, Store
+from jaxfa.stability.store import Store
+from jaxfa.stability.tallier import Measures
 
 SCHEMES = ("bootstrap", "jackknife", "brr", "sdr")
 
@@ -59,6 +60,11 @@ class Reweighted(Replication):
     scheme: str | None
 
     NAME = "replication"
+
+    @property
+    def _debiases(self) -> bool:
+        """How the mean of the replicates reflects the bias depends on how the survey made them."""
+        return False
 
     def _design(self) -> str:
         scheme = self.scheme or "own scale"

@@ -32,6 +32,7 @@ class ResamplingSettings:
     align: str
     start: str
     device: batch.Placement
+    device_given: bool
     chunk_size: int | None
     threads: int | None
     progress: bool | None
@@ -60,6 +61,7 @@ def checked_settings(fit: Any, replicates: int, seed: int | None, options: RunOp
         choice("align", options.get("align", "permutation"), ("permutation", "procrustes")),
         choice("start", options.get("start", "auto"), ("auto", "warm", "cold")),
         batch.Placement.for_many(options.get("device"), replicates * fit.loadings.size),
+        options.get("device") is not None,
         None if chunk_size is None else whole_number("chunk_size", chunk_size, 1),
         None if threads is None else whole_number("threads", threads, 1, 1024),
         None if progress is None else flag("progress", progress, True),

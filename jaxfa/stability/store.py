@@ -41,8 +41,6 @@ class Store:
 
     def lengthened(self, count: int, into: batch.Gathering | None = None) -> Self:
         """To so many replicates. After an interruption, `holding(into)` has those that were finished."""
-        if count == self.count:
-            return self
         digester = Keeper() if self._keeps(count) else self._tallier
         into = into or batch.Gathering(count)
         if self.whole and self.count:

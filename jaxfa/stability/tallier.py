@@ -2,18 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
 
 from jaxfa import batch
-from jaxfa.analysis.fit import Fit
 from jaxfa.core.status import usable
 from jaxfa.core.tallies import tally
 from jaxfa.fitting.refitter import Refits
-from jaxfa.linalg import full_precision
 from jaxfa.results.measures import congruence
 from jaxfa.stability.digests import Digest, Tallies
 
@@ -28,6 +26,17 @@ class Outline(NamedTuple):
     distance: Any  # of its loadings from the estimate's, if it was laid out and not drawn
 
 
+class _Derived(NamedTuple):
+    """Confirmatory replicates, whose quantities have been worked out on the host."""
+
+    status: Any
+    repaired: Any
+    quantities: dict[str, Any]
+
+    def quantity(self, name: str) -> Any:
+        return self.quantities[name]
+
+
 @dataclass(frozen=True, eq=False)
 class Measures:
     """What is summarised of each replicate."""
@@ -36,21 +45,20 @@ class Measures:
     coefficients: np.ndarray | None  # of replicates that were laid out; drawn ones count alike, and have quantiles
 
     @property
-    def exploratory(self) -> bool:
-        return isinstance(self.fit, Fit)
-
-    @cached_property
-    def names(self) -> list[str]:
+    def quantities(self) -> list[str]:
         """Eigenvalues cost as much as the rest of a replicate, so they wait until they are wanted."""
-        own = [name for name in self.fit.labels.QUANTITIES if name != "eigenvalues"]
-        return own + ["congruence", "stays"] * (self.coefficients is None and self.exploratory)
+        return [name for name in self.fit.labels.QUANTITIES if name != "eigenvalues"]
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.quantities, "congruence", "stays"] if self.coefficients is None else self.quantities
 
     def estimate(self, name: str) -> np.ndarray:
         ideal = {"congruence": len(self.fit.factors), "stays": len(self.fit.variables)}
         return np.ones(ideal[name], self.fit.loadings.dtype) if name in ideal else getattr(self.fit, name)
 
     def of(self, name: str, refits: Any) -> Any:
-        return exploratory(name, refits, self.fit.loadings) if self.exploratory else self.fit.of_refits(name, refits)
+        return _measured(name, partial(self.fit.of_refits, refits=refits), self.fit.loadings)
 
     def weights(self, numbers: np.ndarray) -> np.ndarray:
         return np.ones(len(numbers)) if self.coefficients is None else self.coefficients[numbers]
@@ -63,19 +71,20 @@ class Tallier:
 
     @classmethod
     def piloted(cls, measures: Measures, names: list[str], pilot: Callable[[], dict[str, np.ndarray]]) -> Self:
+        def scale(values: np.ndarray, estimate: np.ndarray) -> np.ndarray:
+            # A cell may sit at a bound in all of the pilot, and yet leave it later.
+            least = np.nan_to_num(abs(estimate)) / (10 * measures.fit.n**0.5) + 1e-30
+            return np.maximum((np.nan_to_num(values - estimate) ** 2).mean(axis=0) ** 0.5, least)
+
         if measures.coefficients is not None:
             return cls(measures, dict.fromkeys(names))
-        deviations = {name: np.nan_to_num(values - measures.estimate(name)) for name, values in pilot().items()}
-        return cls(measures, {name: 2 * (part**2).mean(axis=0) ** 0.5 + 1e-30 for name, part in deviations.items()})
+        return cls(measures, {name: scale(values, measures.estimate(name)) for name, values in pilot().items()})
 
     def digest(self, refits: Any, numbers: np.ndarray, count: int) -> tuple[Any, Any]:
-        weights = self.measures.weights(numbers) * (np.arange(len(numbers)) < count)
-        if self.measures.exploratory:
-            return self._queued(_tally_refits, refits, weights)
-        values = {name: self.measures.of(name, refits) for name in self.scales}
-        return Outline(refits.status, refits.repaired, None), self._queued(
-            _tally, values, weights * usable(refits.status)
-        )
+        if not isinstance(refits, Refits):
+            quantities = {name: self.measures.of(name, refits) for name in self.measures.quantities}
+            refits = _Derived(refits.status, refits.repaired, quantities)
+        return self._queued(_tally_refits, refits, self.measures.weights(numbers) * (np.arange(len(numbers)) < count))
 
     def finish(self, queued: tuple[Any, Any], count: int) -> Digest:
         outline, shares = batch.fetched(queued)
@@ -89,25 +98,24 @@ class Tallier:
         return batch.apply_to_shares(function, (stack, weights), shared, self.measures.fit.layout.dtype)
 
 
-def exploratory(name: str, refits: Refits, estimate: Any) -> Any:
-    """A measure of each of a stack of replicates, in NumPy or JAX. `estimate` is the fit's loadings."""
-    loadings = refits.loadings
+def _measured(name: str, quantity: Callable[[str], Any], estimate: Any) -> Any:
+    """For each of a stack of replicates, in NumPy or JAX. `estimate` is the fit's loadings."""
     match name:
         case "congruence":
-            return congruence(loadings, estimate)
+            return congruence(quantity("loadings"), estimate)
         case "stays":  # whether each variable loads most on the factor that it does in the estimate
-            return (abs(loadings).argmax(axis=2) == abs(estimate).argmax(axis=1)).astype(loadings.dtype)
+            return (abs(quantity("loadings")).argmax(axis=2) == abs(estimate).argmax(axis=1)).astype(estimate.dtype)
         case "distance":
-            return ((loadings - estimate) ** 2).sum(axis=(1, 2)) ** 0.5
-    return refits.quantity(name)
+            return ((quantity("loadings") - estimate) ** 2).sum(axis=(1, 2)) ** 0.5
+    return quantity(name)
 
 
-@full_precision
-def _tally_refits(refits: Refits, weights: Any, estimates: dict[str, Any], scales: dict[str, Any]) -> Any:
-    values = {name: exploratory(name, refits, estimates["loadings"]) for name in scales}
-    distance = exploratory("distance", refits, estimates["loadings"]) if scales["loadings"] is None else None
-    outline = Outline(refits.status, refits.repaired, distance)
-    return outline, _tally(values, weights * usable(refits.status), estimates, scales)
+def _tally_refits(refits: Refits | _Derived, weights: Any, estimates: dict[str, Any], scales: dict[str, Any]) -> Any:
+    measured = partial(_measured, quantity=refits.quantity, estimate=estimates["loadings"])
+    outline = Outline(refits.status, refits.repaired, measured("distance") if scales["loadings"] is None else None)
+    return outline, _tally(
+        {name: measured(name) for name in scales}, weights * usable(refits.status), estimates, scales
+    )
 
 
 def _tally(values: dict[str, Any], weights: Any, estimates: dict[str, Any], scales: dict[str, Any]) -> Any:

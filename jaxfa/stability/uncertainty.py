@@ -45,7 +45,7 @@ class Uncertainty(Printed):
         The default, `"auto"`, takes for each quantity the method that covers best, which `method_for` names.
         """
         level = number_between("level", level, 0, 1)
-        method = choice(f"{self.NAME} interval", method or "auto", ("auto", *self._methods))
+        method = choice(f"{self.NAME} interval", method or "auto", ("auto", *self.INTERVALS))
         self.require_available()
         lower, upper = (
             Estimates(partial(self._limit_by, method, probability), self.fit.labels)
@@ -57,17 +57,16 @@ class Uncertainty(Printed):
         """The kind of interval that a quantity gets."""
         if method not in (None, "auto"):
             return str(method)
-        shrunken = quantity in SHRUNKEN and "debiased" in self._methods and self.fit.has_phi
-        return "debiased" if shrunken else self.INTERVALS[0]
+        return "debiased" if quantity in SHRUNKEN and self._debiases else self.INTERVALS[0]
 
     def caption(self, interval: Interval, quantity: str = "loadings") -> str:
         kind = self.method_for(quantity, interval.method).replace("bca", "BCa")
         return f"{interval.level * 100:g}% {kind} intervals"
 
     @property
-    def _methods(self) -> tuple[str, ...]:
-        """A confirmatory model is not rotated, and has no shrinkage to undo."""
-        return tuple(method for method in self.INTERVALS if method != "debiased" or isinstance(self.fit, Fit))
+    def _debiases(self) -> bool:
+        """Whether the shrinkage of the factor correlations can be estimated."""
+        return False
 
     def _limit_by(self, method: str, probability: float, quantity: str) -> np.ndarray:
         return self._limit(self.method_for(quantity, method), probability, quantity)
