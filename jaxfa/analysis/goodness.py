@@ -42,7 +42,7 @@ class ExploratoryIndices(Indices):
         source, factors = self._fit.source, self._fit.settings.factors
         numbers = np.arange(whole_number("replicates", replicates, 2, MOST_REPLICATES))
         sample = source.rows[0]
-        if source.correlation not in ("pearson", "covariance") or np.isnan(sample.values).any():
+        if source.correlation not in ("pearson", "covariance") or sample.has_gaps:
             raise InputError("The Bollen-Stine test needs Pearson correlations or covariances of complete rows.")
         if reason := source.no_inverse("The Bollen-Stine test"):
             raise InputError(reason)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from jaxfa.analysis.estimation import CORRELATIONS
 from jaxfa.analysis.fit import METHODS, Fit, Settings
 from jaxfa.analysis.minima import Minima
-from jaxfa.analysis.source import CORRELATIONS, Source
+from jaxfa.analysis.source import Source
 from jaxfa.core import Moments, Status
 from jaxfa.data.coding import Coding, Scaling
 from jaxfa.display.files import Destination, write

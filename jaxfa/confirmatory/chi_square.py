@@ -60,19 +60,13 @@ class Tests:
     def _marginals(self) -> tuple[np.ndarray, np.ndarray, float]:
         """Each variable's own mean and variance, and the trace of their sandwich."""
         sample = self.of.evidence.source.rows[0]
-        weights = sample.design.row_weights[:, None] * ~np.isnan(sample.values)
-        means = np.average(np.nan_to_num(sample.values), 0, weights)
-        centred = np.nan_to_num(sample.values - means)
-        variances = np.average(centred**2, 0, weights)
-        scores = [
-            (centred**2 / variances - (weights > 0)) / 2**0.5,
-            *[centred / variances**0.5] * self.of.evidence.structure.has_means,
-        ]
-        return (
-            means,
-            variances,
-            float(sum((self.of.by_unit(part) ** 2 * self.of.n / weights.sum(axis=0)).sum() for part in scores)),
-        )
+        means, variances = sample.marginals()
+        present, centred = ~np.isnan(sample.values), np.nan_to_num(sample.values - means)
+        scores = [(centred**2 / variances - present) / 2**0.5]
+        if self.of.evidence.structure.has_means:
+            scores.append(centred / variances**0.5)
+        shares = sample.design.row_weights @ present / self.of.n
+        return means, variances, float(sum((self.of.by_unit(part) ** 2 / shares).sum() for part in scores))
 
     def log_likelihood(self) -> float:
         if self.of.evidence.method not in LIKELIHOODS:

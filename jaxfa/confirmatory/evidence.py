@@ -37,7 +37,7 @@ class Evidence:
     @cached_property
     def has_gaps(self) -> bool:
         """Whether the likelihood has to be taken row by row."""
-        return self.source.missing == "fiml" and bool(np.isnan(self.source.rows[0].values).any())
+        return self.source.missing == "fiml" and self.source.rows[0].has_gaps
 
     @property
     def needs_weights(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self, TypedDict
 
 import numpy as np
@@ -50,6 +51,15 @@ class Sample:
     kept: np.ndarray  # which of those are analysed
     options: dict[str, str]  # as Python, for a report to repeat
 
+    @cached_property
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.values).any())
+
+    @cached_property
+    def distinct_counts(self) -> pd.Series:
+        """How many different values each variable has."""
+        return pd.DataFrame(self.values, columns=list(self.variables)).nunique()
+
     def select(self, names: Sequence[str]) -> Self:
         """Some of the variables, in the same rows but for any that have none of them."""
         values, options = self.values[:, [self.variables.index(name) for name in names]], self.options
@@ -88,13 +98,17 @@ class Sample:
         values = by_row(name, values, self.index if np.size(values) == len(self.index) else self.given.index)
         return values if len(values) == len(self.index) else values[self.kept]
 
+    def marginals(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weighted mean and variance of each variable, dividing by n."""
+        weights = self.design.row_weights[:, None] * ~np.isnan(self.values)
+        means = np.average(np.nan_to_num(self.values), 0, weights)
+        return means, np.average(np.nan_to_num(self.values - means) ** 2, 0, weights)
+
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
-        """The weighted mean and standard deviation of each variable."""
-        values = self.values
-        weights = self.design.row_weights[:, None] * ~np.isnan(values)
-        means = np.average(np.nan_to_num(values), 0, weights)
-        cases = self.design.cases @ ~np.isnan(values)
-        return means, np.sqrt(np.average(np.nan_to_num(values - means) ** 2, 0, weights) * cases / (cases - 1))
+        """The weighted mean and standard deviation of each variable, dividing by n - 1."""
+        means, variances = self.marginals()
+        cases = self.design.cases @ ~np.isnan(self.values)
+        return means, np.sqrt(variances * cases / (cases - 1))
 
 
 def chosen_columns(data: Any, options: DataOptions) -> tuple[pd.DataFrame, dict[str, pd.DataFrame], Coding]:

@@ -8,8 +8,9 @@ import pandas as pd
 
 from jaxfa import batch
 from jaxfa.analysis.correlate import Correlated
+from jaxfa.analysis.estimation import CORRELATIONS
 from jaxfa.analysis.options import precision
-from jaxfa.analysis.source import CORRELATIONS, load
+from jaxfa.analysis.source import load
 from jaxfa.core import Moments, Status
 from jaxfa.core.moments import sampling_variances, standardised
 from jaxfa.core.status import flagged, usable
