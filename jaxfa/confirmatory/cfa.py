@@ -114,7 +114,8 @@ def cfa(
 
 
 def _source(data: Any, model: Model, kind: str, options: DataOptions) -> Source:
-    kind = kind if model.ordinal else "pearson" if isinstance(data, Correlations) else "covariance"
+    if not model.ordinal:
+        kind = "pearson" if isinstance(data, Correlations) else "covariance"
     source = load(data, kind, precision(None), {**options, "columns": model.variables}, variances=model.ordinal)
     if source.variables != model.variables:
         raise InputError("A column that holds weights, frequencies, clusters or strata cannot be in the model too.")
@@ -127,48 +128,43 @@ def _source(data: Any, model: Model, kind: str, options: DataOptions) -> Source:
 
 
 def _check_method(method: str, source: Source, model: Model) -> None:
-    deviations, name = np.sqrt(source.moments.matrix.diagonal()), f"The method {method!r}"
-    gaps = source.sample is not None and np.isnan(source.sample.values).any()
-    simple = source.sample is None or source.sample.design.is_simple
-    problems = {
-        f"{name} does not hold for polychorics. Use 'dwls'.": model.ordinal and method in (*LIKELIHOODS, "gls"),
-        "Pairwise covariances have no valid test. Use missing='fiml'.": gaps
-        and not model.ordinal
-        and source.missing != "fiml",
-        f"{name} cannot use missing='fiml'. Use 'ml' or 'mlr'.": source.missing == "fiml"
-        and method not in ("ml", "mlr"),
-        f"{name} needs the rows, and a declared matrix has none.": source.sample is None
-        and method not in ("ml", "gls", "uls"),
-        "A declared matrix has no means. Leave the intercepts out.": source.sample is None and model.has_means,
-        f"{name} {NORMAL_THEORY}. Use 'mlr' or 'dwls'.": not simple
-        and (method in ("gls", "wls") or (method == "uls" and not model.ordinal)),
-        "This fit has replicate weights, which cfa cannot use. Give clusters and strata.": source.sample
-        and source.sample.design.replicate_weights is not None,
-        f"One variable varies over {WIDEST_SCALES} times as widely as another, which 'uls' would ignore. Use 'ml'.": (
-            method == "uls" and deviations.max() > WIDEST_SCALES * deviations.min()
-        ),
-        source.no_inverse(name): method != "dwls" and not model.ordinal and source.singularity,
-    }
-    for problem, applies in problems.items():
-        if applies:
-            raise InputError(problem)
+    sample, name = source.sample, f"The method {method!r}"
+    if model.ordinal and method in (*LIKELIHOODS, "gls"):
+        raise InputError(f"{name} does not hold for polychorics. Use 'dwls'.")
+    if sample is None:
+        if method not in ("ml", "gls", "uls"):
+            raise InputError(f"{name} needs the rows, and a declared matrix has none.")
+        if model.has_means:
+            raise InputError("A declared matrix has no means. Leave the intercepts out.")
+    else:
+        if sample.has_gaps and not model.ordinal and sample.missing != "fiml":
+            raise InputError("Pairwise covariances have no valid test. Use missing='fiml'.")
+        if sample.missing == "fiml" and method not in ("ml", "mlr"):
+            raise InputError(f"{name} cannot use missing='fiml'. Use 'ml' or 'mlr'.")
+        if not sample.design.is_simple and (method in ("gls", "wls") or (method == "uls" and not model.ordinal)):
+            raise InputError(f"{name} {NORMAL_THEORY}. Use 'mlr' or 'dwls'.")
+        if sample.design.replicate_weights is not None:
+            raise InputError("This fit has replicate weights, which cfa cannot use. Give clusters and strata.")
+    deviations = np.sqrt(source.moments.matrix.diagonal())
+    if method == "uls" and deviations.max() > WIDEST_SCALES * deviations.min():
+        raise InputError(
+            f"One variable varies over {WIDEST_SCALES} times as widely as another, which 'uls' would ignore. Use 'ml'."
+        )
+    if method != "dwls" and not model.ordinal and source.singularity:
+        raise InputError(source.no_inverse(name))
 
 
 def _estimated(model: Model, evidence: Evidence, tolerance: float) -> tuple[Inference, bool]:
     size, structure = len(model.variables), model.structure
-    numbers = 5 * model.free * size**2 + size**4 * (evidence.method == "wls")
+    numbers = 5 * model.free * size**2 + (size**4 if evidence.method == "wls" else 0)
     require_memory(8 * numbers, "This model", size, "variables", power=3)
     layout = batch.Layout.choose(size, size**2 // 2, evidence.source.dtype)
     if evidence.needs_weights:
         layout = layout.holding(16)._replace(lanes=1)
     estimator = Estimator(structure, evidence.rows if evidence.has_gaps else None, layout)
     start, deviations = starting_values(model, evidence.sample), np.sqrt(evidence.sample.covariances.diagonal())
-    check_identified(
-        model,
-        estimator,
-        start,
-        DiagonalMetric(1 / structure.stacked(Implied(deviations, np.outer(deviations, deviations)))),
-    )
+    unit_free = DiagonalMetric(1 / structure.stacked(Implied(deviations, np.outer(deviations, deviations))))
+    check_identified(model, estimator, start, unit_free)
     discrepancy, status = evidence.discrepancy
     if status == Status.SINGULAR:
         raise InputError(

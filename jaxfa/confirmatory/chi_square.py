@@ -35,11 +35,7 @@ class Tests:
 
     @cached_property
     def tested(self) -> Tested:
-        trace = (
-            (scaled_inverse(self.of.hessian) * (self.of.scores.T @ self.of.scores)).sum()
-            if self.of.basis == "mlr"
-            else 0
-        )
+        trace = _sandwich_trace(self.of.hessian, self.of.scores) if self.of.basis == "mlr" else 0.0
         return self._tested(self.of.implied, self.of.slopes, trace)
 
     @cached_property
@@ -72,18 +68,18 @@ class Tests:
         if self.of.evidence.method not in LIKELIHOODS:
             return np.nan
         sample = self.of.evidence.source.sample
-        values = (
-            sample.design.row_weights @ (~np.isnan(sample.values)).sum(axis=1)
-            if sample
-            else self.of.n * len(self.of.implied.covariances)
-        )
-        return float(
-            -self.of.n * self.of.estimator.at(self.of.discrepancy, self.of.implied)[0] - values * np.log(2 * np.pi) / 2
-        )
+        if sample:
+            observations = sample.design.row_weights @ (~np.isnan(sample.values)).sum(axis=1)
+        else:
+            observations = self.of.n * len(self.of.implied.covariances)
+        return float(-self.of.n * self._discrepancy_at(self.of.implied) - observations * np.log(2 * np.pi) / 2)
+
+    def _discrepancy_at(self, implied: Implied) -> float:
+        return self.of.estimator.at(self.of.discrepancy, implied)[0]
 
     def _tested(self, implied: Implied, slopes: np.ndarray, trace: float) -> Tested:
         evidence, df = self.of.evidence, slopes.shape[1] - len(slopes)
-        statistic = max(2 * self.of.cases * (self.of.estimator.at(self.of.discrepancy, implied)[0] - self._least), 0)
+        statistic = max(2 * self.of.cases * (self._discrepancy_at(implied) - self._least), 0)
         if self.of.basis == "browne":
             normal = normal_metric(evidence.sample.covariances)
             residuals = normal(evidence.structure.stacked(evidence.sample) - evidence.structure.stacked(implied))
@@ -94,33 +90,25 @@ class Tests:
             scaling = (self._saturated_trace - trace) / df
             return Tested(Test.chi_square(statistic / scaling if scaling > 0 else np.nan, df), statistic, scaling)
         metric = self.of.estimator.metric(self.of.discrepancy, implied)
-        return corrected(
-            statistic,
-            df,
-            outside(whitened(metric, evidence.unit_influences), metric(slopes)),
-            self.of.basis == "shifted",
-        )
+        errors = outside(whitened(metric, evidence.unit_influences), metric(slopes))
+        return corrected(statistic, df, errors, shifted=self.of.basis == "shifted")
 
     @cached_property
     def _least(self) -> float:
-        return self.of.estimator.at(self.of.discrepancy, self.of.evidence.sample)[0]
+        return self._discrepancy_at(self.of.evidence.sample)
 
     @cached_property
     def _saturated_trace(self) -> float:
         evidence = self.of.evidence
         if not evidence.has_gaps:
             return float((whitened(normal_metric(evidence.sample.covariances), evidence.unit_influences) ** 2).sum())
-        free = evidence.structure.stacked(evidence.sample)
+        free, size = evidence.structure.stacked(evidence.sample), len(evidence.sample.means)
         require_memory(
-            32 * len(free) * (len(free) + self.of.n),
-            "The robust test with gaps",
-            len(evidence.sample.means),
-            "variables",
-            power=4,
+            32 * len(free) * (len(free) + self.of.n), "The robust test with gaps", size, "variables", power=4
         )
-        saturated = replace(self.of.estimator, structure=_saturated(len(evidence.sample.means)))
+        saturated = replace(self.of.estimator, structure=_saturated(size))
         scores = self.of.by_unit(saturated.scores(free, evidence.rows))
-        return float((scaled_inverse(saturated.hessian(self.of.discrepancy, free)) * (scores.T @ scores)).sum())
+        return _sandwich_trace(saturated.hessian(self.of.discrepancy, free), scores)
 
 
 def corrected(statistic: float, df: int, errors: np.ndarray, shifted: bool) -> Tested:
@@ -137,6 +125,10 @@ def outside(vectors: np.ndarray, spanning: np.ndarray) -> np.ndarray:
     """What is left of some vectors outside the span of others."""
     basis = np.linalg.qr(spanning.T)[0]
     return vectors - vectors @ basis @ basis.T
+
+
+def _sandwich_trace(hessian: np.ndarray, scores: np.ndarray) -> float:
+    return float((scaled_inverse(hessian) * (scores.T @ scores)).sum())
 
 
 def _unit_vectors(chosen: np.ndarray) -> np.ndarray:

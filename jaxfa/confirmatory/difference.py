@@ -40,14 +40,8 @@ def difference_test(first: Confirmatory, second: Confirmatory) -> Test:
 
 
 def _check_comparable(full: Confirmatory, restricted: Confirmatory) -> None:
-    alike = (full.n, full.variables) == (restricted.n, restricted.variables) and np.allclose(
-        full.matrix, restricted.matrix, atol=0
-    )
-    if (
-        not alike
-        or full.settings.method != restricted.settings.method
-        or full.model.has_means != restricted.model.has_means
-    ):
+    first, second = ((fit.n, fit.variables, fit.settings.method, fit.model.has_means) for fit in (full, restricted))
+    if first != second or not np.allclose(full.matrix, restricted.matrix, atol=0):
         raise InputError("The two fits must have the same rows, variables and method, and both or neither have means.")
     if full.indices.df == restricted.indices.df or not _reproduces(full, restricted):
         raise InputError("Neither model is a restriction of the other, so there is no test. Compare their AIC or BIC.")
@@ -65,8 +59,6 @@ def _pushes_on_the_restrictions(full: Confirmatory, restricted: Confirmatory) ->
     """Each unit's influence along what the fuller model can do and the other cannot."""
     inference = full.inference
     mapping = np.linalg.lstsq(inference.slopes.T, restricted.inference.slopes.T)[0]
-    slopes, influences = (
-        inference.metric(inference.slopes),
-        whitened(inference.metric, inference.evidence.unit_influences),
-    )
+    slopes = inference.metric(inference.slopes)
+    influences = whitened(inference.metric, inference.evidence.unit_influences)
     return outside(influences, mapping.T @ slopes) - outside(influences, slopes)

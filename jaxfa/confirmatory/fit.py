@@ -24,7 +24,7 @@ from jaxfa.display.report import Report
 from jaxfa.errors import InputError, listed
 from jaxfa.results.arrows import Paths
 from jaxfa.results.base import Tabled, plain
-from jaxfa.results.indices import Indices, of_residuals
+from jaxfa.results.indices import SATURATED, Indices, of_residuals
 
 METHODS = {
     "ml": "maximum likelihood",
@@ -35,7 +35,7 @@ METHODS = {
     "wls": "weighted least squares",
     "dwls": "diagonally weighted least squares, with robust errors",
 }
-KINDS = ("Loadings", "Covariances", "Intercepts", "Thresholds", "Variances")
+KINDS = {"=~": "Loadings", "~~": "Covariances", "~1": "Intercepts", "|": "Thresholds"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Confirmatory(FromSource, Tabled):
     inference: Inference
 
     NUMBERS = ("variables", "factors", "n", "dropped", "loadings", "phi", "omega", "converged", "admissible", "heywood")
-    FRAMES = ("parameters", "residuals", "modification_indices", "implied", *Replicate._fields[2:])
+    FRAMES = ("parameters", "residuals", "modification_indices", "implied", "loadings", "phi", "uniquenesses", "omega")
     REPLICATE = Replicate
 
     @cached_property
@@ -126,11 +126,9 @@ class Confirmatory(FromSource, Tabled):
             gaps = (observed.means - inference.implied.means) ** 2 / observed.covariances.diagonal()
             srmr = float(np.sqrt((srmr**2 * size * (size + 1) / 2 + gaps.sum()) / (size * (size + 3) / 2)))
         aic, bic = (penalty * self.model.free - 2 * self.log_likelihood for penalty in (2, float(np.log(self.n))))
-        notes = ("With no degrees of freedom, the model has no p-value, RMSEA or TLI.",) * (
-            not self.tests.tested.test.df
-        )
+        tested = self.tests.tested
         return Indices(
-            self.tests.tested.test,
+            tested.test,
             self.tests.baseline,
             inference.cases,
             aic,
@@ -138,8 +136,8 @@ class Confirmatory(FromSource, Tabled):
             srmr,
             large,
             BASES[inference.basis],
-            notes,
-            scaling=1.0 if inference.basis == "shifted" else self.tests.tested.scaling,
+            () if tested.test.df else (SATURATED,),
+            scaling=1.0 if inference.basis == "shifted" else tested.scaling,
         )
 
     @cached_property
@@ -234,12 +232,9 @@ class Confirmatory(FromSource, Tabled):
 
     def to_dict(self) -> dict[str, Any]:
         record = {name: getattr(self, name) for name in (*self.NUMBERS, "parameters", "residuals", "notes")}
-        tests = (
-            {"indices": self.indices.to_dict(), "modification_indices": self.modification_indices.head(10)}
-            if self._has_errors
-            else {}
-        )
-        return plain(record | tests | {"settings": asdict(self.settings)})
+        if self._has_errors:
+            record |= {"indices": self.indices.to_dict(), "modification_indices": self.modification_indices.head(10)}
+        return plain(record | {"settings": asdict(self.settings)})
 
     def report(self, style: Style) -> Report:
         names = {"se": "SE", "std_all": "standardised"}
@@ -249,13 +244,13 @@ class Confirmatory(FromSource, Tabled):
         """With the given columns beside each parameter."""
         facts = {"Data": self.source.description, "Estimator": METHODS[self.settings.method]}
         facts |= self.indices.facts(style) if self._has_errors else {}
-        kinds = np.select(
-            [frame["op"] == op for op in ("=~", "~1", "|")] + [frame["lhs"] != frame["rhs"]], [0, 2, 3, 1], 4
+        kinds = (
+            frame["op"].map(KINDS).mask((frame["op"] == "~~") & (frame["lhs"] == frame["rhs"]), "Variances").to_numpy()
         )
         labels = frame["label"].where(frame["label"] == "", " (" + frame["label"] + ")")
         cells = style.table(frame.drop(columns=["lhs", "op", "rhs", "label"]), more=1)
         cells = cells.set_axis((frame["lhs"] + " " + frame["op"] + " " + frame["rhs"]).str.strip() + labels)
-        tables = {caption + suffix: cells[kinds == kind] for kind, caption in enumerate(KINDS) if (kinds == kind).any()}
+        tables = {kind + suffix: cells[kinds == kind] for kind in (*KINDS.values(), "Variances") if kind in kinds}
         tables["Reliability of each factor's items"] = style.numbers(self._frame("omega").T)
         return Report("Confirmatory factor analysis", facts, tables, self.notes)
 
@@ -265,8 +260,6 @@ class Confirmatory(FromSource, Tabled):
             "SE": errors.se.estimates,
             "lower": interval.lower.estimates,
             "upper": interval.upper.estimates,
-        }
-        columns |= {
             "standardised": self.standardized,
             "its lower": interval.lower.standardized,
             "its upper": interval.upper.standardized,

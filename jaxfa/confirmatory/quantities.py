@@ -107,10 +107,8 @@ class Quantities:
     def rescaled(self, variables: np.ndarray, *, correlate: bool) -> Parts:
         """With unit factors, and the variables over these deviations. As in lavaan, a covariance of residuals
         becomes their correlation, and a variance its share of the whole."""
-        factors, (loadings, higher, own, residuals, intercepts, means) = (
-            _deviations(self.factor_covariances),
-            self.parts,
-        )
+        loadings, higher, own, residuals, intercepts, means = self.parts
+        factors = _deviations(self.factor_covariances)
         return Parts(
             loadings * factors.mT / variables,
             higher * factors.mT / factors,

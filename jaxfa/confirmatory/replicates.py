@@ -44,9 +44,9 @@ class Reestimator:
     def replicates(self, resamples: Resamples, numbers: np.ndarray, effort: Effort) -> Refits:
         evidence, each = self.inference.evidence, 1
         if evidence.needs_weights:
-            each = evidence.source.rows[0].design.rows + len(self.model.variables) ** 4 // 4 * (
-                evidence.method == "wls"
-            )
+            each = evidence.source.rows[0].design.rows
+        if evidence.method == "wls":
+            each += len(self.model.variables) ** 4 // 4
         blocks = batch.blocks(numbers, max(WEIGHTS_AT_ONCE // each, 1))
         return batch.concatenate([self._refits(resamples, block) for block in blocks])
 

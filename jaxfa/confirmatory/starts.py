@@ -74,10 +74,8 @@ def starting_values(model: Model, observed: Implied) -> np.ndarray:
 
 def scattered(model: Model, start: np.ndarray) -> Iterator[np.ndarray]:
     """Other starts, with the loadings and the variances each larger or smaller at random."""
-    random, varied = (
-        np.random.default_rng(0),
-        np.isin(1 + np.arange(len(start)), model.table["free"][model.table["op"] != "~1"]),
-    )
+    random = np.random.default_rng(0)
+    varied = np.isin(1 + np.arange(len(start)), model.table["free"][model.table["op"] != "~1"])
     for _ in range(OTHER_STARTS):
         yield _definite(model, start * np.exp(varied * random.uniform(-1.2, 1.2, len(start))))
 
@@ -99,7 +97,9 @@ def _widest_first(model: Model) -> list[str]:
 
 
 def _deviation(marker_loading: float, marker_value: float, variance: float) -> float:
-    return marker_loading / marker_value if marker_value else np.sqrt(variance) if variance > 0 else 1.0
+    if marker_value:
+        return marker_loading / marker_value
+    return np.sqrt(variance) if variance > 0 else 1.0
 
 
 def _top_pairs(higher: np.ndarray) -> np.ndarray:
@@ -131,7 +131,7 @@ def check_identified(model: Model, estimator: Estimator, start: np.ndarray, metr
     lengths = np.linalg.norm(metric(estimator.slopes(start)), axis=1)
     jitter = np.random.default_rng(0).uniform(0.1, 0.4, len(start)) / np.where(lengths > 0, lengths, 1)
     if involved := dependent_parameters(model, metric(estimator.slopes(start + jitter))):
-        counts = f" It has {model.free} free parameters for {moments} moments." * (model.free > moments)
+        counts = f" It has {model.free} free parameters for {moments} moments." if model.free > moments else ""
         raise InputError(
             f"The model is not identified: {listed(involved)} can change together and leave its fit as it is.{counts} "
             "Fix one of them, make some equal, or give a factor more indicators."

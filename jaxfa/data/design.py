@@ -105,9 +105,7 @@ def design_columns(
         if value is None:
             continue
         several = part == "replicate_weights"
-        if isinstance(value, str) or (
-            several and isinstance(value, list | tuple) and value and isinstance(value[0], str)
-        ):
+        if names_columns(part, value):
             names = select(list(frame.columns), value)
             parts[part], taken = frame[names], taken + names
         else:
@@ -120,6 +118,13 @@ def design_columns(
     if "replicate_weights" in parts and (others := set(parts) - {"replicate_weights", "weights"}):
         raise InputError(f"Replicate weights already hold the design, so {min(others)} does not apply.")
     return parts, taken
+
+
+def names_columns(part: str, value: Any) -> bool:
+    """Whether a part of the design is given by the names of columns, and not by its values."""
+    if part == "replicate_weights" and isinstance(value, list | tuple) and value:
+        return isinstance(value[0], str)
+    return isinstance(value, str)
 
 
 def counted_rows(parts: dict[str, pd.DataFrame], rows: int) -> np.ndarray:

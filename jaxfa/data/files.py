@@ -81,13 +81,11 @@ def read(
             raise InputError("missing_codes applies to raw data, not to a matrix.")
         cells = table if kind in takes else pd.DataFrame([table.columns, *table.to_numpy()]).map(_as_text)
         declare = MATRICES[choice("matrix", matrix, MATRICES)]
-        return declare(square(cells, header, decimal, delimiter, unit=declare is Correlations), n).select(
-            columns, exclude
-        )
+        declared = declare(square(cells, header, decimal, delimiter, unit=declare is Correlations), n)
+        return declared.select(columns, exclude)
     frame = observations(table, header, decimal, delimiter, text, blank_rows) if kind in takes else as_pandas(table)
-    return without_codes(frame, codes_by_column(missing_codes, list(frame.columns)))[
-        select(list(frame.columns), columns, exclude)
-    ]
+    names = list(frame.columns)
+    return without_codes(frame, codes_by_column(missing_codes, names))[select(names, columns, exclude)]
 
 
 @contextmanager

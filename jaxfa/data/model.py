@@ -44,14 +44,14 @@ class Model:
     def cells(self, table: pd.DataFrame) -> np.ndarray:
         """For each row of such a table, which of the `Parts` holds it, and in what row and column."""
         places = {name: place for names in (self.variables, self.factors) for place, name in enumerate(names)}
-        latent = set(self.factors)
+        latent, part = set(self.factors), Parts._fields.index
 
         def cell(lhs: str, op: str, rhs: str) -> tuple[int, int, int]:
             if op == "=~":
-                return int(rhs in latent), places[rhs], places[lhs]
-            return (
-                (3 - (lhs in latent), places[lhs], places[rhs]) if op == "~~" else (4 + (lhs in latent), places[lhs], 0)
-            )
+                return part("higher" if rhs in latent else "loadings"), places[rhs], places[lhs]
+            if op == "~~":
+                return part("factor_residuals" if lhs in latent else "residuals"), places[lhs], places[rhs]
+            return part("factor_intercepts" if lhs in latent else "intercepts"), places[lhs], 0
 
         return np.array(list(map(cell, table["lhs"], table["op"], table["rhs"])), int).reshape(-1, 3)
 
@@ -80,10 +80,8 @@ class Model:
         depths: dict[str, int] = {}
         for factor, names in self.indicators.items():
             depths[factor] = max(depths.get(name, -1) + 1 for name in names)
-        fixed, places = (
-            self.filled(self.table["value"].fillna(0).to_numpy()),
-            self.filled(self.table["free"].to_numpy(np.int32)),
-        )
+        fixed = self.filled(self.table["value"].fillna(0).to_numpy())
+        places = self.filled(self.table["free"].to_numpy(np.int32))
         return Structure(fixed, places, max(depths.values(), default=0), self.ordinal, self.has_means)
 
     def names(self, chosen: np.ndarray) -> list[str]:
@@ -116,20 +114,24 @@ def completed(
         if op == "=~":
             return 1.0 if rhs == markers.get(lhs, indicators[lhs][0]) and not std_lv else math.nan
         if op == "~~" and lhs == rhs:
-            return (1.0 if std_lv else math.nan) if lhs in indicators else 0.0 if lhs in alone or ordinal else math.nan
+            if lhs in indicators:
+                return 1.0 if std_lv else math.nan
+            return 0.0 if lhs in alone or ordinal else math.nan
         return 0.0 if lhs in indicators and (op == "~1" or orthogonal) else math.nan
 
     def value_of(term: Term) -> float:
         """Whatever the user writes is free unless it is given a value, but for a marker and a unit variance."""
+        if term.value is not None:
+            return term.value
         sets_scale = term.op == "=~" or (std_lv and term.lhs == term.rhs and term.lhs in indicators)
-        return term.value if term.value is not None else default(*term[1:4]) if sets_scale else math.nan
+        return default(*term.key) if sets_scale else math.nan
 
-    rows = [(*term[1:4], term.label, value_of(term)) for term in terms]
+    rows = [(*term.key, term.label, value_of(term)) for term in terms]
     implied = [(name, "~~", name) for name in observed + factors]
     implied += [(a, "~~", b) for a, b in combinations([name for name in factors if name not in lower], 2)]
     if not ordinal and (meanstructure or any(term.op == "~1" for term in terms)):
         implied += [(name, "~1", "") for name in observed + factors]
-    written = {term[1:4] for term in terms} | {(term.rhs, "~~", term.lhs) for term in terms if term.op == "~~"}
+    written = {term.key for term in terms} | {(term.rhs, "~~", term.lhs) for term in terms if term.op == "~~"}
     rows += [(*key, "", default(*key)) for key in implied if key not in written]
     table = _numbered(pd.DataFrame(rows, columns=["lhs", "op", "rhs", "label", "value"]))
     if len(observed) < 2 or not table["free"].any():
@@ -160,9 +162,8 @@ def _check_names(terms: list[Term], columns: Sequence[str], factors: dict[str, l
                     line, f"{name!r} is both a factor and a column of the data. Give the factor another name."
                 )
             if name not in known and name not in factors:
-                nearest = difflib.get_close_matches(
-                    name.lower(), names := {n.lower(): n for n in (*columns, *factors)}, 1, 0.5
-                )
+                names = {other.lower(): other for other in (*columns, *factors)}
+                nearest = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.5)
                 hint = f"Did you mean {names[nearest[0]]!r}?" if nearest else f"The columns are {listed(columns)}."
                 raise failure(line, f"{name!r} is neither a column of the data nor a factor. {hint}")
         if op == "~~" and (lhs in factors) != (rhs in factors):

@@ -47,7 +47,7 @@ def parsed(text: str, decimal: str) -> float | None:
     text = cleaned(text)
     if text in GAPS:
         return float("nan")
-    for mark in sorted(_GRAMMARS, key=decimal.__ne__):
+    for mark in (decimal, "," if decimal == "." else "."):
         if _GRAMMARS[mark].fullmatch(text):
             return float(re.sub(rf"[^\w+\-{mark}]", "", text).replace(",", "."))
     return None

@@ -10,7 +10,7 @@ import pandas as pd
 
 from jaxfa.data.coding import Coding
 from jaxfa.data.columns import Patterns, select
-from jaxfa.data.design import PARTS, Design, by_row, checked_design, counted_rows, design_columns
+from jaxfa.data.design import PARTS, Design, by_row, checked_design, counted_rows, design_columns, names_columns
 from jaxfa.data.frames import as_numbers, as_pandas
 from jaxfa.data.screening import codes_by_column, suspects, without_codes
 from jaxfa.errors import InputError, choice, flag, listed
@@ -64,9 +64,8 @@ class Sample:
         """Some of the variables, in the same rows but for any that have none of them."""
         values, options = self.values[:, [self.variables.index(name) for name in names]], self.options
         if len(names) < len(self.variables):
-            options = {name: text for name, text in options.items() if name != "exclude"} | {
-                "columns": repr(list(names))
-            }
+            options = {name: text for name, text in options.items() if name != "exclude"}
+            options["columns"] = repr(list(names))
         some = replace(
             self, values=values, variables=tuple(names), notes=(), given=self.given[list(names)], options=options
         )
@@ -116,11 +115,8 @@ def chosen_columns(data: Any, options: DataOptions) -> tuple[pd.DataFrame, dict[
     frame = as_pandas(data)
     given = {part: options.get(part) for part in PARTS}
     parts, taken = design_columns(frame, given, labelled=isinstance(data, pd.DataFrame))
-    names = [
-        name
-        for name in select(list(frame.columns), options.get("columns"), options.get("exclude"))
-        if name not in taken
-    ]
+    selected = select(list(frame.columns), options.get("columns"), options.get("exclude"))
+    names = [name for name in selected if name not in taken]
     check_variables(len(names))
     codes = codes_by_column(options.get("missing_codes"), list(frame.columns))
     columns = without_codes(frame if names == list(frame.columns) else frame[names], codes)
@@ -177,12 +173,9 @@ def _written(options: DataOptions) -> dict[str, str]:
             return repr(value)
         if isinstance(value, Mapping):
             return "{" + ", ".join(f"{str(key)!r}: {text(name, part)}" for key, part in value.items()) + "}"
-        names = name == "replicate_weights" and isinstance(value, list | tuple) and isinstance(value[0], str)
-        return (
-            name.upper()
-            if name in PARTS and not names
-            else repr(np.asarray(list(value) if np.iterable(value) else value).tolist())
-        )
+        if name in PARTS and not names_columns(name, value):
+            return name.upper()
+        return repr(np.asarray(list(value) if np.iterable(value) else value).tolist())
 
     return {name: text(name, value) for name, value in options.items() if value is not None}
 

@@ -21,7 +21,9 @@ CODE = re.compile(r"-[1-9]|-?(9*[6-9]|[5-8]{2,})|-?1{3,}")
 def codes_by_column(codes: Any, columns: list[str]) -> dict[str, list[str]]:
     """From one code or a list for all columns, or a mapping from column patterns to them."""
     found: dict[str, list[str]] = {}
-    for pattern, values in (codes if isinstance(codes, Mapping) else {} if codes is None else {"*": codes}).items():
+    if codes is None:
+        return found
+    for pattern, values in (codes if isinstance(codes, Mapping) else {"*": codes}).items():
         for name in select(columns, pattern):
             found.setdefault(name, []).extend(map(str, values if pd.api.types.is_list_like(values) else [values]))
     return found
@@ -69,7 +71,9 @@ def _codes(distinct: np.ndarray, answers: set[float]) -> list[int]:
         rest = distinct[first : len(distinct) - last]
         if len(rest) < 2 or not first + last:
             continue
-        gaps = [(rest[0], distinct[first - 1])] * bool(first) + [(rest[-1], distinct[-last])] * bool(last)
+        gaps = [(rest[0], distinct[first - 1])] if first else []
+        if last:
+            gaps.append((rest[-1], distinct[-last]))
         if all(_lies_apart(edge, code, rest, answers) for edge, code in gaps):
             return [int(code) for code in np.setdiff1d(distinct, rest)]
     return []

@@ -40,6 +40,10 @@ class Term(NamedTuple):
     value: float | None = None  # if it is fixed; NaN if `NA*` frees it
     label: str = ""
 
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.lhs, self.op, self.rhs
+
 
 class _Token(NamedTuple):
     line: int

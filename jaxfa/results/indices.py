@@ -14,6 +14,7 @@ from jaxfa.results.base import Tabled, Test
 RMSEA_BANDS = {"poor": 0.1, "mediocre": 0.08, "fair": 0.05}  # Browne and Cudeck (1993); MacCallum and others (1996)
 RMSEA_LEVEL = 0.9
 LARGE_RESIDUAL = 0.05
+SATURATED = "With no degrees of freedom, the model has no p-value, RMSEA or TLI."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,16 +101,17 @@ class Indices(Tabled):
         def shown(name: str) -> str:
             return style.number(getattr(self, name), more=1)
 
-        facts = {
-            "Chi-square": self.chi_square >= 0 and f"{self.test} ({self.basis})",
-            "RMSEA": self.rmsea >= 0
-            and f"{shown('rmsea')}, 90% interval {shown('rmsea_lower')} to {shown('rmsea_upper')} ({self.rmsea_band})",
-            "TLI": shown("tli"),
-            "CFI": shown("cfi"),
-            "SRMR": f"{shown('srmr')}; {self.large_residuals:.0%} of the residuals are beyond {LARGE_RESIDUAL}",
-            "AIC, BIC": not np.isnan(self.aic) and f"{self.aic:z,.1f}, {self.bic:z,.1f}",
-        }
-        return {name: fact for name, fact in facts.items() if fact}
+        facts = {}
+        if self.chi_square >= 0:
+            facts["Chi-square"] = f"{self.test} ({self.basis})"
+        if self.rmsea >= 0:
+            interval = f"90% interval {shown('rmsea_lower')} to {shown('rmsea_upper')}"
+            facts["RMSEA"] = f"{shown('rmsea')}, {interval} ({self.rmsea_band})"
+        facts |= {name.upper(): shown(name) for name in ("tli", "cfi") if shown(name)}
+        facts["SRMR"] = f"{shown('srmr')}; {self.large_residuals:.0%} of the residuals are beyond {LARGE_RESIDUAL}"
+        if not np.isnan(self.aic):
+            facts["AIC, BIC"] = f"{self.aic:z,.1f}, {self.bic:z,.1f}"
+        return facts
 
     def report(self, style: Style) -> Report:
         return Report("Fit", self.facts(style), notes=self.notes)
