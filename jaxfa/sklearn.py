@@ -89,18 +89,15 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):
         """The mean normal log likelihood of the rows, by which `GridSearchCV` can choose the number of factors."""
         check_is_fitted(self)
         values, (_, means, deviations) = self._checked(X, reset=False), self.fit_.source.scaling
-        _, loadings, phi, uniquenesses, *_ = self.fit_.measurement
-        model, standard = (
-            loadings @ phi @ loadings.T + np.diag(np.maximum(uniquenesses, 1e-9)),
-            (values - means) / deviations,
-        )
-        patterns, pattern = np.unique(~np.isnan(values), axis=0, return_inverse=True)
-        total = -(~np.isnan(values) * np.log(deviations)).sum()
-        for rows in pd.Series(pattern.ravel()).groupby(pattern.ravel()).indices.values():
-            if (has := patterns[pattern.ravel()[rows[0]]]).any():
-                total += (
-                    scipy.stats.multivariate_normal(cov=model[np.ix_(has, has)]).logpdf(standard[rows][:, has]).sum()
-                )
+        model = self.fit_.measurement
+        implied = model.loadings @ model.phi @ model.loadings.T + np.diag(np.maximum(model.uniquenesses, 1e-9))
+        standard, present = (values - means) / deviations, ~np.isnan(values)
+        pattern = np.unique(present, axis=0, return_inverse=True)[1].ravel()
+        total = -(present * np.log(deviations)).sum()
+        for rows in pd.Series(pattern).groupby(pattern).indices.values():
+            if (has := present[rows[0]]).any():
+                normal = scipy.stats.multivariate_normal(cov=implied[np.ix_(has, has)])
+                total += normal.logpdf(standard[rows][:, has]).sum()
         return float(total / len(values))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

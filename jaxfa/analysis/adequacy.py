@@ -190,24 +190,23 @@ class Adequacy(FromSource, Tabled):
 
     def report(self, style: Style) -> Report:
         size, mardia = self.sample_size, self.mardia
-        unmet = ["under 100"] * (not size["at_least_100"]) + ["under 5 a variable"] * (
-            not size["five_for_each_variable"]
-        )
+        verdicts = [f"{size['comrey_lee']} by Comrey and Lee's bands"]
+        if not size["at_least_100"]:
+            verdicts.append("under 100")
+        if not size["five_for_each_variable"]:
+            verdicts.append("under 5 a variable")
+        kmo = f"{style.number(self.kmo)} ({band(self.kmo, KAISER_BANDS, 'unacceptable')})"
         facts = {
             "Data": self.source.description,
-            "Sample size": ", ".join([f"{size['comrey_lee']} by Comrey and Lee's bands", *unmet]),
-            "KMO": f"{style.number(self.kmo)} ({band(self.kmo, KAISER_BANDS, 'unacceptable')})"
-            if self.kmo > 0
-            else "none",
+            "Sample size": ", ".join(verdicts),
+            "KMO": kmo if self.kmo > 0 else "none",
             "Bartlett's chi-square": str(self.bartlett),
             "Determinant": f"{self.determinant:.3g}, with a condition number of {self.condition_number:,.1f}",
         }
         tables = {"Variables": style.table(self.items).rename(columns={"msa": "MSA", "smc": "SMC"})}
         if self._whitened:
-            facts |= {
-                "Mardia's skewness": str(mardia.skewness_test),
-                "Mardia's kurtosis (z)": str(mardia.kurtosis_test),
-            }
+            facts["Mardia's skewness"] = str(mardia.skewness_test)
+            facts["Mardia's kurtosis (z)"] = str(mardia.kurtosis_test)
             facts["Outliers"] = f"{len(self.outliers):,} of {len(self.distances):,} rows at p < .001"
         if len(self.outliers):
             tables["Farthest rows"] = style.table(self.outliers.head(5))

@@ -15,7 +15,7 @@ from jaxfa.analysis.solution import Rotated, RotationSettings
 from jaxfa.analysis.source import Source
 from jaxfa.core import Extraction
 from jaxfa.core.axes import unexplained
-from jaxfa.display.cells import Style
+from jaxfa.display.cells import Style, counted
 from jaxfa.display.report import Report
 from jaxfa.fitting.refitter import Refits, Refitter
 from jaxfa.results.base import frozen
@@ -38,6 +38,10 @@ class Settings(RotationSettings):
     extraction_starts: int
     correlation: str
     missing: str | None
+
+    @property
+    def noun(self) -> str:
+        return "component" if self.method == "pca" else "factor"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,8 +130,7 @@ class Fit(FromSource, Rotated):
 
     def report(self, style: Style) -> Report:
         settings, shared = self.settings, super().report(style)
-        noun = "component" if settings.method == "pca" else "factor"
-        extraction = f"{METHODS[settings.method]}, {settings.factors} {noun}{'s' * (settings.factors > 1)}"
+        extraction = f"{METHODS[settings.method]}, {counted(settings.factors, settings.noun)}"
         facts = {
             "Data": self.source.description,
             "Extraction": extraction + (", with the SPSS preset" if settings.preset else ""),

@@ -21,7 +21,7 @@ from jaxfa.fitting.start_check import EXTRACTION_STARTS
 from jaxfa.limits import MOST_REPLICATES
 from jaxfa.linalg import matrix_power
 from jaxfa.results.base import Test
-from jaxfa.results.indices import Indices, of_residuals
+from jaxfa.results.indices import SATURATED, Indices, of_residuals
 
 if TYPE_CHECKING:
     from jaxfa.analysis.fit import Fit
@@ -106,7 +106,7 @@ def indices_of(
     elif np.isnan(test.statistic):
         notes = ["The ML fit behind the chi-square did not converge. Raise max_iterations."]
     elif not test.df:
-        notes = ["With no degrees of freedom, the model has no p-value, RMSEA or TLI."]
+        notes = [SATURATED]
     deviations = np.sqrt(source.moments.matrix.diagonal())
     residual = of_residuals(residuals / deviations / deviations[:, None])
     aic, bic = (test.statistic - penalty * test.df for penalty in (2, np.log(source.n)))
@@ -117,10 +117,8 @@ def indices_of(
 def exploratory_indices(fit: "Fit") -> ExploratoryIndices:
     extractor = None if fit.settings.method == "pca" else _ml_extractor(fit)
     known = fit.extraction if fit.settings.method == "ml" else None
-    indices, sizes = (
-        indices_of(fit.source, extractor, fit.settings.factors, fit.residuals, known),
-        np.abs(fit.standardised_loadings),
-    )
+    indices = indices_of(fit.source, extractor, fit.settings.factors, fit.residuals, known)
+    sizes = np.abs(fit.standardised_loadings)
     strong, salient = (sizes >= STRONG_LOADING).sum(axis=0), (sizes >= THRESHOLD).sum(axis=1)
     flags = {
         "weak_factors": [name for name, count in zip(fit.factors, strong, strict=True) if count < FEWEST_STRONG],

@@ -13,6 +13,7 @@ from jaxfa.core.extraction import SEARCHED
 from jaxfa.core.weighting import Weighting
 from jaxfa.criteria import Criterion
 from jaxfa.criteria.names import CriterionLike, resolve
+from jaxfa.display.cells import counted
 from jaxfa.errors import InputError, choice, known_options, listed, number_between, random_seed, whole_number
 from jaxfa.fitting.extractor import Extractor
 from jaxfa.fitting.probe import probed
@@ -96,7 +97,8 @@ def _fitted(criterion: Criterion, variables: tuple[str, ...] | None, shape: tupl
             raise InputError(f"The target has no row for {listed(absent)}. Label its rows as the variables are.")
         rows = np.array([criterion.variables.index(name) for name in variables])
     parameters = {name: cells[rows] for name, cells in criterion.parameters.items()}
-    if (found := parameters["cells"].shape) != (shape[criterion.target_of == "phi"], shape[1]):
+    expected = (shape[1], shape[1]) if criterion.target_of == "phi" else shape
+    if (found := parameters["cells"].shape) != expected:
         raise InputError(
             f"The target is {found[0]} x {found[1]}, but there are {shape[0]} variables and {shape[1]} factors."
         )
@@ -124,7 +126,7 @@ def checked_factors(factors: Any, variables: int, method: str) -> int:
         raise InputError("Two variables cannot identify a factor. Use three or more, or the method 'pca'.")
     if factors > most:
         raise InputError(
-            f"{variables} variables can identify at most {most} factor{'s' * (most != 1)}, not {factors}. "
+            f"{variables} variables can identify at most {counted(most, 'factor')}, not {factors}. "
             "Use fewer factors, more variables, or the method 'pca'."
         )
     return factors

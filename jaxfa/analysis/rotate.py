@@ -125,11 +125,10 @@ def _refuse_failure(outcome: Any, unrotated: np.ndarray, rotator: Rotator) -> No
     rank = np.linalg.matrix_rank(unrotated, rtol=1e-6)
     if outcome.status == Status.COLLAPSED:
         empty = f"Only {rank} of them have any variance. " if rank < unrotated.shape[1] else ""
+        steps = "" if rotator.optimizer is None else " Or the optimiser's steps may be too long."
         raise InputError(
             f"The factors collapsed into one from every start of {rotator.criterion}. {empty}"
-            "Use fewer factors, an orthogonal rotation, or a criterion that allows less correlation."
-            + " Or the optimiser's steps may be too long."
-            * (rotator.optimizer is not None)
+            f"Use fewer factors, an orthogonal rotation, or a criterion that allows less correlation.{steps}"
         )
     if not np.isfinite(outcome.value + outcome.gradient_norm):
         raise InputError(

@@ -54,8 +54,9 @@ class RotationSettings:
         if self.rotation is None:
             return "none"
         weights: dict[bool | str, str] = {False: "without Kaiser normalisation", True: "with Kaiser normalisation"}
-        fact = f"{self.rotation}, {'oblique' if self.oblique else 'orthogonal'}"
-        return f"{fact}, {weights.get(self.normalize, 'with Cureton-Mulaik weights')}" + ", by optax" * self.optax
+        geometry = "oblique" if self.oblique else "orthogonal"
+        fact = f"{self.rotation}, {geometry}, {weights.get(self.normalize, 'with Cureton-Mulaik weights')}"
+        return f"{fact}, by optax" if self.optax else fact
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -165,7 +166,7 @@ class Rotated(Printed):
             raise InputError(
                 f"No item loads {threshold:g} on {listed(np.array(self.factors)[empty])}. Lower the threshold."
             )
-        names = [quoted(name + "_" * (name in self.variables)) for name in self.factors]
+        names = [quoted(f"{name}_" if name in self.variables else name) for name in self.factors]
         for name, chosen, size in zip(names, salient.T, sizes.T, strict=True):
             order = np.lexsort((-size, salient.sum(axis=1) > 1))
             lines.append(f"{name} =~ " + " + ".join(quoted(self.variables[row]) for row in order[chosen[order]]))
@@ -178,7 +179,7 @@ class Rotated(Printed):
             self.variables,
             self.factors,
             loading_arrows(loadings, least),
-            correlation_arrows(self.to_frame("phi"), least * (len(self.factors) > 4)),
+            correlation_arrows(self.to_frame("phi"), least if len(self.factors) > 4 else 0),
         )
 
     def margin(self, style: Style) -> pd.DataFrame:

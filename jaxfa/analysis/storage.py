@@ -95,9 +95,8 @@ def _restored(record: dict[str, Any]) -> Fit:
         raise ValueError("its settings are unknown")
 
     def array(name: str, shape: str) -> np.ndarray:
-        values = np.array(
-            record[name], {"float64": np.float64, "float32": np.float32}[settings.dtype] if name in SHAPES else float
-        )
+        dtype = {"float64": np.float64, "float32": np.float32}[settings.dtype] if name in SHAPES else float
+        values = np.array(record[name], dtype)
         if values.shape != tuple(map(sizes.get, shape)) or not np.isfinite(values).all():
             raise ValueError(f"{name} has the wrong shape, or a gap")
         return frozen(values)

@@ -46,6 +46,6 @@ def run(options: Namespace) -> str:
     output.warn(notes)
     if options.export:
         return found.summary(**output.look(options))
-    return markup.as_csv(
-        table if options.digits is None else table.round(dict.fromkeys(fit.factors, options.digits))
-    ).removesuffix("\n")
+    if options.digits is not None:
+        table = table.round(dict.fromkeys(fit.factors, options.digits))
+    return markup.as_csv(table).removesuffix("\n")

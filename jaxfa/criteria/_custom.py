@@ -47,7 +47,8 @@ class UserFunction:
     calls_lapack: bool = False
 
     def __call__(self, loadings: Array, phi: Array, **parameters: Array) -> Array:
-        return self.function(loadings, *[phi][: self.takes_phi], **parameters)
+        arguments = (loadings, phi) if self.takes_phi else (loadings,)
+        return self.function(*arguments, **parameters)
 
     def __hash__(self) -> int:
         return hash(self.fingerprint or id(self))

@@ -14,7 +14,7 @@ from jaxfa.analysis.source import Source, load
 from jaxfa.data.sample import DataOptions
 from jaxfa.dimensions import rules as rules_of
 from jaxfa.dimensions.parallel import null_eigenvalues, reduced
-from jaxfa.display.cells import Style
+from jaxfa.display.cells import Style, counted
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, number_between, random_seed, warn_once, whole_number
 from jaxfa.limits import MOST_REPLICATES
@@ -149,16 +149,16 @@ class Retention(FromSource, Tabled):
 
     def report(self, style: Style) -> Report:
         facts, settings = {"Data": self.source.description}, self.settings
-        if settings["null"]:
-            drawn = f"{len(self.null_eigenvalues):,} {settings['null']} draws (seed {settings['seed']})"  # type: ignore[arg-type]
+        if self.null_eigenvalues is not None:
+            drawn = f"{len(self.null_eigenvalues):,} {settings['null']} draws (seed {settings['seed']})"
             facts["Parallel analysis"] = (
                 f"of {settings['parallel']}, against the {settings['quantile']:g} quantile of {drawn}"
             )
         for count in sorted(set(self.suggested.values())):
             backers = [RULES[rule] for rule, suggested in self.suggested.items() if suggested == count]
-            facts[f"{count} factor{'s' * (count != 1)}"] = ", ".join(backers)
+            facts[counted(count, "factor")] = ", ".join(backers)
         fitted = self.table.index[self.table.filter(["srmr", "cv_r2", "stability"]).notna().any(axis="columns")]
         liberal = [count for rule, count in self.suggested.items() if rule != "reduced"] or self.suggested.values()
         shown = style.table(self.table.loc[: max([max(liberal, default=0) + BEYOND_SUGGESTED, *fitted])], more=1)
-        notes = self.notes + (DISAGREEMENT,) * (not self.agree)
+        notes = self.notes if self.agree else (*self.notes, DISAGREEMENT)
         return Report("Number of factors", facts, {"By number of factors": shown}, notes)

@@ -47,7 +47,11 @@ def by_eigenvalues(source: Source, eigenvalue: np.ndarray, reduced: np.ndarray) 
 
 def beyond_chance(source: Source, observed: np.ndarray, chance: np.ndarray) -> Verdict:
     clustered = source.sample is not None and source.sample.design.clusters is not None
-    note = "Parallel analysis takes the rows as independent, so with clusters it may suggest too many." * clustered
+    note = (
+        "Parallel analysis takes the rows as independent, so with clusters it may suggest too many."
+        if clustered
+        else ""
+    )
     return Verdict(_leading(observed, chance), pd.DataFrame({"parallel": chance}, 1 + np.arange(len(chance))), note)
 
 
@@ -120,17 +124,19 @@ def by_stability(source: Source, counts: list[int], method: str, replicates: int
     replicates, stability = whole_number("replicates", replicates, 2, MOST_REPLICATES), {}
     for count in counts:
         fit = fit_source(source, count, method, "oblimin", None, {"seed": seed})
-        boot = (
-            fit.converged and fit.unique and resample(fit, replicates, seed, {"start": "cold" if count > 1 else "warm"})
-        )
-        stability[count] = np.nan_to_num(boot.congruence).mean(axis=0).min() if boot else np.nan
+        if fit.converged and fit.unique:
+            boot = resample(fit, replicates, seed, {"start": "cold" if count > 1 else "warm"})
+            stability[count] = np.nan_to_num(boot.congruence).mean(axis=0).min()
+        else:
+            stability[count] = np.nan
     most = max((count for count in counts if stability[count] >= STABLE), default=0)
     return _verdict("Stability", most, pd.DataFrame({"stability": stability}), counts)
 
 
 def _verdict(name: str, suggested: int, table: pd.DataFrame, counts: list[int]) -> Verdict:
     at_the_end = suggested == counts[-1] and len(counts) > 1
-    return Verdict(suggested, table, f"{name} chose the most factors that were tried, {suggested}." * at_the_end)
+    note = f"{name} chose the most factors that were tried, {suggested}." if at_the_end else ""
+    return Verdict(suggested, table, note)
 
 
 def _extractor(source: Source, method: str, count: int, counts: list[int], seed: int) -> Extractor:

@@ -59,6 +59,10 @@ def p_value(p: float) -> str:
     return "p < .001" if p < 0.001 else f"p = {p:.3f}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
 def band(value: float, floors: Mapping[str, float], otherwise: str) -> str:
     """The customary word for a value: the first whose floor it reaches."""
     return "" if np.isnan(value) else next((word for word, floor in floors.items() if value >= floor), otherwise)

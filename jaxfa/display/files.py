@@ -35,3 +35,11 @@ def write(path: Destination, text: str, encoding: str = "utf-8") -> None:
         raise InputError(f"Cannot write {str(path)!r}: {error.strerror}.") from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def delivered(text: str, path: Destination | None, encoding: str = "utf-8") -> str | None:
+    """Write the text to the path, or return it if there is none."""
+    if path is None:
+        return text
+    write(path, text, encoding)
+    return None

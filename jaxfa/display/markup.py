@@ -32,11 +32,13 @@ FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")  # noqa: RUF001
 def as_html(report: Report) -> str:
     """A fragment, for a page or a notebook."""
     facts = "".join(f"<dt>{escaped(name)}</dt><dd>{escaped(fact)}</dd>" for name, fact in report.facts.items())
-    parts = [f"<p><strong>{escaped(report.title)}</strong></p>" * bool(report.title), f"<dl>{facts}</dl>" * bool(facts)]
+    parts = [f"<p><strong>{escaped(report.title)}</strong></p>"] if report.title else []
+    if facts:
+        parts.append(f"<dl>{facts}</dl>")
     parts += [_html_table(caption, cells) for caption, cells in report.tables.items()]
     parts += [f'<p class="note"><em>Note.</em> {escaped(note)}</p>' for note in report.notes]
     # The classes keep a notebook from typesetting a name that has dollar signs in it.
-    return '<div class="jaxfa tex2jax_ignore mathjax_ignore">{}</div>'.format("\n".join(filter(None, parts)))
+    return '<div class="jaxfa tex2jax_ignore mathjax_ignore">{}</div>'.format("\n".join(parts))
 
 
 def escaped(text: object) -> str:
@@ -55,7 +57,7 @@ def _html_table(caption: str, cells: pd.DataFrame) -> str:
 
 def as_markdown(report: Report) -> str:
     facts = "\n".join(f"- {_markdown(name)}: {_markdown(fact)}" for name, fact in report.facts.items())
-    parts = [f"**{_markdown(report.title)}**" * bool(report.title), facts]
+    parts = [f"**{_markdown(report.title)}**" if report.title else "", facts]
     for caption, cells in report.tables.items():
         header, *body = _rows(cells, _markdown)
         lines = [header, [":--", *["--:"] * cells.shape[1]], *body]
@@ -79,7 +81,7 @@ def as_latex(report: Report) -> str:
     for caption, cells in tables.items():
         for number, block in enumerate(_blocks(cells)):
             note = "" if floats or not report.tables else " ".join(remarks)
-            floats.append(_latex_table(caption + " (continued)" * bool(number), block, note))
+            floats.append(_latex_table(f"{caption} (continued)" if number else caption, block, note))
     return "\n\n".join(floats) + "\n"
 
 
@@ -99,7 +101,7 @@ def _widths(cells: pd.DataFrame) -> list[int]:
 def _latex_table(caption: str, cells: pd.DataFrame, note: str) -> str:
     header, *body = (" & ".join(row) + r" \\" for row in _rows(cells, _latex))
     columns, title = "l" + "r" * cells.shape[1], rf"\caption{{{_latex(caption)}}}"
-    remark = [rf"\par\smallskip\noindent{{\footnotesize \textit{{Note.}} {_latex(note)}\par}}"] * bool(note)
+    remark = [rf"\par\smallskip\noindent{{\footnotesize \textit{{Note.}} {_latex(note)}\par}}"] if note else []
     head, foot = [r"\toprule", header, r"\midrule"], [*body, r"\bottomrule"]
     if len(body) > LATEX_PAGE:
         start = [rf"\begin{{longtable}}{{{columns}}}", title + r" \\", *head, r"\endfirsthead", *head, r"\endhead"]
@@ -107,8 +109,10 @@ def _latex_table(caption: str, cells: pd.DataFrame, note: str) -> str:
     table = [rf"\begin{{tabular}}{{{columns}}}", *head, *foot, r"\end{tabular}"]
     if sum(_widths(cells)) > LATEX_LINE:
         table = [r"\resizebox{\linewidth}{!}{%", *table[:-1], table[-1] + "}"]
+    if note:
+        table += [r"\par\raggedright", *remark]
     start = [r"\begin{table}[htbp]", r"\centering\small", title]
-    return "\n".join([*start, *table, *[r"\par\raggedright"] * bool(note), *remark, r"\end{table}"])
+    return "\n".join([*start, *table, r"\end{table}"])
 
 
 def _latex(text: object) -> str:

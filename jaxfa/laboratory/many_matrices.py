@@ -107,7 +107,7 @@ class Many(Printed):
     @property
     def notes(self) -> tuple[str, ...]:
         failed = int((~usable(self.status)).sum())
-        return (f"{failed:,} of {len(self.status):,} are NaN: {Status.reasons(self.status)}.",) * bool(failed)
+        return (f"{failed:,} of {len(self.status):,} are NaN: {Status.reasons(self.status)}.",) if failed else ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

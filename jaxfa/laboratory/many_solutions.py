@@ -70,7 +70,8 @@ class ManySolutions(Many):
 
     def to_frame(self, quantity: str = "loadings") -> pd.DataFrame:
         """A row for each problem, and a column for each cell of a quantity."""
-        quantity = choice("quantity", quantity, [*DERIVED, *["uniquenesses"] * (self.uniquenesses is not None)])
+        known = DERIVED if self.uniquenesses is None else (*DERIVED, "uniquenesses")
+        quantity = choice("quantity", quantity, known)
         return self.labels.stack(quantity, getattr(self, quantity), "problem")
 
     def report(self, style: Style) -> Report:

@@ -64,15 +64,12 @@ def study(
     rotators = _rotators(criteria, population, options)
     extractor = make_extractor(method, shape, extraction_starts, options)
     require_memory(200 * max(sizes) * shape[0], "Each data set", max(sizes), "rows")
-    parts, starts = {}, sum(rotator.starts for rotator in rotators.values())
+    workload = len(numbers) * sum(rotator.starts for rotator in rotators.values()) * population.pattern.size
+    parts, most_at_once = {}, max(extractor.layout.capacity // 8, 1)
     for size in sizes:
         work = partial(_run, population, size, kind, extractor, list(rotators.values()))
-        with batch.using(
-            batch.Placement.for_many(options.get("device"), len(numbers) * starts * population.pattern.size)
-        ):
-            at_once = int(
-                np.clip(batch.NUMBERS_AT_ONCE // 8 // (size * shape[0]), 1, max(extractor.layout.capacity // 8, 1))
-            )
+        at_once = int(np.clip(batch.NUMBERS_AT_ONCE // 8 // (size * shape[0]), 1, most_at_once))
+        with batch.using(batch.Placement.for_many(options.get("device"), workload)):
             results = batch.in_chunks(work, numbers, at_once, label=f"n = {size}")
         for label, columns in zip(rotators, results, strict=True):
             parts[size, label] = pd.DataFrame(columns)[list(COLUMNS)]

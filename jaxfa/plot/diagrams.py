@@ -28,11 +28,10 @@ def diagram(result: Any, *, blank: float = 0.3, ax: Axes | None = None) -> Axes:
     spacing = 0.3 if count <= canvas.MANY_ROWS else 0.17
     width = canvas.margin(paths.variables, count) + 0.05
     nodes = _places(paths, spacing, width)
-    left = max(
-        width + 0.25 + 0.6 * any(a in paths.variables for a, _ in paths.correlations),
-        0.5 - min(x for x, _ in nodes.values()),
-    )
-    right = max(x for x, _ in nodes.values()) + 0.5 + 0.9 * bool(paths.correlations)
+    across = [x for x, _ in nodes.values()]
+    curves_on_left = any(first in paths.variables for first, _ in paths.correlations)
+    left = max(width + 0.25 + (0.6 if curves_on_left else 0), 0.5 - min(across))
+    right = max(across) + 0.5 + (0.9 if paths.correlations else 0)
     ax = canvas.canvas(ax, left + right, (count + 1) * spacing)
     ax.set(xlim=(-left, right), ylim=(count * spacing, -spacing))
     ax.set_axis_off()

@@ -19,7 +19,7 @@ def loadings(fit: Any, *, sort: bool = True, blank: float = 0.2, ax: Axes | None
     _heat_map(ax, values, reach, "Loading")
     names = [canvas.label(name) for name in solution.factors]
     upright = max(map(len, names)) > (7 if columns <= 10 else 3)
-    ax.set_xticks(range(columns), names, fontsize=canvas.type_size(rows), rotation=90 * upright)
+    ax.set_xticks(range(columns), names, fontsize=canvas.type_size(rows), rotation=90 if upright else 0)
     ax.tick_params(labeltop=True, labelbottom=rows > canvas.MANY_ROWS)
     _write_in(ax, values, np.abs(values) >= blank, reach, canvas.type_size(max(rows, 4 * columns)) - 1)
     return ax

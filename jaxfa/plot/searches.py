@@ -48,7 +48,7 @@ def minima(fit: Any, *, ax: Axes | None = None) -> Axes:
     ]
     ax.bar_label(bars, notes, padding=3, fontsize=8)
     ax.set_yticks(range(len(shown)), [f"{minimum.criterion:.6g}" for minimum in shown], fontsize=9)
-    among = f" (lowest {len(shown)} of {len(solution.minima)})" * (len(shown) < len(solution.minima))
+    among = f" (lowest {len(shown)} of {len(solution.minima)})" if len(shown) < len(solution.minima) else ""
     ax.set(
         xlabel=f"Share of {solution.settings.starts:,} starts",
         ylabel=f"Criterion{among}",

@@ -14,6 +14,7 @@ from jaxfa.stability.influence import Influence
 from jaxfa.stability.uncertainty import Uncertainty
 
 CLOUD = 300  # replicates shown
+UNSTABLE = 0.9  # the share of replicates in which a variable should keep its factor
 LEGEND = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2, "frameon": False, "fontsize": 9}
 
 
@@ -30,11 +31,10 @@ def intervals(
     values, low, high = fit.loadings[order], lower.loadings[order], upper.loadings[order]
     ranks = np.argsort(np.argsort(-np.abs(values), axis=1, kind="stable"), axis=1)
     main, crossing = ranks == 0, (ranks == 1) & (np.abs(values) >= blank)
-    kinds = [
-        (main, 0, BLUE, "o", "Largest loading"),
-        (crossing, 0.2, VERMILION, "D", "Next largest, on the factor named"),
-    ]
-    for chosen, shift, colour, marker, name in kinds[: 1 + int(crossing.any())]:
+    kinds = [(main, 0.0, BLUE, "o", "Largest loading")]
+    if crossing.any():
+        kinds.append((crossing, 0.2, VERMILION, "D", "Next largest, on the factor named"))
+    for chosen, shift, colour, marker, name in kinds:
         rows = np.nonzero(chosen)[0] + shift
         ax.hlines(rows, low[chosen], high[chosen], color=colour, linewidth=1.2)
         ax.plot(values[chosen], rows, marker, color=colour, markersize=4.5 - 5 * shift, label=name)
@@ -60,16 +60,20 @@ def intervals(
 def factors(result: Any, x: int | str = 1, y: int | str = 2, *, ax: Axes | None = None) -> Axes:
     """The variables on two factors, given by name or from 1. A bootstrap adds each one's cloud of replicates."""
     solution = canvas.solution_of(result)
-    pair = [_column(solution.factors, x), *[_column(solution.factors, y) for _ in solution.factors[1:2]]]
+    first = _column(solution.factors, x)
+    second = _column(solution.factors, y) if len(solution.factors) > 1 else None
     ax = canvas.canvas(ax, 6, 6)
 
     def points(loadings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With one factor, the variables are spread down the plot instead."""
-        across = loadings[..., pair[0]]
-        return across, loadings[..., pair[1]] if pair[1:] else 0 * across + np.linspace(0.9, -0.9, across.shape[-1])
+        across = loadings[..., first]
+        if second is None:
+            return across, np.broadcast_to(np.linspace(0.9, -0.9, across.shape[-1]), across.shape)
+        return across, loadings[..., second]
 
     across, up = points(solution.loadings)
-    named = np.hypot(across, up * len(pair[1:])) >= 0.3 * (len(across) > 12)
+    lengths = np.abs(across) if second is None else np.hypot(across, up)
+    named = lengths >= (0.3 if len(across) > 12 else 0)
     if isinstance(result, Bootstrap):
         cloud = points(result.survivors("loadings", CLOUD))
         for chosen, colour in ((~named, "#BBBBBB"), (named, BLUE)):
@@ -91,8 +95,11 @@ def factors(result: Any, x: int | str = 1, y: int | str = 2, *, ax: Axes | None 
         )
     ax.axhline(0, color=GREY, linewidth=0.6)
     ax.axvline(0, color=GREY, linewidth=0.6)
-    ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xlabel=canvas.label(solution.factors[pair[0]]))
-    ax.set_ylabel(canvas.label(solution.factors[pair[1]])) if pair[1:] else ax.set_yticks([])
+    ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xlabel=canvas.label(solution.factors[first]))
+    if second is None:
+        ax.set_yticks([])
+    else:
+        ax.set_ylabel(canvas.label(solution.factors[second]))
     return ax
 
 
@@ -124,10 +131,9 @@ def stability(boot: Any, *, ax: Axes | None = None) -> Axes:
     order = canvas.variable_rows(ax, boot.fit, sort=True)
     canvas.factor_bands(ax, boot.fit, order)
     shares = boot.item_stability[order]
-    bars = ax.barh(range(count), shares, 0.7, color=np.where(shares < 0.9, VERMILION, BLUE).tolist())
-    ax.bar_label(
-        bars, [f"{share:.0%}" * bool(share < 0.9) for share in shares], padding=2, fontsize=canvas.type_size(count)
-    )
+    bars = ax.barh(range(count), shares, 0.7, color=np.where(shares < UNSTABLE, VERMILION, BLUE).tolist())
+    labels = [f"{share:.0%}" if share < UNSTABLE else "" for share in shares]
+    ax.bar_label(bars, labels, padding=2, fontsize=canvas.type_size(count))
     ax.set(xlim=(0, 1), xlabel="Replicates in which the variable keeps its factor")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     return ax

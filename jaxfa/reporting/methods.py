@@ -10,7 +10,7 @@ from jaxfa.analysis.options import make_extractor
 from jaxfa.criteria import NAMED, Criterion
 from jaxfa.criteria._custom import UserFunction
 from jaxfa.dimensions.retention import Retention
-from jaxfa.display.cells import Style
+from jaxfa.display.cells import Style, counted
 from jaxfa.results.base import numbered
 from jaxfa.stability.bootstrap import Bootstrap
 from jaxfa.stability.jackknife import Jackknife
@@ -20,13 +20,13 @@ from jaxfa.stability.uncertainty import Interval, Uncertainty
 
 
 def paragraph(fit: Fit, retention: Retention | None, errors: Uncertainty | None, interval: Interval | None) -> str:
-    settings, noun = fit.settings, "component" if fit.settings.method == "pca" else "factor"
+    settings, noun = fit.settings, fit.settings.noun
     sentences = [f"We analysed {fit.source.description}."]
     if retention and "parallel" in retention.suggested:
         drawn = "{draws:,} {null} draws".format(**retention.settings)
         count = retention.suggested["parallel"]
-        sentences.append(f"Parallel analysis ({drawn}, 95th percentile) suggested {count} {noun}{'s' * (count != 1)}.")
-    extracted = f"We extracted {settings.factors} {noun}{'s' * (settings.factors > 1)}"
+        sentences.append(f"Parallel analysis ({drawn}, 95th percentile) suggested {counted(count, noun)}.")
+    extracted = f"We extracted {counted(settings.factors, noun)}"
     sentences.append(extracted + (f" by {METHODS[settings.method]}." if noun == "factor" else "."))
     if settings.rotation and settings.factors > 1:
         kept = "keeping a local minimum that we chose" if settings.minimum else "keeping the lowest minimum"
@@ -63,8 +63,9 @@ def call(fit: Fit, errors: Uncertainty | None, interval: Interval | None) -> str
     options |= {name: repr(value) for name, value in given.items() if value is not None}
     options |= (sample.options if sample else {}) | ({"optimizer": "OPTIMIZER"} if settings.optax else {})
     arguments = "".join(f"    {name}={value},\n" for name, value in options.items())
-    adopted = f".adopt({settings.minimum})" * bool(settings.minimum)
-    adopted += f".named{(*fit.factors,)}" * (fit.labels.factors != numbered("F", settings.factors))
+    adopted = f".adopt({settings.minimum})" if settings.minimum else ""
+    if fit.labels.factors != numbered("F", settings.factors):
+        adopted += f".named{tuple(fit.factors)}"
     lines = ["import jaxfa", "", f"fit = jaxfa.efa(\n    data,\n    {settings.factors},\n{arguments}){adopted}"]
     if errors is None or interval is None:
         return "\n".join([*lines, 'jaxfa.report(fit, "report.html")'])
@@ -78,18 +79,16 @@ def _errors(errors: Any) -> str:
     settings = errors.settings
     shared = f"align={settings.align!r}, start={settings.start!r}"
     if isinstance(errors, Bootstrap):
-        drawn = f"seed={settings.seed}" + ", parametric=True" * errors.parametric
+        drawn = f"seed={settings.seed}" + (", parametric=True" if errors.parametric else "")
         return f"jaxfa.bootstrap(fit, {settings.replicates}, {drawn}, {shared})"
     if isinstance(errors, Jackknife):
-        groups = f"groups={settings.replicates}, seed={settings.seed}, " * (errors.unit == "group")
+        groups = f"groups={settings.replicates}, seed={settings.seed}, " if errors.unit == "group" else ""
         return f"jaxfa.jackknife(fit, {groups}{shared})"
     assert isinstance(errors, Reweighted)
     fay = 1 - (errors.coefficients[0] * len(errors.coefficients)) ** -0.5 if errors.scheme == "brr" else 0
-    scheme = (
-        repr(errors.scheme) + f", fay={fay:.12g}" * bool(fay > 1e-9)
-        if errors.scheme
-        else f"scale={errors.coefficients.tolist()}"
-    )
+    scheme = repr(errors.scheme) if errors.scheme else f"scale={errors.coefficients.tolist()}"
+    if fay > 1e-9:
+        scheme += f", fay={fay:.12g}"
     return f"jaxfa.reweight(fit, {scheme}, {shared})"
 
 

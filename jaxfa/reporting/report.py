@@ -11,15 +11,15 @@ import jaxfa
 from jaxfa import plot
 from jaxfa.analysis.fit import Fit
 from jaxfa.display.cells import Style
-from jaxfa.display.files import Destination, check_destination, write
+from jaxfa.display.files import Destination, check_destination, delivered
 from jaxfa.display.markup import as_html
 from jaxfa.display.report import Report
 from jaxfa.errors import FitWarning, InputError, listed
+from jaxfa.plot.spread import UNSTABLE
 from jaxfa.reporting import methods, page
 from jaxfa.stability.bootstrap import Bootstrap
 from jaxfa.stability.uncertainty import Uncertainty
 
-UNSTABLE = 0.9  # the share of replicates in which a variable should keep its factor
 ABOUT_ROWS = ("Farthest rows", "Most influential")  # a page gets passed on, and row labels may name people
 
 
@@ -54,10 +54,7 @@ def report(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)  # they are all on the page
         text = _Writer(style).page(fit, result if isinstance(result, Uncertainty) else None, level, method, command)
-    if path is None:
-        return text
-    write(path, text)
-    return None
+    return delivered(text, path)
 
 
 class _Writer:
@@ -85,12 +82,10 @@ class _Writer:
         )
         sections["Methods"] = page.paragraph(methods.paragraph(fit, retention, errors, interval))
         sections["Methods"] += page.code(command or methods.call(fit, errors, interval))
-        flagged = f"{len(self.notes)} point{'s need' if len(self.notes) > 1 else ' needs'} attention." * bool(
-            self.notes
-        )
-        return page.page(
-            solution.title, f"{solution.facts['Extraction'].capitalize()}; {fit.n:,} cases. {flagged}", sections
-        )
+        lead = f"{solution.facts['Extraction'].capitalize()}; {fit.n:,} cases. "
+        if self.notes:
+            lead += f"{len(self.notes)} {'points need' if len(self.notes) > 1 else 'point needs'} attention."
+        return page.page(solution.title, lead, sections)
 
     def tried(self, name: str, verb: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         """A part that does not apply to this fit leaves a note, and not a hole in the rest."""

@@ -133,7 +133,7 @@ class Test(NamedTuple):
     def __str__(self) -> str:
         if np.isnan(self.statistic):
             return "none"
-        df = "" if np.isnan(self.df) else f" on {self.df:,.{2 * bool(self.df % 1)}f} df"
+        df = "" if np.isnan(self.df) else f" on {self.df:,.{2 if self.df % 1 else 0}f} df"
         return f"{self.statistic:z,.2f}{df}" + ("" if np.isnan(self.p_value) else f", {p_value(self.p_value)}")
 
 

@@ -5,7 +5,7 @@ from typing import Any, TypedDict, Unpack
 
 from jaxfa.display import markup
 from jaxfa.display.cells import Style
-from jaxfa.display.files import Destination, write
+from jaxfa.display.files import Destination, delivered
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, known_options, listed
 
@@ -44,28 +44,27 @@ class Printed:
         return str(self._shown(look))
 
     def to_markdown(self, path: Destination | None = None, **look: Unpack[Look]) -> str | None:
-        return _delivered(markup.as_markdown(self._shown(look)), path)
+        return delivered(markup.as_markdown(self._shown(look)), path)
 
     def to_latex(self, path: Destination | None = None, **look: Unpack[Look]) -> str | None:
         """Tables for the packages booktabs, graphicx and longtable."""
-        return _delivered(markup.as_latex(self._shown(look)), path)
+        return delivered(markup.as_latex(self._shown(look)), path)
 
     def to_html(self, path: Destination | None = None, **look: Unpack[Look]) -> str | None:
         """Tables that a word processor can open."""
-        return _delivered('<meta charset="utf-8">' * bool(path) + markup.as_html(self._shown(look)), path)
+        text = markup.as_html(self._shown(look))
+        return delivered(f'<meta charset="utf-8">{text}' if path else text, path)
 
     def to_csv(self, path: Destination | None = None, frame: str | None = None, **options: Any) -> str | None:
         """The numbers of `to_frame(frame, **options)`, to every digit."""
         text = markup.as_csv(self.to_frame(*filter(None, [frame]), **options))
-        return _delivered(text, path, "utf-8-sig")  # without the mark, Excel garbles accents
+        return delivered(text, path, "utf-8-sig")  # without the mark, Excel garbles accents
 
     def _shown(self, look: Look) -> Report:
         known_options(look, Look)
         options: dict[str, Any] = dict(look)
-        word, intervals = (
-            options.pop("table", None),
-            {name: options.pop(name) for name in ("level", "method") if name in look},
-        )
+        word = options.pop("table", None)
+        intervals = {name: options.pop(name) for name in ("level", "method") if name in look}
         if intervals and not hasattr(self, "INTERVALS"):
             raise InputError(f"{next(iter(intervals))} applies only to a bootstrap, a jackknife or standard errors.")
         report = self.report(Style(**options), **intervals)
@@ -80,10 +79,3 @@ class Printed:
 
     def _repr_html_(self) -> str:
         return markup.as_html(self.report(Style()))
-
-
-def _delivered(text: str, path: Destination | None, encoding: str = "utf-8") -> str | None:
-    if path is None:
-        return text
-    write(path, text, encoding)
-    return None

@@ -116,10 +116,11 @@ class Reliability(FromSource, Tabled):
         resamples = resamples_of(self.source, self._seed, None)
         if self.model and self.model.converged:
             boot = resample(self.model, count, self._seed, {})
-            model = boot.replicates.loadings, boot.replicates.phi, boot.replicates.uniquenesses
+            loadings, phi = boot.replicates.loadings, boot.replicates.phi
+            model = loadings, phi, boot.replicates.uniquenesses
             if self._hierarchy and boot.kept.any():
                 general = np.full((count, len(self.keys), 1), np.nan)
-                general[boot.kept] = self._hierarchy.of_replicates(*batch.take(model[:2], boot.kept)).loadings
+                general[boot.kept] = self._hierarchy.of_replicates(loadings[boot.kept], phi[boot.kept]).loadings
 
         def coefficients(numbers: np.ndarray) -> Coefficients:
             moments = resamples.moments(numbers)
@@ -151,7 +152,9 @@ class Reliability(FromSource, Tabled):
             "Sum": f"of the {_summed(self.source)}",
             "Alpha": f"{style.number(self.alpha)} ({self.band})",
         }
-        caption = "Coefficients" + f", with 95% intervals from {self._replicates} replicates" * bool(self._replicates)
+        caption = "Coefficients"
+        if self._replicates:
+            caption += f", with 95% intervals from {self._replicates} replicates"
         tables = {caption: style.table(self.coefficients, more=1), "Items": style.table(self.items)}
         return Report("Reliability", facts, tables, self.notes)
 

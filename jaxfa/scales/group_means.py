@@ -44,7 +44,7 @@ def group_means(scores: pd.DataFrame, groups: pd.Series, design: Design) -> "Gro
         pd.DataFrame(means, index, scores.columns),
         pd.DataFrame(np.sqrt(variances * sizes / np.where(sizes > 1, sizes - 1, np.nan)), index, scores.columns),
         pd.DataFrame(sizes.astype(int), index, ["n"]),
-        ("The F test does not hold with sampling weights, clusters or strata.",) * (not design.is_simple),
+        () if design.is_simple else ("The F test does not hold with sampling weights, clusters or strata.",),
     )
 
 

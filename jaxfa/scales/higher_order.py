@@ -12,7 +12,7 @@ from jaxfa.analysis.efa import fit_source
 from jaxfa.analysis.fit import METHODS, Fit
 from jaxfa.analysis.options import RotationOptions
 from jaxfa.analysis.source import load
-from jaxfa.core import Moments
+from jaxfa.core import Moments, Status
 from jaxfa.core.quantities import derive
 from jaxfa.criteria.names import CriterionLike
 from jaxfa.data.matrices import Correlations
@@ -116,11 +116,11 @@ class HigherOrder(Tabled):
         """For aligned first-order solutions. One whose second order fails is NaN."""
         if self.second is None:
             return _hierarchy(loadings, *_equal_loadings(phi))
-        refitter = self.second.refitter
+        refitter, n = self.second.refitter, self.second.source.moments.n
 
         def refit(numbers: np.ndarray) -> Any:
-            rest: Any = batch.repeat((self.second.source.moments.n, np.int32(0)), len(numbers))  # type: ignore[union-attr]
-            return refitter.refit(Moments(phi[numbers], *rest), refitter.full_effort)
+            cases, status = batch.repeat((n, np.int32(Status.OK)), len(numbers))
+            return refitter.refit(Moments(phi[numbers], cases, status), refitter.full_effort)
 
         refits = batch.in_chunks(refit, np.arange(len(phi)), refitter.extractor.layout.capacity, label="Second order")
         return _hierarchy(loadings, refits.loadings, refits.phi)
@@ -142,7 +142,7 @@ class HigherOrder(Tabled):
         higher, first = list(numbered("G", len(self.phi))), self.first
         rows = {"second_order": first.factors, "phi": higher}.get(name, first.variables)
         index = pd.Index(rows, name="variable" if name in ("loadings", "schmid_leiman") else "factor")
-        columns = higher + first.factors * (name == "schmid_leiman")
+        columns = higher + first.factors if name == "schmid_leiman" else higher
         return pd.DataFrame(getattr(of or self.estimate, name), index, columns, copy=True)
 
     def paths(self, least: float) -> Paths:
@@ -153,13 +153,14 @@ class HigherOrder(Tabled):
         )
 
     def report(self, style: Style) -> Report:
-        limits = self.interval()[:2] if self._bootstrap else ()
+        interval = self.interval() if self._bootstrap else None
 
         def cells(name: str) -> pd.DataFrame:
-            frames = [self._frame(name, of) for of in (self.estimate, *limits)]
-            return style.intervals(*frames) if limits else style.numbers(*frames)
+            if interval is None:
+                return style.numbers(self._frame(name))
+            return style.intervals(*(self._frame(name, of) for of in (self.estimate, interval.lower, interval.upper)))
 
-        suffix = ", with 95% percentile intervals" * bool(limits)
+        suffix = ", with 95% percentile intervals" if interval else ""
         tables = {f"Second-order loadings{suffix}": cells("second_order")}
         if len(self.phi) > 1:
             tables[f"Correlations of the higher factors{suffix}"] = below_diagonal(cells("phi"))

@@ -47,7 +47,7 @@ def refine(
             break
         steps.append(spare.iloc[:1])
     log = pd.concat([faults.iloc[:0], *steps]).reset_index().rename(index=lambda step: step + 1).rename_axis("step")
-    notes = (f"The rules do not yet hold. {stopped}. Consider fewer factors.",) * bool(stopped)
+    notes = (f"The rules do not yet hold. {stopped}. Consider fewer factors.",) if stopped else ()
     result = Refinement(fit, assignment, log, not stopped, notes + fit.notes)
     warn_once(result.notes, converged=fit.converged)
     return result

@@ -58,14 +58,12 @@ def reliability(
         raise InputError("threshold applies only to the scales of a fit.")
     else:
         raw = correlation in (None, "pearson") and not isinstance(items, Correlations) and not hasattr(items, "source")
-        source = _in_own_units(load(items, "covariance" if raw else correlation, "float64", options))
+        source = load(items, "covariance" if raw else correlation, "float64", options)
+        if _has_units(source):
+            source = source.again(correlation="covariance")
         result = _of_items(source, _keys(source, reverse), *settings)
     warn_once(result.notes)
     return result
-
-
-def _in_own_units(source: Source) -> Source:
-    return source.again(correlation="covariance") if _has_units(source) else source
 
 
 def _has_units(source: Source) -> bool:
@@ -89,8 +87,10 @@ def _of_items(source: Source, keys: np.ndarray, factors: int, replicates: int | 
     notes, model = list(source.notes), None
     if factors > 1:
         checked_factors(factors, len(keys), "ml")
-    if reason := source.no_inverse("Omega") or "Omega needs three or more items." * (len(keys) < 3):
+    if reason := source.no_inverse("Omega"):
         notes.append(reason)
+    elif len(keys) < 3:
+        notes.append("Omega needs three or more items.")
     else:
         unit_free = source.again(correlation="pearson") if source.correlation == "covariance" else source
         model = fit_source(unit_free, factors, "ml", "oblimin" if factors > 1 else None, None, {"seed": seed})

@@ -86,10 +86,8 @@ def _check_possible(
     from_the_model = components or uniquenesses.ndim == 2  # and so not from the sample's own matrix
     if method in NEED_INVERSE and not from_the_model and (reason := source.no_inverse(f"The method {method!r}")):
         raise InputError(f"{reason.removesuffix('.')}, or use the method 'bartlett'.")
-    if (
-        method in NEED_UNIQUENESSES
-        and (none := (uniquenesses if uniquenesses.ndim == 1 else uniquenesses.diagonal()) < 1e-9).any()
-    ):
+    variances = uniquenesses if uniquenesses.ndim == 1 else uniquenesses.diagonal()
+    if method in NEED_UNIQUENESSES and (none := variances < 1e-9).any():
         names = listed(np.array(labels.variables)[none])
         raise InputError(f"The method {method!r} divides by the uniquenesses, and {names} has none. Use 'regression'.")
     if (method != "regression" or components) and np.linalg.matrix_rank(loadings, rtol=1e-7) < loadings.shape[1]:
