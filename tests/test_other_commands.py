@@ -121,3 +121,13 @@ def test_scores_keep_identifiers_and_places_and_refuse_a_missing_code(run):
     assert (list(table["id"]), table["F1"][1]) == ([people[0], "", *people[1:]], "")
     Path("new.csv").write_text(Path("new.csv").read_text().replace("NA,3", "NA,-99"))
     assert "'x1' is far beyond" in run("score new.csv --fit fit.json")[2]
+
+
+@pytest.mark.parametrize(
+    ("option", "resample"), [("--jackknife", jaxfa.jackknife), ("--bootstrap 20", lambda fit: jaxfa.bootstrap(fit, 20))]
+)
+def test_cfa_resamples_though_it_has_fewer_options_than_fit(run, option, resample):
+    model = "visual=~x1+x2+x3;textual=~x4+x5+x6"
+    errors = resample(jaxfa.cfa(model, NINE))
+    code, out, _ = run(f"cfa example:holzinger9 --model {model} {option} --json")
+    assert (code, json.loads(out)[errors.NAME]) == (0, errors.to_dict())

@@ -70,7 +70,7 @@ def resampled(fit: Any, options: Namespace) -> Any:
     if given(options, "reweight"):
         return jaxfa.reweight(fit, options.reweight, fay=options.fay, **shared)
     if options.jackknife:
-        groups = given(options, "groups", "seed") if options.groups is not None else {}
+        groups = given(options, "groups", "seed") if given(options, "groups") else {}
         return jaxfa.jackknife(fit, **groups, **shared)
     return jaxfa.standard_errors(fit, method=options.errors) if given(options, "errors") else None
 
