@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self, TypedDict
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from jaxfa.data.coding import Coding
 from jaxfa.data.columns import Patterns, select
-from jaxfa.data.design import PARTS, Design, by_row, checked_design, counted_rows, design_columns
+from jaxfa.data.design import PARTS, Design, by_row, checked_design, counted_rows, design_columns, names_columns
 from jaxfa.data.frames import as_numbers, as_pandas
 from jaxfa.data.screening import codes_by_column, suspects, without_codes
 from jaxfa.errors import InputError, choice, flag, listed
@@ -50,13 +51,21 @@ class Sample:
     kept: np.ndarray  # which of those are analysed
     options: dict[str, str]  # as Python, for a report to repeat
 
+    @cached_property
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.values).any())
+
+    @cached_property
+    def distinct_counts(self) -> pd.Series:
+        """How many different values each variable has."""
+        return pd.DataFrame(self.values, columns=list(self.variables)).nunique()
+
     def select(self, names: Sequence[str]) -> Self:
         """Some of the variables, in the same rows but for any that have none of them."""
         values, options = self.values[:, [self.variables.index(name) for name in names]], self.options
         if len(names) < len(self.variables):
-            options = {name: text for name, text in options.items() if name != "exclude"} | {
-                "columns": repr(list(names))
-            }
+            options = {name: text for name, text in options.items() if name != "exclude"}
+            options["columns"] = repr(list(names))
         some = replace(
             self, values=values, variables=tuple(names), notes=(), given=self.given[list(names)], options=options
         )
@@ -88,13 +97,17 @@ class Sample:
         values = by_row(name, values, self.index if np.size(values) == len(self.index) else self.given.index)
         return values if len(values) == len(self.index) else values[self.kept]
 
+    def marginals(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weighted mean and variance of each variable, dividing by n."""
+        weights = self.design.row_weights[:, None] * ~np.isnan(self.values)
+        means = np.average(np.nan_to_num(self.values), 0, weights)
+        return means, np.average(np.nan_to_num(self.values - means) ** 2, 0, weights)
+
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
-        """The weighted mean and standard deviation of each variable."""
-        values = self.values
-        weights = self.design.row_weights[:, None] * ~np.isnan(values)
-        means = np.average(np.nan_to_num(values), 0, weights)
-        cases = self.design.cases @ ~np.isnan(values)
-        return means, np.sqrt(np.average(np.nan_to_num(values - means) ** 2, 0, weights) * cases / (cases - 1))
+        """The weighted mean and standard deviation of each variable, dividing by n - 1."""
+        means, variances = self.marginals()
+        cases = self.design.cases @ ~np.isnan(self.values)
+        return means, np.sqrt(variances * cases / (cases - 1))
 
 
 def chosen_columns(data: Any, options: DataOptions) -> tuple[pd.DataFrame, dict[str, pd.DataFrame], Coding]:
@@ -102,11 +115,8 @@ def chosen_columns(data: Any, options: DataOptions) -> tuple[pd.DataFrame, dict[
     frame = as_pandas(data)
     given = {part: options.get(part) for part in PARTS}
     parts, taken = design_columns(frame, given, labelled=isinstance(data, pd.DataFrame))
-    names = [
-        name
-        for name in select(list(frame.columns), options.get("columns"), options.get("exclude"))
-        if name not in taken
-    ]
+    selected = select(list(frame.columns), options.get("columns"), options.get("exclude"))
+    names = [name for name in selected if name not in taken]
     check_variables(len(names))
     codes = codes_by_column(options.get("missing_codes"), list(frame.columns))
     columns = without_codes(frame if names == list(frame.columns) else frame[names], codes)
@@ -163,12 +173,9 @@ def _written(options: DataOptions) -> dict[str, str]:
             return repr(value)
         if isinstance(value, Mapping):
             return "{" + ", ".join(f"{str(key)!r}: {text(name, part)}" for key, part in value.items()) + "}"
-        names = name == "replicate_weights" and isinstance(value, list | tuple) and isinstance(value[0], str)
-        return (
-            name.upper()
-            if name in PARTS and not names
-            else repr(np.asarray(list(value) if np.iterable(value) else value).tolist())
-        )
+        if name in PARTS and not names_columns(name, value):
+            return name.upper()
+        return repr(np.asarray(list(value) if np.iterable(value) else value).tolist())
 
     return {name: text(name, value) for name, value in options.items() if value is not None}
 
