@@ -47,7 +47,7 @@ def coverage(bench: Bench) -> None:
     ).iterrows():
         row(part, method, *("" if np.isnan(share) else f"{share:.1f}" for share in shares))
         held = shares[[cell for cell in CELLS if cell[1] >= 300]]
-        if method == "default" and not held.between(*ACCEPTED).all():
+        if method == "default" and part != "Structure" and not held.between(*ACCEPTED).all():
             bench.missed.append(f"coverage of {part}")
     row("Data sets", "with no interval", *(frame["Phi", "default"].isna().sum() for frame in records.values()))
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from jax import lax
 
 from jaxfa import batch
-from jaxfa.batch import chunks
+from jaxfa.batch import chunks, kernels
 from jaxfa.batch.lanes import lanes_last
 from tests.support import assert_close
 
@@ -41,7 +41,7 @@ FUNCTIONS = {
 }
 
 
-@pytest.mark.parametrize("hints", [False, True])
+@pytest.mark.parametrize("hints", sorted({False, kernels.NEEDED}))
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_lanes_last_changes_no_result(name, hints):
     stack, function = np.random.default_rng(0).normal(size=(4, 23, 3)), jax.vmap(FUNCTIONS[name])
@@ -54,6 +54,15 @@ def test_lanes_last_changes_no_result(name, hints):
 
 def grown(matrix):
     return lax.while_loop(lambda grown: grown.sum() < 1e9, lambda grown: jnp.exp(matrix) @ grown, matrix)
+
+
+def cancelled(row, unused):
+    return lax.while_loop(lambda grown: grown.sum() < 100, lambda grown: 2 * grown + (unused > unused), row)
+
+
+def test_a_loop_may_have_no_use_for_an_argument():
+    found = batch.apply(cancelled, (np.ones((16, 3)), np.ones((16, 3), int)), (), batch.Layout(16, 16, "float64"))
+    assert_close(found, 64)
 
 
 def test_a_loop_over_large_arrays_compiles_as_one_kernel():

@@ -114,7 +114,7 @@ def test_the_default_interval_is_debiased_only_where_factors_correlate(boot):
     assert_close(default.lower.loadings, percentile.lower.loadings, 0)
     assert_close(default.upper.uniquenesses, percentile.upper.uniquenesses, 0)
     assert "Factor correlations, with 95% debiased intervals" in str(boot)
-    assert jaxfa.bootstrap(jaxfa.efa(NINE, 3, rotation="varimax"), 20).method_for("structure") == "percentile"
+    assert jaxfa.bootstrap(jaxfa.efa(NINE, 3, rotation="varimax"), 20).method_for("phi") == "percentile"
 
 
 def test_the_debiased_interval_follows_its_definition(boot):
@@ -128,8 +128,9 @@ def test_the_debiased_interval_follows_its_definition(boot):
 
 
 def test_debiased_limits_are_possible_values():
-    boot = quietly(jaxfa.bootstrap, quietly(jaxfa.efa, NINE[:80], 3), 1000, start="warm")
-    assert boot.interval().upper.structure.max() == pytest.approx(1)
+    data = jaxfa.Population(np.kron(np.eye(2), [[0.7], [0.6], [0.6]]), 0.8).sample(100)
+    boot = quietly(jaxfa.bootstrap, quietly(jaxfa.efa, data, 2), 1000, start="warm")
+    assert boot.interval(0.999).upper.phi[0, 1] == 1
 
 
 def test_the_debiased_interval_finds_correlations_that_the_percentile_one_misses():

@@ -11,6 +11,7 @@ from jax import Array, lax
 from jax.extend.core import jaxprs_in_params
 from jax.sharding import Mesh, PartitionSpec
 
+from jaxfa.batch import kernels
 from jaxfa.batch.chunks import available_cores
 from jaxfa.batch.devices import Placement
 from jaxfa.batch.lanes import lanes_last
@@ -34,7 +35,13 @@ class Plan(NamedTuple):
 
     @classmethod
     def of(cls, function: Callable, options: dict[str, Any], layout: Layout, place: Placement) -> "Plan":
-        plan = cls(function, tuple(options.items()), layout.solver and layout.lanes > 1, place.on_cpu, layout.lanes)
+        plan = cls(
+            function,
+            tuple(options.items()),
+            layout.solver and layout.lanes > 1,
+            place.on_cpu and kernels.NEEDED,
+            layout.lanes,
+        )
         return plan if place.on_cpu else plan._replace(lanes=None, numbers=array_size())
 
 

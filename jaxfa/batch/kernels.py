@@ -1,7 +1,7 @@
 """Telling XLA where its kernels should begin and end on a CPU.
 
-Left alone it launches a hundred kernels in each turn of a solver's loop, and repeats the work of whatever it fuses into
-a product. Both hints are attributes of a call, which a version of XLA that does not know them ignores.
+Left alone, that of JAX 0.10 launches a hundred kernels in each turn of a solver's loop, and repeats the work that it
+fuses into a product. Both hints are undocumented attributes of a call. Later versions do nearly as well without them.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ import jax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import JaxprEqn, jaxprs_in_params
 
+NEEDED = jax.__version_info__ < (0, 11)
 ELEMENTWISE = {
     *("add", "add_any", "sub", "mul", "div", "neg", "abs", "sign", "max", "min", "pow", "integer_pow", "square"),
     *("sqrt", "rsqrt", "exp", "log", "log1p", "erf", "is_finite", "convert_element_type", "stop_gradient"),
@@ -30,8 +31,12 @@ def unfused(function: Callable, *arguments: Any) -> Any:
 
 
 def as_one_kernel(function: Callable, *arguments: Any) -> list[Any]:
-    first, *rest = jax.jit(function)(*arguments)
-    return [set_xla_metadata(first, inlineable="false", xla_cpu_small_call="true"), *rest]
+    def tagged(function: Callable, *arguments: Any, **attributes: str) -> list[Any]:
+        first, *rest = jax.jit(function)(*arguments)
+        return [set_xla_metadata(first, inlineable="false", **attributes), *rest]
+
+    # XLA aborts if it finds that the kernel has no use for an argument. Passing it to an inner call is a use.
+    return tagged(lambda *arguments: tagged(function, *arguments), *arguments, xla_cpu_small_call="true")
 
 
 def operations(equation: JaxprEqn) -> set[str]:

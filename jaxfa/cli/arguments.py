@@ -113,13 +113,17 @@ def _resampling(command: argparse.ArgumentParser) -> None:
     add("--groups", type=int, metavar="G", help="with --jackknife, leave out each of G random groups instead")
     add(
         "--interval",
-        choices=("auto", "percentile", "debiased", "normal", "bca"),
+        choices=("auto", "percentile", "normal", "bca"),
         help="for the bootstrap (default auto)",
     )
     add("--level", type=float, help="of the intervals (default 0.95)")
     add("--align", choices=("permutation", "procrustes"), help="how replicates are matched to the estimate")
     add("--start", choices=("auto", "warm", "cold"), help="where replicates start (default auto)")
-    add("--device", choices=("cpu", "gpu", "tpu"), help="where replicates are fitted (default: whatever JAX finds)")
+    add(
+        "--device",
+        choices=("cpu", "gpu", "tpu"),
+        help="where replicates are fitted (default: for a long run, what JAX finds)",
+    )
     add("--threads", type=int, metavar="N", help="default: one for each core")
 
 

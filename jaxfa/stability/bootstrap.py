@@ -260,10 +260,10 @@ class Bootstrap(Resampled):
             else super()._limit(method, probability, quantity)
         )
 
-    def _reach(self, probability: float, quantity: str) -> np.ndarray:
+    def _reach(self, probability: float) -> np.ndarray:
         """The replicates have been shrunk once more than the estimate has."""
-        mean = getattr(self.fit, quantity) + getattr(self.bias, quantity)
-        return (self._store.distribution(quantity).quantile(probability) - mean) / self._shrinkage
+        mean = self.fit.phi + self.bias.phi
+        return (self._store.distribution("phi").quantile(probability) - mean) / self._shrinkage
 
     def _bca_probability(self, probability: float, quantity: str) -> np.ndarray:
         """Efron's (1987) adjustment of a tail probability for the bias and skew of each cell."""

@@ -159,18 +159,15 @@ class Resampled(Uncertainty):
     def _limit(self, method: str, probability: float, quantity: str) -> np.ndarray:
         if method != "debiased":
             return super()._limit(method, probability, quantity)
-        centre = getattr(self.fit, quantity) - getattr(self.bias, quantity) / self._shrinkage
-        limit = centre + self._reach(probability, quantity) / self._shrinkage
-        most = 1 if quantity == "phi" else np.sqrt(self.fit.matrix.diagonal())[:, None]
-        return limit.clip(-most, most)
+        return (self.fit.phi + (self._reach(probability) - self.bias.phi) / self._shrinkage).clip(-1, 1)
 
     @property
     def _debiases(self) -> bool:
         return isinstance(self.fit, Fit) and self.fit.has_phi
 
-    def _reach(self, probability: float, quantity: str) -> np.ndarray:
-        """How far a quantile of the estimate lies from its mean."""
-        return self._critical_value(probability) * getattr(self.se, quantity)
+    def _reach(self, probability: float) -> np.ndarray:
+        """How far a quantile of the estimate of Phi lies from its mean."""
+        return self._critical_value(probability) * self.se.phi
 
     @cached_property
     def _shrinkage(self) -> float:

@@ -16,9 +16,6 @@ from jaxfa.errors import InputError, choice, number_between
 from jaxfa.results.base import Estimates
 from jaxfa.results.printing import Printed
 
-# Sampling error draws rotated factors toward being uncorrelated, so by default these are corrected for it.
-SHRUNKEN = ("phi", "structure")
-
 
 class Interval(NamedTuple):
     lower: Any
@@ -57,7 +54,7 @@ class Uncertainty(Printed):
         """The kind of interval that a quantity gets."""
         if method not in (None, "auto"):
             return str(method)
-        return "debiased" if quantity in SHRUNKEN and self._debiases else self.INTERVALS[0]
+        return "debiased" if quantity == "phi" and self._debiases else self.INTERVALS[0]
 
     def caption(self, interval: Interval, quantity: str = "loadings") -> str:
         kind = self.method_for(quantity, interval.method).replace("bca", "BCa")
