@@ -2,38 +2,42 @@
 
 from functools import partial
 
+import jax.numpy as jnp
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 import jaxfa
 from benchmarks.bench import SHAPES, Bench, duration, header, row, seconds
+from jaxfa import batch
 from jaxfa.stability.bootstrap import resamples_of
 
 
 def stages(bench: Bench) -> None:
-    square = np.random.default_rng(0).normal(size=(1000, 1000))
-    with threadpool_limits(1):
-        rate = 2 * 1000**3 / seconds(lambda: square @ square, repeats=9)
-        header(
-            f"Stages on one core, whose float64 products run at {rate / 1e9:.0f} GFLOP/s",
-            "Data",
-            "Stage",
-            "Iterations",
-            "Time",
-            "Limit",
-            "Over it",
-        )
-        for name in SHAPES:
-            for stage, iterations, time, operations in measured(jaxfa.read(bench.file(name)), SHAPES[name][2]):
-                limit = operations / rate
-                row(
-                    name,
-                    stage,
-                    iterations,
-                    duration(time),
-                    duration(limit),
-                    f"{time / limit:.{int(time < 10 * limit)}f}x",
-                )
+    rates = {dtype: best_rate(dtype) for dtype in ("float64", "int8")}
+    title = "Stages on one core, whose products run at {:.0f} GFLOP/s, and at {:.0f} in bytes"
+    header(
+        title.format(*(rate / 1e9 for rate in rates.values())),
+        "Data",
+        "Stage",
+        "Iterations",
+        "Time",
+        "Limit",
+        "Over it",
+    )
+    for name in SHAPES:
+        data = jaxfa.read(bench.file(name))
+        for stage, iterations, time, operations in measured(data, SHAPES[name][2]):
+            in_bytes = stage.startswith("draws") and not (data % 1).any(axis=None)
+            limit = operations / rates["int8" if in_bytes else "float64"]
+            row(name, stage, iterations, duration(time), duration(limit), f"{time / limit:.{int(time < 10 * limit)}f}x")
+
+
+def best_rate(dtype: str) -> float:
+    square = np.random.default_rng(0).integers(0, 5, (1, 1024, 1024)).astype(dtype)
+    return 2 * 1024**3 / seconds(partial(batch.apply, _square, (square,), (), batch.Layout(1, 1, "float64", False)), 9)
+
+
+def _square(matrix):
+    return jnp.matmul(matrix, matrix.T, preferred_element_type=jnp.promote_types(matrix.dtype, "int32"))
 
 
 def measured(data, factors: int) -> list[tuple[str, str, float, float]]:

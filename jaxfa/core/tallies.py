@@ -113,4 +113,5 @@ def tally(values: Array, weights: Array, estimate: Array, scale: Array | None) -
 def _bin(deviations: AnyArray, scale: AnyArray) -> AnyArray:
     xp = namespace(deviations)
     ratios = xp.nan_to_num(deviations / scale).clip(-1e6, 1e6).astype("float32")
-    return (xp.arcsinh(ratios) * BINS_PER_E_FOLD + BINS // 2).clip(0, BINS - 1).astype("int32")
+    arcsinh = xp.sign(ratios) * xp.log(abs(ratios) + xp.sqrt(ratios**2 + 1))  # XLA's own is ten times as slow
+    return (arcsinh * BINS_PER_E_FOLD + BINS // 2).clip(0, BINS - 1).astype("int32")

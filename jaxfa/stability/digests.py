@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -26,6 +26,8 @@ class Digest(NamedTuple):
 
 
 class Digester(Protocol):
+    FEWEST: ClassVar[int]  # replicates that are worth digesting together
+
     def digest(self, refits: Any, numbers: np.ndarray, count: int) -> tuple[Any, Any]:
         """Of the first `count`; the rest are padding. This only queues the work, and `finish` waits for it."""
 
@@ -42,6 +44,8 @@ class Keeper:
     """Keeps the replicates whole, or some function of them."""
 
     function: Callable[[Any], Any] | None = None
+
+    FEWEST: ClassVar[int] = 1
 
     def digest(self, refits: Any, numbers: np.ndarray, count: int) -> tuple[Any, Any]:
         return refits, None

@@ -60,7 +60,7 @@ class Job:
         """Many replicates, on every core, device and process that the settings name."""
         settings, into = self.settings, into or batch.Gathering(len(numbers))
         with batch.using(settings.device):
-            solve, size = self._way(len(numbers))
+            solve, size = self._way(len(numbers), digester)
 
             def work(chunk: np.ndarray) -> Digest:
                 return joined([solve(digester, block) for block in batch.blocks(chunk, size)])
@@ -78,13 +78,14 @@ class Job:
         """A function of a stack of replicates in NumPy, for many of them, in this process alone."""
         return self.on(self.settings.device.local()).run(numbers, Keeper(function)).each.value
 
-    def _way(self, count: int) -> tuple[Callable[[Digester, np.ndarray], Digest], int]:
+    def _way(self, count: int, digester: Digester) -> tuple[Callable[[Digester, np.ndarray], Digest], int]:
         """How to solve a block, and its size. A search among starts, or among passes, needs the host to choose."""
         layout, warm = self.refitter.layout, isinstance(self.refitter, Refitter) and self.check.start == "warm"
         if warm and not batch.placement().shares_host_arrays:
             size = min(self.resamples.at_once(), layout.width(min(self.settings.chunk_size or count, count)))
             return partial(self._hastily, width=size), size
-        return self._patiently, layout.capacity if batch.placement().on_cpu else -(-layout.capacity // STARTS_EACH)
+        size = layout.capacity if batch.placement().on_cpu else layout.capacity // STARTS_EACH
+        return self._patiently, max(size, digester.FEWEST)
 
     def _patiently(self, digester: Digester, numbers: np.ndarray) -> Digest:
         return digester.finish(digester.digest(self.refits(numbers), numbers, len(numbers)), len(numbers))

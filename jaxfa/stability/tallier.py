@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import numpy as np
 
 from jaxfa import batch
 from jaxfa.core.status import usable
-from jaxfa.core.tallies import tally
+from jaxfa.core.tallies import BINS, tally
 from jaxfa.fitting.refitter import Refits
 from jaxfa.results.measures import congruence
 from jaxfa.stability.digests import Digest, Tallies
@@ -68,6 +68,8 @@ class Measures:
 class Tallier:
     measures: Measures
     scales: dict[str, Any]  # of the bins of each measure that is tallied
+
+    FEWEST: ClassVar[int] = BINS // 4  # or most of the time would go to empty bins
 
     @classmethod
     def piloted(cls, measures: Measures, names: list[str], pilot: Callable[[], dict[str, np.ndarray]]) -> Self:
