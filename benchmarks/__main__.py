@@ -28,6 +28,7 @@ from jaxfa.batch.chunks import available_cores
 SUITES = {
     "bootstrap": resampling.bootstrap,
     "startup": startup.startup,
+    "commands": startup.commands,
     "scaling": resampling.scaling,
     "rotation": rotation.random_starts,
     "errors": rotation.errors,

@@ -9,8 +9,22 @@ from functools import partial
 from pathlib import Path
 
 import jaxfa
-from benchmarks.bench import Bench, duration, header, once, row, seconds
+from benchmarks.bench import Bench, duration, header, once, row, seconds, simulate
 
+COMMANDS = (
+    "check",
+    "retain",
+    "fit -k K",
+    "fit -k K --bootstrap 1000",
+    "fit -k K+2 --bootstrap 1000",
+    "fit -k K --jackknife",
+    "fit -k K --errors sandwich",
+    "fit -k K --correlation polychoric --rotation geomin",
+    "fit -k K --report PAGE",
+    "score -k K",
+    "reliability --bootstrap 1000",
+    "cfa --model MODEL",
+)
 FIRST_FIT = """
 import sys, time
 from jaxfa import efa, read
@@ -26,20 +40,10 @@ def startup(bench: Bench) -> None:
     baseline = each and each * 2000
     header("Waiting times on bfi", "Job", "jaxfa", "Baseline", "Over baseline")
 
-    def command(*options: str) -> tuple[float, float]:
-        """Seconds with an empty cache, and then with that cache."""
-        with tempfile.TemporaryDirectory() as cache:
-            run = partial(
-                subprocess.run,
-                [sys.executable, "-m", "jaxfa", "fit", str(file), "--factors", "5", *options],
-                env=os.environ | {"JAXFA_CACHE_DIR": cache},
-                capture_output=True,
-                check=True,
-            )
-            return once(run), once(run)
-
     for name, options in {"jaxfa fit --bootstrap 2000": ("--bootstrap", "2000"), "jaxfa fit": ()}.items():
-        empty, warm = map(statistics.median, zip(*(command(*options) for _ in range(3)), strict=True))
+        empty, warm = map(
+            statistics.median, zip(*(command("fit", file, "--factors", 5, *options) for _ in range(3)), strict=True)
+        )
         peer = baseline if options else None
         row(f"`{name}`, empty cache", duration(empty), duration(peer), bench.ratio(name, peer, empty, 3))
         row(f"`{name}`, warm cache", duration(warm), duration(peer), bench.ratio(name, peer, warm))
@@ -49,6 +53,36 @@ def startup(bench: Bench) -> None:
             bench.missed.append(f"first fit, {name} cache")
         row(f"`efa`, first call after the import, {name} cache (target {target} s)", duration(first), "", "")
     row("`efa`, later calls", duration(seconds(partial(jaxfa.efa, jaxfa.read(file), 5), repeats=9)), "", "")
+
+
+def commands(bench: Bench) -> None:
+    files = {
+        "250 x 14, 3 weak": (bench.saved("weak", simulate(250, 14, 3, strength=0.4, seed=1)), 14, 3),
+        "20,000 x 70, 7": (bench.saved("large", simulate(20_000, 70, 7, seed=1)), 70, 7),
+    }
+    header("Each command with an empty cache, and with a warm one", "Command", *files)
+    for job in COMMANDS:
+        cells = []
+        for file, variables, factors in files.values():
+            items = [" + ".join(f"item{item}" for item in range(first, variables, factors)) for first in range(factors)]
+            (model := bench.scratch / "model.txt").write_text(
+                "\n".join(f"f{n} =~ {one}" for n, one in enumerate(items))
+            )
+            given = {"K": factors, "K+2": factors + 2, "MODEL": model, "PAGE": bench.scratch / "page.html"}
+            verb, *options = (given.get(word, word) for word in job.split())
+            cells.append(", ".join(map(duration, command(verb, file, *options))))
+        row(f"`{job}`", *cells)
+
+
+def command(*words: object) -> tuple[float, float]:
+    """Seconds with an empty cache, and then with that cache."""
+    with tempfile.TemporaryDirectory() as cache:
+        arguments, environment = (
+            [sys.executable, "-m", "jaxfa", *map(str, words)],
+            os.environ | {"JAXFA_CACHE_DIR": cache},
+        )
+        run = partial(subprocess.run, arguments, env=environment, capture_output=True, check=True)
+        return once(run), once(run)
 
 
 def first_fit(file: Path, *, warm: bool) -> float:

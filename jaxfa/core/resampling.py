@@ -20,8 +20,11 @@ class Urns(NamedTuple):
 
 def bootstrap_counts(seed: Any, replicate: Any, n: int, urns: Urns | None = None) -> Array:
     """How many times one replicate draws each of n rows."""
+    # Threefry gives independent streams for any distinct keys, so the two numbers can be the key.
+    # Its four-word form fills an array twice as fast as JAX's default. So does Philox, which JAX 0.10 cannot shard.
+    key = jax.random.wrap_key_data(jnp.array([seed, replicate, 0, 0], jnp.uint32), impl="threefry4x32")
     # One word a draw is twice as fast as `randint`. It favours no row by more than n parts in 2**32.
-    words = jax.random.bits(_key(seed, replicate), (n if urns is None else len(urns.first),), jnp.uint32)
+    words = jax.random.bits(key, (n if urns is None else len(urns.first),), jnp.uint32)
     drawn = words % n if urns is None else jnp.asarray(urns.tickets)[urns.first + words % urns.size]
     counts = jnp.zeros(n, jnp.int32).at[drawn].add(1, mode="promise_in_bounds")
     return counts if urns is None else counts[urns.ticket_of_row]
@@ -30,15 +33,11 @@ def bootstrap_counts(seed: Any, replicate: Any, n: int, urns: Urns | None = None
 @full_precision
 def normal_covariances(seed: Any, replicate: Any, root: Array, n: Any) -> Array:
     """The covariances of n normal rows whose true ones are `root @ root.T`, by Bartlett's decomposition."""
-    first, second = jax.random.split(_key(seed, replicate))
+    # The four-word form would make the gamma sampler a hundred times as slow.
+    key = jax.random.wrap_key_data(jnp.array([seed, replicate], jnp.uint32), impl="threefry2x32")
+    first, second = jax.random.split(key)
     degrees = (n - 1 - jnp.arange(len(root))).astype(root.dtype)
     lengths = jnp.sqrt(jax.random.chisquare(first, jnp.maximum(degrees, 1), dtype=root.dtype))
     triangle = jnp.tril(jax.random.normal(second, root.shape, root.dtype), -1) + jnp.diag(lengths)
     half = root @ (triangle * (degrees > 0))
     return half @ half.T / degrees[0]
-
-
-def _key(seed: Any, replicate: Any) -> Array:
-    # Threefry gives independent streams for any distinct keys, so the two numbers can be the key.
-    # Its four-word form is twice as fast as JAX's default. Philox is no slower, but JAX 0.10 cannot shard it.
-    return jax.random.wrap_key_data(jnp.array([seed, replicate, 0, 0], jnp.uint32), impl="threefry4x32")
