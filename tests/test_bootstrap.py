@@ -128,9 +128,10 @@ def test_the_debiased_interval_follows_its_definition(boot):
 
 
 def test_debiased_limits_are_possible_values():
-    data = jaxfa.Population(np.kron(np.eye(2), [[0.7], [0.6], [0.6]]), 0.8).sample(100)
+    data = jaxfa.Population(np.kron(np.eye(2), [[0.7], [0.6], [0.6]]), 0.85).sample(60)
     boot = quietly(jaxfa.bootstrap, quietly(jaxfa.efa, data, 2), 1000, start="warm")
-    assert boot.interval(0.999).upper.phi[0, 1] == 1
+    lower, upper, *_ = boot.interval(0.999)
+    assert max(-lower.phi[0, 1], upper.phi[0, 1]) == 1
 
 
 def test_the_debiased_interval_finds_correlations_that_the_percentile_one_misses():

@@ -5,7 +5,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import lru_cache
 from itertools import islice
@@ -23,6 +23,7 @@ from jaxfa.batch.trees import blocks, length, take
 Result = TypeVar("Result")
 
 SECONDS_BEFORE_PROGRESS = 2
+SECONDS_BETWEEN_LOOKS = 0.2
 CHUNKS_AHEAD = 3  # for each thread
 THREADS_FOR_ACCELERATORS = 4  # they only keep its queue full
 
@@ -118,6 +119,9 @@ def each_chunk(
         submitted = (pool.submit(work, chunk) for chunk in chunks)
         pending = deque(islice(submitted, CHUNKS_AHEAD * threads))
         for chunk in chunks:
+            # Ctrl-C does not end an endless wait on Windows, or once polars has set its own handler.
+            while not wait([pending[0]], SECONDS_BETWEEN_LOOKS).done:
+                pass
             yield chunk, pending.popleft().result()
             pending.extend(islice(submitted, 1))
             bar.update(len(chunk))

@@ -286,8 +286,8 @@ class Bootstrap(Resampled):
         drawn = "normal samples"
         if not self.parametric:
             design = self.fit.source.rows[0].design
-            drawn = "replicates" + " of whole clusters" * (design.clusters is not None)
-            drawn += " within strata" * (design.strata is not None)
+            drawn = "replicates" if design.clusters is None else "replicates of whole clusters"
+            drawn += "" if design.strata is None else " within strata"
         return f"{len(self.status):,} {drawn} (seed {self.settings.seed})"
 
     def _by_variable(self) -> list[pd.DataFrame]:

@@ -92,7 +92,7 @@ def compare_groups(
     if len(labels) != 2 or (places < 0).any():
         raise InputError(
             f"groups must give every row one of two labels, but it has {listed(labels)}"
-            + ", and gaps." * bool((places < 0).any())
+            + (", and gaps." if (places < 0).any() else "")
         )
     sample, places = sample.expanded(), places.repeat(sample.design.cases)
     source = fit.source.of(replace(sample, values=_within_groups(fit, sample, places)))
@@ -110,7 +110,9 @@ def compare_groups(
     failed = np.isnan(shuffled).any(axis=(1, 2, 3))
     null = [measures.matched_congruence(other, _matched(one, first)) for one, other in shuffled[~failed]]
     table = pd.DataFrame(measures.congruences(first, second), pd.Index(fit.factors, name="factor"), fit.factors)
-    notes = [f"{failed.sum():,} shuffles had a group that could not be fitted, and were dropped."] * bool(failed.any())
+    notes = []
+    if failed.any():
+        notes.append(f"{failed.sum():,} shuffles had a group that could not be fitted, and were dropped.")
     if _largest_shift(source.rows[0].values, places) > NOTABLE_SHIFT:
         notes.append("The groups differ in level, which ordinal items cannot be rid of, so the p-value is too large.")
     result = Comparison(

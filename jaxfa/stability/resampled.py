@@ -147,7 +147,7 @@ class Resampled(Uncertainty):
         alignment = "signed permutation" if self.settings.align == "permutation" else "Procrustes rotation"
         heywood = f"; {count:,} with a Heywood case kept" if (count := self.counts["heywood"]) else ""
         repaired = f"; {count:,} with a repaired matrix" if (count := self.repaired[self.kept].sum()) else ""
-        aligned = f", aligned by {alignment}" * isinstance(self.fit, Fit)
+        aligned = f", aligned by {alignment}" if isinstance(self.fit, Fit) else ""
         return f"{self._design()}{aligned}{heywood}{repaired}"
 
     def _bias(self, quantity: str) -> np.ndarray:

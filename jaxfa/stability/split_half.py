@@ -87,7 +87,7 @@ class SplitHalf(Tabled):
     @property
     def notes(self) -> tuple[str, ...]:
         reasons = Status.reasons(self.status)
-        return (f"Some of the {len(self.status):,} splits were dropped: {reasons}.",) * bool(reasons)
+        return (f"Some of the {len(self.status):,} splits were dropped: {reasons}.",) if reasons else ()
 
     @property
     def by_factor(self) -> pd.DataFrame:
