@@ -98,10 +98,11 @@ def test_progress_shows_only_when_wanted(monkeypatch, capsys):
 
 
 def test_ctrl_c_stops_the_workers_within_their_chunks():
-    started, before = [], threading.active_count()
+    started, workers = [], set()
 
     def endless(chunk):
         started.append(chunk)
+        workers.add(threading.current_thread())
         if chunk[0] == 0:
             time.sleep(0.2)
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
@@ -113,4 +114,4 @@ def test_ctrl_c_stops_the_workers_within_their_chunks():
     with pytest.raises(KeyboardInterrupt):
         batch.in_chunks(endless, np.arange(100), 1, threads=2)
     assert len(started) <= 4
-    assert threading.active_count() <= before
+    assert not any(worker.is_alive() for worker in workers)

@@ -128,7 +128,7 @@ def test_the_debiased_interval_follows_its_definition(boot):
 
 
 def test_debiased_limits_are_possible_values():
-    data = jaxfa.Population(np.kron(np.eye(2), [[0.7], [0.6], [0.6]]), 0.85).sample(60)
+    data = jaxfa.Population(np.kron(np.eye(2), [[0.8]] * 3), 0.7).sample(40)
     boot = quietly(jaxfa.bootstrap, quietly(jaxfa.efa, data, 2), 1000, start="warm")
     lower, upper, *_ = boot.interval(0.999)
     assert max(-lower.phi[0, 1], upper.phi[0, 1]) == 1
