@@ -28,6 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.simplefilter("ignore", FitWarning)  # they are printed with the result
             output.check(options)
             print(verbs.RUN[options.command](options), flush=True)
+        gc.freeze()  # and so would collecting at the exit
     except InputError as error:
         print("jaxfa: error:", *str(error).split(), file=sys.stderr)
         return BAD_INPUT
