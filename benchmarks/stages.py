@@ -1,16 +1,37 @@
 """Each stage of a warm replicate on one core, beside the time of its arithmetic at the core's best rate."""
 
+import os
+from contextlib import contextmanager
 from functools import partial
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+import psutil
+from threadpoolctl import threadpool_limits
 
 import jaxfa
 from benchmarks.bench import SHAPES, Bench, duration, header, row, seconds
-from jaxfa import batch
 from jaxfa.stability.bootstrap import resamples_of
 
 
+@contextmanager
+def on_one_core():
+    """XLA shares a large product among its own threads, whatever it is told."""
+    cores = os.sched_getaffinity(0)
+
+    def allow(allowed: set[int]) -> None:
+        for thread in psutil.Process().threads():
+            os.sched_setaffinity(thread.id, allowed)
+
+    allow({min(cores)})
+    try:
+        yield
+    finally:
+        allow(cores)
+
+
+@on_one_core()
 def stages(bench: Bench) -> None:
     rates = {dtype: best_rate(dtype) for dtype in ("float64", "int8")}
     title = "Stages on one core, whose products run at {:.0f} GFLOP/s, and at {:.0f} in bytes"
@@ -32,12 +53,11 @@ def stages(bench: Bench) -> None:
 
 
 def best_rate(dtype: str) -> float:
-    square = np.random.default_rng(0).integers(0, 5, (1, 1024, 1024)).astype(dtype)
-    return 2 * 1024**3 / seconds(partial(batch.apply, _square, (square,), (), batch.Layout(1, 1, "float64", False)), 9)
-
-
-def _square(matrix):
-    return jnp.matmul(matrix, matrix.T, preferred_element_type=jnp.promote_types(matrix.dtype, "int32"))
+    left, right = np.random.default_rng(0).integers(0, 5, (2, 512, 4096)).astype(dtype)
+    with jax.enable_x64(True):
+        product = jax.jit(partial(jnp.inner, preferred_element_type=jnp.promote_types(dtype, "int32")))
+        work = partial(product, jnp.asarray(left), jnp.asarray(right))
+        return 2 * 512 * left.size / seconds(lambda: work().block_until_ready(), 9)
 
 
 def measured(data, factors: int) -> list[tuple[str, str, float, float]]:
@@ -47,6 +67,7 @@ def measured(data, factors: int) -> list[tuple[str, str, float, float]]:
     draw = partial(resamples_of(fit.source, 0, None).moments, np.arange(count))
     moments, found = draw(), []
 
+    @threadpool_limits.wrap(1)
     def add(stage: str, work: partial, operations: float):
         result = work()
         turns = result.outcome.iterations.mean() + 1 if hasattr(result, "outcome") else None
