@@ -121,7 +121,7 @@ def each_chunk(
         for chunk in chunks:
             # Ctrl-C does not end an endless wait on Windows, or once polars has set its own handler.
             while not wait([pending[0]], SECONDS_BETWEEN_LOOKS).done:
-                pass
+                stop_if_cancelled()
             yield chunk, pending.popleft().result()
             pending.extend(islice(submitted, 1))
             bar.update(len(chunk))
