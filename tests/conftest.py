@@ -1,7 +1,10 @@
 import gc
+import signal
+import threading
 
 import jax
 import matplotlib as mpl
+import pytest
 from hypothesis import settings
 
 gc.set_threshold(100_000)  # traces pile up over a run, and collecting among them often is slow
@@ -10,3 +13,11 @@ jax.config.update("jax_num_cpu_devices", 3)  # they are shared only by a long jo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def ctrl_c():
+    """A shell makes its background jobs ignore the signal."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    signal.signal(signal.SIGINT, before)

@@ -1,4 +1,3 @@
-import signal
 import threading
 import time
 
@@ -97,7 +96,7 @@ def test_progress_shows_only_when_wanted(monkeypatch, capsys):
         assert ("Working" in capsys.readouterr().err) == bool(progress)
 
 
-def test_ctrl_c_stops_the_workers_within_their_chunks():
+def test_ctrl_c_stops_the_workers_within_their_chunks(ctrl_c):
     started, workers = [], set()
 
     def endless(chunk):
@@ -105,7 +104,7 @@ def test_ctrl_c_stops_the_workers_within_their_chunks():
         workers.add(threading.current_thread())
         if chunk[0] == 0:
             time.sleep(0.2)
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            ctrl_c()
         for _ in range(3000):
             chunks.stop_if_cancelled()
             time.sleep(0.01)

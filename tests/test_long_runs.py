@@ -1,8 +1,6 @@
 """Accumulated summaries, extended runs and interrupted ones."""
 
 import pickle
-import signal
-import threading
 import time
 import tracemalloc
 
@@ -119,13 +117,13 @@ def test_an_extended_run_accumulates_once_it_is_too_long(fit, monkeypatch):
 
 
 @pytest.mark.parametrize(("keep", "threads"), [(True, 1), (True, 2), (False, 2)])
-def test_an_interrupted_run_hands_back_what_it_finished(fit, keep, threads, monkeypatch):
+def test_an_interrupted_run_hands_back_what_it_finished(fit, keep, threads, monkeypatch, ctrl_c):
     replicates = Refitter.replicates
 
     def interrupting(self, resamples, numbers, effort):
         if numbers[0] == 300:
             time.sleep(0.5)
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            ctrl_c()
             time.sleep(0.5)
         return replicates(self, resamples, numbers, effort)
 
