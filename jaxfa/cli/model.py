@@ -24,6 +24,8 @@ OPTIONS = ("factors", "rotation", "target", *PARAMETERS, *SETTINGS)
 
 def fitted(options: Namespace, data: Any) -> jaxfa.Fit:
     rotation, chosen = _rotation(options), data_options(options, data)
+    if options.method == "dwls" and options.factors is not None:  # it estimates more than the matrix
+        return jaxfa.efa(data, options.factors, rotation=rotation, **given(options, *SETTINGS), **chosen)
     matrix = jaxfa.correlate(data, method=chosen.pop("correlation", "pearson"), **chosen)
     with ThreadPoolExecutor(1) as spare_core:
         if given(options, "bootstrap"):  # its first stage is compiled while the fit's are
