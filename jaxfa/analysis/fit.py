@@ -110,7 +110,7 @@ class Fit(FromSource, Rotated):
 
     @property
     def layout(self) -> batch.Layout:
-        return self.refitter.extractor.layout
+        return self.refitter.layout
 
     @property
     def bytes_per_replicate(self) -> int:

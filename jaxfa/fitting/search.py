@@ -23,8 +23,7 @@ def lowest_minima(
     tries = jax.tree.leaves(starts)[0].shape[1]
     size = max(capacity // tries, 1)
     blocks = []
-    for first in range(0, batch.length(problems), size):
-        block = np.arange(first, min(first + size, batch.length(problems)))
+    for block in batch.blocks(np.arange(batch.length(problems)), size):
         problem, start = block.repeat(tries), np.tile(np.arange(tries), len(block))
         attempts = solve(batch.take(problems, problem), batch.take(starts, (problem, start)))
         outcomes = jax.tree.map(lambda leaf: leaf.reshape(-1, tries), attempts.outcome)

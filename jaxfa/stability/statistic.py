@@ -50,10 +50,10 @@ def evaluated(function: Callable[[Any], Any], replicates: Any, layout: batch.Lay
     def as_floats(replicate: Any) -> Any:
         return jax.tree.map(lambda leaf: jax.numpy.asarray(leaf, layout.dtype), function(replicate))
 
-    firsts = range(0, batch.length(replicates), REPLICATES_AT_ONCE)
+    parts = batch.blocks(np.arange(batch.length(replicates)), REPLICATES_AT_ONCE)
     try:
         with batch.using(batch.placement()), layout.precision():
-            blocks = [jax.vmap(as_floats)(batch.take(replicates, slice(at, at + REPLICATES_AT_ONCE))) for at in firsts]
+            blocks = [jax.vmap(as_floats)(batch.take(replicates, part)) for part in parts]
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
         raise InputError(
             f"JAX cannot trace the statistic ({type(error).__name__}). Use jax.numpy in place of numpy or math, "

@@ -29,7 +29,8 @@ class Store:
     keep: bool | None  # as the user asked
     each: Any = None  # the refits, or their `Outline`
     tallies: Tallies | None = None
-    _known: dict[str, Any] = field(default_factory=dict, init=False)
+    _values: dict[str, np.ndarray] = field(default_factory=dict, init=False)
+    _distributions: dict[str, Any] = field(default_factory=dict, init=False)
 
     @property
     def count(self) -> int:
@@ -86,6 +87,11 @@ class Store:
 
     def values(self, name: str) -> np.ndarray:
         """Of every replicate. One that failed is NaN."""
+        if name not in self._values:
+            self._values[name] = self._computed(name)
+        return self._values[name]
+
+    def _computed(self, name: str) -> np.ndarray:
         if name != "eigenvalues":
             return self.mapped(lambda refits: self.measures.of(name, refits))
         require_memory(16 * self.count * len(self.measures.fit.variables), "Every eigenvalue", self.count, "replicates")
@@ -98,16 +104,16 @@ class Store:
         return self.measures.of("distance", self.each) if self.whole else self.each.distance
 
     def distribution(self, name: str) -> Distribution:
-        if name not in self._known:
+        if name not in self._distributions:
             estimate, kept = self.measures.estimate(name), usable(self.each.status)
             if self.tallies is None:
                 values = self.values(name)
                 weights = self.measures.weights(np.flatnonzero(kept))
-                self._known[name] = Kept(estimate, values if kept.all() else values[kept], weights)
+                self._distributions[name] = Kept(estimate, values if kept.all() else values[kept], weights)
             else:
                 tallies = self._tallied_eigenvalues() if name == "eigenvalues" else self.tallies
-                self._known[name] = Tallied(estimate, tallies.by_name[name])
-        return self._known[name]
+                self._distributions[name] = Tallied(estimate, tallies.by_name[name])
+        return self._distributions[name]
 
     @property
     def _layout(self) -> batch.Layout:
