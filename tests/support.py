@@ -5,11 +5,14 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 import jaxfa
 
 R = json.loads((Path(__file__).parent / "reference" / "values.json").read_text())
+LAVAAN = json.loads((Path(__file__).parent / "reference" / "cfa.json").read_text())
+THREE = LAVAAN["cases"]["ml"]["model"]
 NINE = jaxfa.example("holzinger9")
 ALL24 = jaxfa.example("holzinger24")
 
@@ -36,6 +39,26 @@ def implied(pattern, phi=None):
 
 def draw(matrix, rows, seed=0):
     return np.random.default_rng(seed).multivariate_normal(np.zeros(len(matrix)), matrix, rows, method="cholesky")
+
+
+def exact_sample(matrix, rows, names=None):
+    """Rows whose covariances, dividing by n, are exactly the matrix."""
+    noise = draw(np.eye(len(matrix)), rows)
+    white = np.linalg.qr(noise - noise.mean(axis=0))[0] * rows**0.5
+    return pd.DataFrame(white @ np.linalg.cholesky(matrix).T, columns=names)
+
+
+def answers(factors, pattern, seed, phi=None):
+    """Continuous responses of the same people, afresh for each seed."""
+    unique = 1 - (pattern @ (np.eye(pattern.shape[1]) if phi is None else phi) * pattern).sum(axis=1)
+    responses = (
+        factors @ pattern.T + np.random.default_rng(seed).normal(size=(len(factors), len(pattern))) * unique**0.5
+    )
+    return pd.DataFrame(responses).add_prefix("y")
+
+
+def skewed_binary(factor, seed):
+    return (answers(factor, np.full((5, 1), 0.7), seed) > 1) * 1
 
 
 def matching(loadings, reference):

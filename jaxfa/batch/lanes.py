@@ -100,8 +100,8 @@ def _apply(hints: bool, equation: JaxprEqn, inputs: list[Any]) -> Any:
 
 
 def _is_real_product(equation: JaxprEqn) -> bool:
-    left, right = (cast(Array, variable.aval) for variable in equation.invars)
-    return left.dtype == right.dtype and left.dtype.kind == "f" and left.size > 0
+    left, right, product = (cast(Array, variable.aval) for variable in (*equation.invars, *equation.outvars))
+    return left.dtype == right.dtype == product.dtype and left.dtype.kind == "f" and left.size > 0
 
 
 @cache  # so that products of one shape are traced once

@@ -16,6 +16,7 @@ from jaxfa.core.optimizers import descend_by
 from jaxfa.core.status import Status, flagged
 from jaxfa.core.weighting import Weighting, row_lengths
 from jaxfa.criteria import Criterion
+from jaxfa.criteria._traced import Precision, traced
 from jaxfa.criteria.names import CriterionLike, resolve
 from jaxfa.linalg import AnyArray, epsilon, full_precision, identity, inverse, namespace
 
@@ -54,13 +55,14 @@ def rotate(
     """Rotate from a number of random starts, or a stack of starting matrices, at once, and keep the best.
 
     The factors come in no particular order: `arrange` or `align` gives them one. The result has first derivatives,
-    in either mode, with respect to the loadings and the criterion's parameters.
+    in either mode, with respect to the loadings, the criterion's parameters, and any values that it closes over.
 
     >>> unrotated = jnp.array([[0.6, 0.4]] * 3 + [[0.6, -0.4]] * 3)
     >>> print(abs(rotate(unrotated, "varimax").loadings).max().round(3))
     0.707
     """
-    criterion = resolve(criterion)
+    precision = Precision(jnp.result_type(loadings).name, jnp.result_type(float) == jnp.float64)
+    criterion = resolve(criterion).with_each_term(lambda term: traced(term, loadings.shape, precision))
     if starts is None or isinstance(starts, int):
         starts = random_starts(loadings.shape[1], starts or criterion.starts, seed=0)
     weighting, oblique = Weighting.of(normalize, criterion.normalize), criterion.is_oblique(oblique)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -13,6 +14,7 @@ from jaxfa.errors import InputError
 def target(matrix: Any, weights: Any = None) -> Criterion:
     """The sum of `weights * (L - matrix)**2` over the cells of `matrix` that are not NaN.
 
+    In a target of booleans, True is free and False is zero.
     The solution keeps the target's column order, and the sign of any column with a nonzero cell.
     A labelled frame is matched to the variables by name, and its columns name the factors.
     """
@@ -54,7 +56,7 @@ def phi_target(matrix: Any, weights: Any = None) -> Criterion:
 
 def _specified(matrix: Any, weights: Any, shape: str) -> tuple[Any, Any]:
     """A target's cells and their weights, both zero where it is free."""
-    cells = numbers("The target", matrix)
+    cells = numbers("The target", _true_as_free(matrix))
     if cells.ndim != 2:
         raise InputError(f"The target must be a {shape} matrix of numbers, with NaN where free.")
     importance = np.ones(cells.shape)
@@ -70,6 +72,13 @@ def _specified(matrix: Any, weights: Any, shape: str) -> tuple[Any, Any]:
     if xp is np and not (np.isfinite(cells + importance).all() and (importance >= 0).all() and importance.any()):
         raise InputError("A target needs some specified cells, with finite values and weights of zero or more.")
     return cells, importance
+
+
+def _true_as_free(matrix: Any) -> Any:
+    if isinstance(matrix, jax.core.Tracer):
+        return jnp.where(matrix, np.nan, 0.0) if matrix.dtype == bool else matrix
+    cells = np.array(matrix.astype(object) if hasattr(matrix, "reindex_like") else matrix, object)
+    return np.where(np.vectorize(lambda cell: cell is True or cell is np.True_, [bool])(cells), np.nan, cells)
 
 
 def _phi_distance(loadings: Array, phi: Array, cells: Array, weights: Array) -> Array:

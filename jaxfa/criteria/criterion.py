@@ -12,6 +12,8 @@ from jax import Array
 
 from jaxfa.errors import InputError, flag
 
+GROUP_ZEROS = 0.25  # a target's group factor has more than this share of zeros, and an echelon form fewer
+
 
 class Symmetry(NamedTuple):
     """The changes to the columns that leave a criterion's value as it is.
@@ -59,7 +61,7 @@ class Criterion:
         loadings = jnp.asarray(loadings)
         if phi is None:
             phi = jnp.eye(loadings.shape[1], dtype=loadings.dtype)
-        parameters = jax.tree.map(lambda leaf: jnp.asarray(leaf, loadings.dtype), self.parameters)
+        parameters = in_precision(self.parameters, loadings.dtype)
         return jnp.asarray(self.function(loadings, phi, **parameters), loadings.dtype)
 
     def is_oblique(self, asked: bool | None) -> bool:
@@ -75,6 +77,18 @@ class Criterion:
         if self.is_sum:
             return list(zip(self.parameters["weights"], self.parameters["terms"], strict=True))
         return [(1.0, self)]
+
+    @property
+    def general_factor(self) -> int | None:
+        """The column that a bifactor rotation leaves free: the first, or the one in which a target has no zeros."""
+        if self.symmetry.general:
+            return 0
+        for _, term in self.terms:
+            if term.target_of == "loadings":
+                zeros = ((term.parameters["weights"] > 0) & (term.parameters["cells"] == 0)).mean(axis=0)
+                if (zeros == 0).sum() == 1 and (zeros[zeros > 0] > GROUP_ZEROS).all():
+                    return int(zeros.argmin())
+        return None
 
     def with_each_term(self, change: Callable[["Criterion"], "Criterion"]) -> "Criterion":
         if not self.is_sum:
@@ -100,7 +114,7 @@ class Criterion:
         if self.is_sum:
             return " + ".join(f"{weight} * {term}".removeprefix("1.0 * ") for weight, term in self.terms)
         shown = self.parameters if self.promax_power is None else {"power": self.promax_power}
-        scalars = [f"{name}={value}" for name, value in shown.items() if np.ndim(value) == 0]
+        scalars = [f"{name}={value}" for name, value in shown.items() if getattr(value, "shape", None) == ()]
         return f"{self.name}({', '.join(scalars)})" if scalars else self.name
 
 
@@ -109,6 +123,15 @@ def _weighted_sum(terms: list[Any], weights: Any) -> Criterion:
     from jaxfa.criteria.names import resolve
 
     return weighted_sum([resolve(term) for term in terms], weights)
+
+
+def is_real(leaf: Any) -> bool:
+    return jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
+
+
+def in_precision(parameters: Any, dtype: Any) -> Any:
+    """As JAX arrays. Integers and booleans stay what they are."""
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, dtype if is_real(leaf) else None), parameters)
 
 
 def numbers(what: str, values: Any) -> Any:
