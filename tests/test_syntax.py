@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import jaxfa
 from jaxfa.data.model import completed
 from jaxfa.data.syntax import parse, quoted
+from tests.support import NINE, THREE, assert_close
 
 COLUMNS = ["x1", "x2", "x3", "x4", "größe", "item 5"]
 PIECES = [
@@ -20,10 +21,12 @@ PIECES = [
     "-.5",
     "1e999",
     "`item 5`",
-    *"+*;\n#!()~`|:",
+    *"+*;\n#!()~`|:/?,'-",
     "=~",
     "~~",
     "f =~ x1 + x2",
+    "start(",
+    "c(",
 ]
 
 
@@ -39,6 +42,10 @@ def table(model):
         "f=~x1+a*x2+a*x3+größe;x1~~(-0.5)*größe",
         "\ufeff# one factor\r\nf =~ x1 +   ! the marker\r\n  a*x2\r\n + a*x3 + `größe`\r\n\r\nx1 ~~ -.5*größe;;",
         "f =~ 1*x1 + a*x2 + NA*x2\nf =~ a*NA*x3 + größe\nx1 ~~ -5e-1*größe\ngröße ~~ x1",
+        "f\n  =~ + x1 +\n + a*x2 + a*x3 + größe\rx1 ~ ~ (-1/2)*größe +",
+        'model <- \'\nf = ~ x1 + "a"*x2 + label("a")*x3 + größe\nx1 ~~ -sqrt(2^-2)*größe\n\'',
+        "f =\u02dc x1\u00a0+ a\u2217x2 + a*x3\u200b + gro\u0308ße; x1 \u223c\u223c \u22120.5*größe",
+        "f =~ x1 + a*x2 + equal('f=~x2')*x3 + größe; x1 ~~ c(-0.5)*größe",
     ],
 )
 def test_layout_and_comments_change_nothing(model):
@@ -57,7 +64,9 @@ def test_a_label_joins_parameters_and_shares_a_fixed_value():
         ("f =~ x1 +\n X2", "line 2.*Did you mean 'x2'"),
         ("f =~ x1 x2", "expected one name"),
         ("f =~ x1 + x2 +\ng =~ x3", "line 2.*two operators"),
-        ("f =~ x1 + + x2", "a name is missing"),
+        ("f =~ +", "a name is missing"),
+        ("f =~ x1 + (1/0)*x2", "expected a number"),
+        ("f =~ x1 + equal('f=~x9')*x2", "does not write"),
         ("f =~ x1 + x2; f ~ x3", "regressions are outside"),
         ("f =~ x1 + a*x2; d := 2*a", "defined parameters"),
         ("f =~ x1 + c(a, b)*x2", "multiple groups"),
@@ -65,7 +74,7 @@ def test_a_label_joins_parameters_and_shares_a_fixed_value():
         ("group: 1\nf =~ x1 + x2", "groups, levels"),
         ("f <~ x1 + x2", "formative"),
         ("f =~ x1 + g; g =~ x2 + f", "its own indicator"),
-        ("x1 =~ x2 + x3", "both a factor and a column"),
+        ("x1 =~ x1 + x2 + x3", "its own indicator"),
         ("f =~ 1*x1 + 2*x1", "two different values"),
         ("f =~ a*x1 + 2*a*x2", "fixed at different values"),
         ("# nothing", "empty"),
@@ -83,6 +92,12 @@ def test_any_text_gives_a_model_or_an_input_error(text, after_a_factor):
         assert not table("f =~ x1 + x2 " * after_a_factor + text).duplicated(["lhs", "op", "rhs"]).any()
 
 
-@given(st.text(st.characters(exclude_characters="`\n"), min_size=1))
+@given(st.text(st.characters(exclude_characters="`\n\r\v\u2028"), min_size=1))
 def test_any_name_can_be_written(name):
     assert parse(f"f =~ {quoted(name)}")[0].rhs == name
+
+
+def test_starting_values_names_in_other_scripts_and_a_column_named_as_a_factor_change_no_estimate():
+    data = NINE.rename(columns={"x1": "चिंता1"}).assign(visual="unused")
+    model = THREE.replace("x1", "चिंता1").replace("x2", "start(.5)*x2").replace("x3", "2?x3")
+    assert_close(jaxfa.cfa(model, data).estimates, jaxfa.cfa(THREE, NINE).estimates)
