@@ -17,6 +17,7 @@ from benchmarks import (
     coverage,
     memory,
     resampling,
+    retention,
     rotation,
     stages,
     startup,
@@ -38,6 +39,7 @@ SUITES = {
     "stages": stages.stages,
     "memory": memory.memory,
     "accelerator": accelerator.accelerator,
+    "retention": retention.retention,
     "coverage": coverage.coverage,
 }
 

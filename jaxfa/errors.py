@@ -79,5 +79,12 @@ def known_options(options: Collection[str], allowed: type) -> None:
         choice("option", name, allowed.__annotations__)
 
 
+def refuse_given(case: str, **options: object) -> None:
+    """Refuse any of these options that is not None, since in this case it would do nothing."""
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"{name} does not apply to {case}. Leave it out.")
+
+
 def random_seed(value: Any) -> int:
     return whole_number("seed", value, 0, 2**32 - 1)

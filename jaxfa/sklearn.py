@@ -16,7 +16,7 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):
     """`jaxfa.efa`, then `jaxfa.scores`. A gap in a row to transform is predicted from the rest of that row.
 
     Args:
-        n_components: The number of factors. By default parallel analysis chooses it, and keeps at least one.
+        n_components: The number of factors. The default is the one that `jaxfa.retention` recommends, or at least one.
         scores: A method of `jaxfa.scores`.
         random_state: The `seed`. The other parameters are those of `jaxfa.efa`.
 
@@ -61,7 +61,7 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):
         matrix = jaxfa.correlate(data, method=self.correlation, missing=self.missing)
         factors, method, seed = self.n_components, self.method, self.random_state or 0
         if factors is None:
-            factors = max(jaxfa.retention(matrix, rules="parallel", seed=seed).suggested["parallel"], 1)
+            factors = max(jaxfa.retention(matrix, rules="kaiser", seed=seed).recommended, 1)
         if values.shape[1] == 2 and factors == 1 and method != "pca":
             warnings.warn(
                 "Two features cannot identify a factor, so this is their first component.", jaxfa.FitWarning, 2
@@ -90,7 +90,7 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         values, (_, means, deviations) = self._checked(X, reset=False), self.fit_.source.scaling
         model = self.fit_.measurement
-        implied = model.loadings @ model.phi @ model.loadings.T + np.diag(np.maximum(model.uniquenesses, 1e-9))
+        implied = model._replace(residuals=np.diag(np.maximum(model.residuals.diagonal(), 1e-9))).implied
         standard, present = (values - means) / deviations, ~np.isnan(values)
         pattern = np.unique(present, axis=0, return_inverse=True)[1].ravel()
         total = -(present * np.log(deviations)).sum()

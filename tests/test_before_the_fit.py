@@ -134,3 +134,27 @@ def test_noise_has_no_factors():
 def test_mistakes_are_explained(options, message):
     with pytest.raises(jaxfa.InputError, match=message):
         jaxfa.retention(NINE, **options)
+
+
+def test_the_recommendation_finds_factors_that_correlate_where_parallel_analysis_does_not():
+    population = jaxfa.Population(np.kron(np.eye(3), [[0.7]] * 3), 0.6)
+    found = [jaxfa.retention(data, rules="parallel", draws=100) for data in population.sample(300, 20)]
+    assert sum(one.recommended == 3 for one in found) >= 16
+    assert sum(one.suggested["parallel"] == 3 for one in found) <= 4
+
+
+@pytest.mark.parametrize("thresholds", [np.linspace(-1.5, 1.5, 12)[:, None], [[0.3, 0.9, 1.5], [-1.5, -0.9, -0.3]] * 6])
+def test_the_recommendation_makes_no_factor_of_the_items_difficulty(thresholds):
+    data = jaxfa.Population(np.full((12, 1), 0.8), thresholds=thresholds).sample(2000)
+    found = jaxfa.retention(data, correlation="pearson", rules="parallel", draws=100)
+    assert (found.recommended, found.suggested["parallel"]) == (1, 2)
+
+
+def test_the_recommendation_passes_over_minor_factors_and_noise_and_needs_no_inverse():
+    pattern = np.kron(np.eye(3), [[0.7]] * 4)
+    minor = jaxfa.Population(pattern, 0.3, model_error=0.2).sample(20_000)
+    assert jaxfa.retention(minor).recommended == 3 < quietly(jaxfa.retention, minor, rules="fit").suggested["fit"]
+    assert jaxfa.retention(np.random.default_rng(0).normal(size=(300, 12))).recommended == 0
+    wide = jaxfa.Population(np.kron(np.eye(2), [[0.8]] * 20)).sample(35)
+    assert quietly(jaxfa.retention, wide).recommended == 2
+    assert jaxfa.retention(ALL24).recommended == 4

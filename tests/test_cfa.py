@@ -1,16 +1,14 @@
 import json
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import jaxfa
-from tests.support import ITEMS, NINE, assert_close, holed, implied, quietly
+from tests.support import ITEMS, LAVAAN, NINE, THREE, assert_close, draw, exact_sample, holed, implied, quietly
 
-LAVAAN = json.loads((Path(__file__).parent / "reference" / "cfa.json").read_text())
-THREE, LOOSER = (LAVAAN["cases"][case]["model"] for case in ("ml", "std_lv"))
+LOOSER = LAVAAN["cases"]["std_lv"]["model"]
 CASES = {
     **dict.fromkeys(("ml", "constrained", "latent_mean", "second_order", "poor_marker"), (NINE, {})),
     **{method: (NINE, {"method": method}) for method in ("mlm", "mlr", "uls", "gls", "wls")},
@@ -78,9 +76,50 @@ def test_models_that_are_not_nested_have_no_difference_test():
         jaxfa.difference_test(fitted("ml"), jaxfa.cfa(LOOSER, NINE[1:]))
 
 
-@pytest.mark.parametrize("method", LAVAAN["scores"])
-def test_scores_match_lavaan(method):
-    assert_close(jaxfa.scores(fitted("std_lv"), method=method).values[:4], LAVAAN["scores"][method], 1e-4)
+@pytest.mark.parametrize("method", ["regression", "bartlett"])
+@pytest.mark.parametrize("case", LAVAAN["scores"])
+def test_scores_match_lavaan(case, method):
+    if case == "by_design":
+        data = NINE.assign(**NINE[["x5", "x6"]].mask(NINE.x4 > NINE.x4.median()))
+        fit = jaxfa.cfa(THREE, data, missing="fiml")
+    else:
+        fit = fitted(case)
+    assert_close(jaxfa.scores(fit, method=method).values[:12], LAVAAN["scores"][case][method], 2e-4)
+
+
+def test_omega_of_ordinal_items_matches_semtools():
+    fit = fitted("wlsmv")
+    assert_close(fit.omega, LAVAAN["ordinal_omega"], 1e-5)
+    assert (fit.latent_omega > fit.omega).all()
+
+
+def test_a_good_marker_on_a_balanced_scale_is_kept():
+    data = exact_sample(implied(np.array([[0.55], [0.6], [0.55], [-0.65], [-0.6]])), 500, list("abcde"))
+    assert jaxfa.cfa("f =~ a + b + c + d + e", data).loadings[0, 0] == 1
+
+
+def test_a_factor_of_unit_variance_points_the_way_of_a_sound_first_item_or_else_of_most():
+    for first, sign in ((-0.1, 1), (0.1, 1), (-0.6, -1)):
+        pattern = np.array([[first, 0.7, 0.7, 0.7, 0, 0, 0], [0, 0, 0, 0, 0.7, 0.7, 0.7]]).T
+        data = exact_sample(implied(pattern, np.array([[1, 0.4], [0.4, 1]])), 500, list("abcdefg"))
+        for model, std_lv in (("F =~ a + b + c + d", True), ("F =~ NA*a + b + c + d; F ~~ 1*F", False)):
+            fit = jaxfa.cfa(f"{model}; G =~ e + f + g", data, std_lv=std_lv)
+            assert_close([*fit.loadings[:2, 0], fit.phi[0, 1]], sign * np.array([first, 0.7, 0.4]))
+
+
+def test_factors_that_share_loadings_turn_together_and_a_start_sets_the_direction():
+    pattern = np.kron(np.eye(2), [[-0.1], [0.7], [0.6], [0.5]])
+    data = exact_sample(implied(pattern, np.array([[1, 0.5], [0.5, 1]])), 500, list("abcdefgh"))
+    model = "F =~ p*a + q*b + r*c + s*d; G =~ p*e + q*f + r*g + s*h"
+    assert_close(jaxfa.cfa(model, data, std_lv=True).loadings, pattern)
+    assert_close(jaxfa.cfa(model.replace("q*", "start(-1)*q*"), data, std_lv=True).loadings, -pattern)
+
+
+def test_no_replicate_has_a_factor_upside_down():
+    data = pd.DataFrame(draw(implied(np.kron(np.eye(2), [[0.38]] * 4)), 200, 1), columns=list("abcdefgh"))
+    fit = quietly(jaxfa.cfa, "F =~ a + b + c + d; G =~ e + f + g + h", data, std_lv=True)
+    boot = quietly(jaxfa.bootstrap, fit, 400)
+    assert ((boot.survivors("loadings") * fit.loadings).sum(axis=1) > -0.05).all()
 
 
 def test_the_chi_square_survives_reversal_rescaling_and_another_identification():

@@ -223,7 +223,11 @@ def test_variables_that_never_meet_are_named(missing):
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        (NINE.assign(x1=NINE.x1[:151], x2=NINE.x2[150:]), {"missing": "pairwise"}, "'x2' does not vary.*'x1'"),
+        (
+            NINE.assign(x1=NINE.x1[:190], x2=NINE.x2.mask(NINE.index < 190, 5)[150:]),
+            {"missing": "pairwise"},
+            "'x2' does not vary.*'x1'",
+        ),
         (holed(NINE).assign(copy=lambda frame: frame.x1), {"missing": "fiml"}, "linearly dependent"),
         (NINE, {"method": "polychoric"}, "'x7'.*limit is 50. Use mixed"),
         (ITEMS, {"method": "tetrachoric"}, "'x1'.*Use polychoric"),

@@ -14,7 +14,8 @@ from markdown_it import MarkdownIt
 import jaxfa
 from tests.support import HOSTILE, ITEMS, NINE, assert_close, holed, quietly
 
-SAVED = Path(__file__).parent / "reference" / "fit-format-1.json"
+REFERENCE = Path(__file__).parent / "reference"
+SAVED = REFERENCE / "fit-format-2.json"
 
 
 @pytest.fixture(scope="module")
@@ -119,11 +120,26 @@ def test_a_loaded_fit_prints_and_scores_as_the_one_saved(tmp_path, data, options
         jaxfa.bootstrap(loaded)
 
 
-def test_the_first_format_still_opens_whole():
-    loaded, fit = jaxfa.load(SAVED), jaxfa.efa(labelled_items(), 3, missing="pairwise", missing_codes=-9)
-    assert_close(jaxfa.scores(loaded, labelled_items()).values, jaxfa.scores(fit).values)
+@pytest.mark.parametrize(("version", "correlation"), [(1, "pearson"), (2, "polychoric")])
+def test_every_format_still_opens_whole(version, correlation):
+    loaded = jaxfa.load(REFERENCE / f"fit-format-{version}.json")
+    fit = quietly(jaxfa.efa, labelled_items(), 3, correlation=correlation, missing="pairwise", missing_codes=-9)
+    found, expected = jaxfa.scores(loaded, labelled_items()), jaxfa.scores(fit)
+    assert_close(found.values, expected.values)
+    assert_close(found.determinacy, expected.determinacy)
     for quantity in fit.QUANTITIES:
         assert_close(getattr(loaded, quantity), getattr(fit, quantity))
+
+
+def test_a_fit_of_the_first_format_says_what_it_lacks_and_keeps_its_general_factor():
+    with pytest.warns(jaxfa.FitWarning, match="fit and save it again"):
+        jaxfa.scores(by_fiml := jaxfa.load(REFERENCE / "fit-format-1-fiml-bifactor.json"), NINE)
+    assert by_fiml.general_factor == 0
+    ordinal = jaxfa.scores(jaxfa.load(REFERENCE / "fit-format-1-ordinal.json"), ITEMS)
+    expected = jaxfa.scores(quietly(jaxfa.efa, ITEMS, 3, correlation="polychoric"))
+    assert_close(ordinal.values, expected.values)
+    assert_close(ordinal.latent_determinacy, expected.latent_determinacy)
+    assert np.isnan(ordinal.determinacy).all()
 
 
 @pytest.mark.parametrize(
@@ -133,6 +149,9 @@ def test_the_first_format_still_opens_whole():
         (lambda text: json.dumps(json.loads(text) | {"version": 99}), "Upgrade jaxfa"),
         (lambda text: json.dumps(json.loads(text) | {"phi": [[1]]}), "phi has the wrong shape"),
         (lambda text: text.replace('"means"', '"other"'), "damaged"),
+        (lambda text: text.replace('"minres"', '"mine"'), "method is unknown"),
+        (lambda text: json.dumps(json.loads(text) | {"deviations": [0] * 9}), "variance is not positive"),
+        (lambda text: json.dumps(json.loads(text) | {"phi": np.eye(3).tolist()}), "do not agree"),
     ],
 )
 def test_a_bad_file_is_explained(tmp_path, change, message):

@@ -41,13 +41,13 @@ def test_a_commands_json_is_pythons_result(run, line, call):
     assert (code, json.loads(out)) == (0, call().to_dict())
 
 
-def test_fit_takes_the_number_of_factors_from_parallel_analysis_and_says_so(run):
+def test_fit_takes_the_recommended_number_of_factors_and_says_so(run):
     record = json.loads(run("fit example:holzinger9 --indices --errors sandwich --json")[1])
     fit = jaxfa.efa(NINE, 3)
     assert_close(record["loadings"], fit.loadings)
     assert_close(record["analytic"]["se"]["loadings"], jaxfa.standard_errors(fit).se.loadings)
     assert record["indices"] == fit.indices.to_dict()
-    assert "Parallel analysis chose" in run("fit example:holzinger9")[1]
+    assert "3, is the recommended one" in run("fit example:holzinger9")[1]
 
 
 def test_scores_are_the_same_from_a_new_fit_and_a_saved_one(run):

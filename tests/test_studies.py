@@ -31,7 +31,7 @@ def test_ordinal_samples_give_back_their_thresholds_and_correlations():
 @pytest.mark.parametrize("method", ["pearson", "covariance", "spearman", "polychoric"])
 def test_a_stack_has_the_matrices_of_its_data_sets(method):
     parts = [ITEMS[:150], holed(ITEMS) * 10, ITEMS.clip(0, 2)] if method == "polychoric" else PARTS
-    many = jaxfa.correlate_many(parts, method=method)
+    many = quietly(jaxfa.correlate_many, parts, method=method)
     for part, matrix, n in zip(parts, many.matrix, many.n, strict=True):
         one = quietly(jaxfa.correlate, part[list(NINE)], method=method)
         np.testing.assert_allclose(matrix, one.matrix, rtol=1e-7)
@@ -42,9 +42,9 @@ def test_a_stack_has_the_fits_of_its_data_sets_however_it_is_given():
     fits = [quietly(jaxfa.efa, part[list(NINE)], 3, method="ml", rotation="promax") for part in PARTS]
     matrices = np.array([fit.matrix for fit in fits])
     for many in (
-        jaxfa.efa_many(PARTS, 3, method="ml", rotation="promax"),
-        jaxfa.efa_many(jaxfa.correlate_many(PARTS), 3, method="ml", rotation="promax"),
-        jaxfa.efa_many([quietly(jaxfa.correlate, part) for part in PARTS], 3, method="ml", rotation="promax"),
+        quietly(jaxfa.efa_many, PARTS, 3, method="ml", rotation="promax"),
+        quietly(jaxfa.efa_many, quietly(jaxfa.correlate_many, PARTS), 3, method="ml", rotation="promax"),
+        quietly(jaxfa.efa_many, [quietly(jaxfa.correlate, part) for part in PARTS], 3, method="ml", rotation="promax"),
         jaxfa.efa_many(matrices, 3, method="ml", rotation="promax", matrices=True),
         jaxfa.rotate_many([fit.to_frame("unrotated") for fit in fits], "promax"),
     ):

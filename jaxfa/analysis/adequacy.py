@@ -52,7 +52,10 @@ class Adequacy(FromSource, Tabled):
 
     source: Source
 
-    NUMBERS = ("n", "kmo", "bartlett", "determinant", "condition_number", "mardia", "nearly_dependent", "sample_size")
+    NUMBERS = (
+        *("n", "effective_n", "kmo", "bartlett", "determinant", "condition_number"),
+        *("mardia", "nearly_dependent", "sample_size"),
+    )
     FRAMES = ("items", "outliers", "matrix", "p_values", "inverse", "anti_image", "anti_image_covariances")
 
     @cached_property
@@ -127,11 +130,11 @@ class Adequacy(FromSource, Tabled):
 
     @property
     def sample_size(self) -> dict[str, Any]:
-        """The usual rules of thumb."""
+        """The usual rules of thumb, for `effective_n`."""
         return {
-            "at_least_100": self.n >= 100,
-            "five_for_each_variable": self.n >= 5 * len(self.variables),
-            "comrey_lee": band(self.n, COMREY_LEE_BANDS, "very poor"),
+            "at_least_100": self.effective_n >= 100,
+            "five_for_each_variable": self.effective_n >= 5 * len(self.variables),
+            "comrey_lee": band(self.effective_n, COMREY_LEE_BANDS, "very poor"),
         }
 
     @cached_property

@@ -59,6 +59,11 @@ class FromSource:
         return self.source.n
 
     @property
+    def effective_n(self) -> int:
+        """The complete, unweighted rows that would give correlations as precise as these, on average."""
+        return self.source.effective_n
+
+    @property
     def dropped(self) -> int:
         """The number of rows left out for their gaps."""
         return self.source.dropped
@@ -88,7 +93,7 @@ class Correlated(FromSource, Printed):
 
     @property
     def repaired(self) -> bool:
-        return bool(self.source.moments.repaired)
+        return bool(self.source.moments.repaired) or self.source.rounded
 
     @property
     def thresholds(self) -> dict[str, np.ndarray]:
@@ -101,11 +106,14 @@ class Correlated(FromSource, Printed):
         """The number of cases in which both of two variables are present."""
         if self.source.sample is None:
             return np.full(self.matrix.shape, self.n)
-        present = ~np.isnan(self.source.sample.values)
-        return ((present.T * self.source.sample.design.cases.astype(float)) @ present).astype(int)
+        return frozen(self.source.sample.pair_counts)
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.matrix, self.variables, self.variables, copy=True)
+
+    @property
+    def loading_options(self) -> tuple[str, ...]:
+        return ("blank",)
 
     def report(self, style: Style) -> Report:
         frame = self.to_frame()

@@ -2,14 +2,24 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, Unpack
 
 import jax
 import numpy as np
 
 from jaxfa import batch
+from jaxfa.analysis.default_correlation import default_correlation
 from jaxfa.analysis.fit import METHODS, Fit, Settings
-from jaxfa.analysis.options import RotationOptions, checked_factors, make_extractor, make_rotator, precision
+from jaxfa.analysis.options import (
+    RotationOptions,
+    checked_factors,
+    is_spss,
+    is_unrotated,
+    make_extractor,
+    make_rotator,
+    precision,
+)
 from jaxfa.analysis.rotate import WIDEST_SCALES, name_ranks, search
 from jaxfa.analysis.source import Source, load
 from jaxfa.core import Limits, Status, arrange
@@ -17,7 +27,7 @@ from jaxfa.core.extraction import NEEDS_INVERSE, SEARCHED, Factors
 from jaxfa.core.moments import standardised
 from jaxfa.criteria.names import CriterionLike
 from jaxfa.data.sample import DataOptions
-from jaxfa.errors import InputError, choice, listed, warn_once
+from jaxfa.errors import InputError, choice, listed, refuse_given, warn_once
 from jaxfa.fitting.refitter import Refitter
 from jaxfa.fitting.rotator import unchanged
 from jaxfa.results.base import frozen
@@ -56,7 +66,8 @@ def efa(
         extraction_starts: Starts for the extraction. The default falls from 16 to 8 as variables grow.
         seed: Fixes the starts.
         optimizer: An optax optimiser to take the rotation's steps.
-        correlation: `"pearson"` by default, or any `method` of `correlate`.
+        correlation: Any `method` of `correlate`. By default ordered categorical columns are ordinal, and so is data
+            that is all binary. Other numbers get Pearson's, as all do under `missing="fiml"` or the SPSS preset.
         preset: `"spss"` normalises every rotation, and stops principal axes where SPSS does.
         tolerance: The solvers stop when their next move is smaller than this.
         max_iterations: The limit for each solver.
@@ -71,7 +82,11 @@ def efa(
            [0.21, 0.26, 1.  ]])
     """
     method = choice("method", method, METHODS)
-    source = load(data, correlation, precision(dtype), data_options, variances=method == "dwls")
+    if method == "pca" and is_unrotated(rotation):
+        changed_limit = None if max_iterations == Limits().max_iterations else max_iterations
+        refuse_given("unrotated components, which need no solver", tolerance=tolerance, max_iterations=changed_limit)
+    default = partial(default_correlation, pearson_for="the SPSS preset" if is_spss(preset) else "")
+    source = load(data, correlation, precision(dtype), data_options, variances=method == "dwls", default=default)
     options = RotationOptions(
         oblique=oblique,
         normalize=normalize,

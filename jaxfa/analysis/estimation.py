@@ -22,6 +22,10 @@ CORRELATIONS = {
     "mixed": "mixed correlations",
 }
 MOST_CATEGORIES_UNASKED = 11  # for "mixed" to take a numeric column as ordinal
+INDEFINITE = (
+    "The estimated matrix was not positive semidefinite, and was repaired by raising its smallest "
+    f"eigenvalues to {LEAST_EIGENVALUE:g}."
+)
 
 
 def ordinal_variables(sample: Sample, correlation: str, asked: Patterns) -> tuple[str, ...]:
@@ -123,8 +127,5 @@ def estimate_notes(sample: Sample, moments: Moments) -> tuple[str, ...]:
             "a case moved into its empty cell, and a larger one was given 0.999."
         )
     if moments.repaired:
-        notes.append(
-            "The estimated matrix was not positive semidefinite, and was repaired by raising its smallest "
-            f"eigenvalues to {LEAST_EIGENVALUE:g}."
-        )
+        notes.append(INDEFINITE)
     return tuple(notes)

@@ -10,6 +10,7 @@ import pandas as pd
 from jaxfa import batch
 from jaxfa.analysis.correlate import FromSource
 from jaxfa.analysis.goodness import ExploratoryIndices, exploratory_indices
+from jaxfa.analysis.item_scores import ItemMoments, observed_moments
 from jaxfa.analysis.score_weights import Measurement
 from jaxfa.analysis.solution import Rotated, RotationSettings
 from jaxfa.analysis.source import Source
@@ -70,11 +71,20 @@ class Fit(FromSource, Rotated):
     def standardised_loadings(self) -> np.ndarray:
         return self.loadings / np.sqrt(self.matrix.diagonal())[:, None]
 
-    @property
+    @cached_property
     def measurement(self) -> Measurement:
         shares = self.uniquenesses / self.matrix.diagonal()
         loadings, phi, shares = (np.asarray(part, float) for part in (self.standardised_loadings, self.phi, shares))
-        return Measurement(self.labels, loadings, phi, shares, self.source.correlations, self.settings.method == "pca")
+        return Measurement(loadings, phi, np.diag(shares), self.source.correlations, self.settings.method == "pca")
+
+    @cached_property
+    def item_moments(self) -> ItemMoments:
+        model = self.measurement
+        return observed_moments(self.source, ItemMoments.linear(model.matrix, model.loadings, model.phi))
+
+    @property
+    def _item_correlations(self) -> np.ndarray:
+        return self.source.correlations
 
     @cached_property
     def initial_communalities(self) -> np.ndarray:
@@ -140,7 +150,9 @@ class Fit(FromSource, Rotated):
         return Report(title, facts, shared.tables, shared.notes)
 
     def margin(self, style: Style) -> pd.DataFrame:
-        return style.numbers(pd.DataFrame({"h2": self.communalities, "u2": self.uniquenesses}, self.variables))
+        margin = style.numbers(pd.DataFrame({"h2": self.communalities, "u2": self.uniquenesses}, self.variables))
+        labels = self.source.variable_labels
+        return margin.assign(Label=[labels.get(name, "") for name in self.variables]) if labels else margin
 
     def _variance_shares(self) -> dict[str, np.ndarray]:
         return {"Of total": self.variance_share, "Cumulative": self.variance_share.cumsum()}

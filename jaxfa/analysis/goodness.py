@@ -7,13 +7,15 @@ import numpy as np
 
 from jaxfa import batch
 from jaxfa.analysis.adequacy import sphericity
-from jaxfa.analysis.assignment import THRESHOLD
+from jaxfa.analysis.assignment import assign
 from jaxfa.analysis.options import RotationOptions, make_extractor
+from jaxfa.analysis.solution import THRESHOLD
 from jaxfa.analysis.source import NORMAL_THEORY, Source
 from jaxfa.core import Extraction
 from jaxfa.core.extraction import Factors
 from jaxfa.core.moments import standardised
 from jaxfa.core.status import usable
+from jaxfa.data.matrices import REPAIRED
 from jaxfa.errors import InputError, listed, random_seed, whole_number
 from jaxfa.fitting.draws import draws
 from jaxfa.fitting.extractor import Extractor
@@ -92,7 +94,7 @@ def indices_of(
 ) -> Indices:
     """With no extractor there is no test, and with no residuals the ML solution's own are used. It may be `known`."""
     test, notes = Test(df=degrees_of_freedom(len(source.variables), factors)), []
-    tested = extractor is not None and source.is_normal_theory and not source.singularity
+    tested = extractor is not None and source.is_normal_theory and not source.singularity and not source.rounded
     if extractor is not None and not source.singularity and (tested or residuals is None):
         ml = batch.repeat(known, 1) if known else extractor.cold(batch.repeat(source.moments, 1), extractor.starts)
         if residuals is None:
@@ -101,6 +103,8 @@ def indices_of(
             test = Test.chi_square(chi_squares(source.n, source.correlations[None], ml)[0], test.df)
     if extractor is None:
         test, notes = Test(), ["Principal components are not a model, so they have no test."]
+    elif source.rounded:
+        notes = [REPAIRED]
     elif not tested:
         notes = [source.no_inverse("The chi-square") or f"The chi-square, and what follows from it, {NORMAL_THEORY}."]
     elif np.isnan(test.statistic):
@@ -118,16 +122,16 @@ def exploratory_indices(fit: "Fit") -> ExploratoryIndices:
     extractor = None if fit.settings.method == "pca" else _ml_extractor(fit)
     known = fit.extraction if fit.settings.method == "ml" else None
     indices = indices_of(fit.source, extractor, fit.settings.factors, fit.residuals, known)
-    sizes = np.abs(fit.standardised_loadings)
-    strong, salient = (sizes >= STRONG_LOADING).sum(axis=0), (sizes >= THRESHOLD).sum(axis=1)
+    strong = (np.abs(fit.standardised_loadings) >= STRONG_LOADING).sum(axis=0)
+    assignment = assign(fit)
     flags = {
         "weak_factors": [name for name, count in zip(fit.factors, strong, strict=True) if count < FEWEST_STRONG],
-        "cross_loading": np.array(fit.variables)[salient > 1].tolist(),
-        "loading_nowhere": np.array(fit.variables)[salient == 0].tolist(),
+        "cross_loading": assignment.cross_loading,
+        "loading_nowhere": assignment.loading_nowhere,
     }
     warnings = (
         f"Fewer than {FEWEST_STRONG} loadings of {STRONG_LOADING} or more",
-        f"Loading at least {THRESHOLD} on two or more factors",
+        f"Loading at least {THRESHOLD} on two or more {'factors' if fit.general_factor is None else 'group factors'}",
         f"No loading of {THRESHOLD} or more",
     )
     notes = [f"{warning}: {listed(names)}." for warning, names in zip(warnings, flags.values(), strict=True) if names]

@@ -46,6 +46,10 @@ def is_spss(preset: str | None) -> bool:
     return preset is not None and choice("preset", preset, ("spss",)) == "spss"
 
 
+def is_unrotated(rotation: CriterionLike | None) -> bool:
+    return rotation is None or (isinstance(rotation, str) and rotation.lower() == "none")
+
+
 def _solver_settings(shape: tuple[int, int], options: RotationOptions) -> tuple[int, Limits, batch.Layout]:
     known_options(options, RotationOptions)
     dtype, tolerance = precision(options.get("dtype")), options.get("tolerance")
@@ -61,7 +65,7 @@ def make_rotator(
 ) -> Rotator:
     """`variables` are the names to match a labelled target to, if the user gave any."""
     (seed, limits, layout), spss = _solver_settings(shape, options), is_spss(options.get("preset"))
-    if rotation is None or (isinstance(rotation, str) and rotation.lower() == "none"):
+    if rotation is None or is_unrotated(rotation):
         for name in ("oblique", "normalize", "starts", "optimizer"):
             if options.get(name) is not None:
                 raise InputError(f"{name} does not apply without a rotation. Leave it out, or choose a rotation.")

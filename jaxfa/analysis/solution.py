@@ -8,16 +8,20 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from jaxfa.analysis.keying import scale_keys
 from jaxfa.analysis.minima import Minima
+from jaxfa.core.moments import standardised
 from jaxfa.core.quantities import derive
 from jaxfa.data.syntax import quoted
 from jaxfa.display.cells import Style, below_diagonal, by_factor, percentages
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, listed, number_between, whole_number
 from jaxfa.fitting.rotator import Rotator
-from jaxfa.results.arrows import Paths, correlation_arrows, loading_arrows
+from jaxfa.results.arrows import LEAST_PATH, Paths, correlation_arrows, loading_arrows
 from jaxfa.results.base import Labels, frozen
 from jaxfa.results.printing import Printed
+
+THRESHOLD = 0.32  # the least loading that counts: a tenth of an item's variance
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class RotationSettings:
     dtype: str
     optax: bool  # whether an optax optimiser took the steps
     minimum: int  # which one was adopted, from 0 for the lowest
+    general_factor: int | None  # of a bifactor rotation, counting from 0
 
     @staticmethod
     def of(rotator: Rotator, preset: str | None) -> "RotationSettings":
@@ -47,6 +52,7 @@ class RotationSettings:
             rotator.layout.dtype,
             rotator.optimizer is not None,
             0,
+            rotator.criterion.general_factor if rotator.criterion else None,
         )
 
     @property
@@ -97,6 +103,40 @@ class Rotated(Printed):
         """As they would be for variables of unit variance."""
         return self.loadings
 
+    @property
+    def general_factor(self) -> int | None:
+        """The place among the factors of the general one, after a bifactor rotation."""
+        return self.settings.general_factor if len(self.factors) > 1 else None
+
+    @property
+    def is_group_factor(self) -> np.ndarray:
+        """Which factors the variables are divided among: all but a general one."""
+        return np.arange(len(self.factors)) != self.general_factor
+
+    @property
+    def group_loadings(self) -> np.ndarray:
+        """The standardised loadings by which variables are grouped, with zeros for a general factor."""
+        return self.standardised_loadings * self.is_group_factor
+
+    def scale_keys(self, threshold: float | None = None) -> np.ndarray:
+        """Variables x factors: 1 or -1 for the items of each factor's scale, and 0 for the others.
+
+        An item joins the group factor that it loads most on, and any general factor, if it loads enough there.
+        """
+        nearest = np.abs(self.group_loadings).argmax(axis=1, keepdims=True) == np.arange(len(self.factors))
+        salient = np.abs(self.standardised_loadings) >= (THRESHOLD if threshold is None else threshold)
+        return self.keyed(salient & (nearest | ~self.is_group_factor))
+
+    def keyed(self, members: np.ndarray) -> np.ndarray:
+        """The key of each of the factors' `members`."""
+        return scale_keys(members, self._item_correlations, self.variables, self.standardised_loadings)
+
+    @property
+    def _item_correlations(self) -> np.ndarray:
+        """Loadings alone tell only what the factors imply."""
+        common = self.unrotated @ self.unrotated.T
+        return standardised(common + np.diag(np.maximum(1 - common.diagonal(), 0)))
+
     @cached_property
     def communalities(self) -> np.ndarray:
         return frozen(derive("communalities", self.loadings, self.phi))
@@ -127,7 +167,7 @@ class Rotated(Printed):
         frame = self.labels.frame(quantity, getattr(self, quantity))
         if sort and frame.index.name != "variable":
             raise InputError(f"sort orders variables, so it does not apply to {quantity}.")
-        return frame.iloc[by_factor(self.loadings)] if sort else frame
+        return frame.iloc[by_factor(self.group_loadings)] if sort else frame
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain lists and numbers, ready for JSON."""
@@ -142,9 +182,15 @@ class Rotated(Printed):
             "notes": list(self.notes),
         }
 
+    @property
+    def loading_options(self) -> tuple[str, ...]:
+        return ("sort", "blank")
+
     def report(self, style: Style) -> Report:
         loadings = self.to_frame()
-        tables = {self.caption: style.by_variable(style.numbers(loadings), loadings, loadings, self.margin(style))}
+        tables = {
+            self.caption: style.by_variable(style.numbers(loadings), loadings, self.group_loadings, self.margin(style))
+        }
         if self.has_phi:
             tables["Factor correlations"] = below_diagonal(style.numbers(self.to_frame("phi")))
         tables["Variance explained"] = self._variance_table(style)
@@ -158,22 +204,31 @@ class Rotated(Printed):
     def has_phi(self) -> bool:
         return self.settings.oblique and len(self.factors) > 1
 
-    def to_syntax(self, threshold: float = 0.32) -> str:
-        """A model for `cfa`, with each loading of at least this size. Each factor's marker is its best pure item."""
-        sizes = np.abs(self.standardised_loadings)
-        salient, lines = sizes >= number_between("threshold", threshold, 0, np.inf), []
+    def to_syntax(self, threshold: float = THRESHOLD) -> str:
+        """A model for `cfa`, with each loading of at least this size. Each factor's marker is its best pure item.
+
+        A general factor loads on every item of the model, and is uncorrelated with the group factors.
+        """
+        sizes, groups = np.abs(self.standardised_loadings), self.is_group_factor
+        salient = sizes >= number_between("threshold", threshold, 0, np.inf)
         if (empty := ~salient.any(axis=0)).any():
             raise InputError(
                 f"No item loads {threshold:g} on {listed(np.array(self.factors)[empty])}. Lower the threshold."
             )
-        names = [quoted(f"{name}_" if name in self.variables else name) for name in self.factors]
-        for name, chosen, size in zip(names, salient.T, sizes.T, strict=True):
-            order = np.lexsort((-size, salient.sum(axis=1) > 1))
+        salient[:, ~groups] = salient.any(axis=1, keepdims=True)
+        cross_loading = salient[:, groups].sum(axis=1) > 1
+        names, lines = [quoted(f"{name}_" if name in self.variables else name) for name in self.factors], []
+        for name, chosen, loadings in zip(names, salient.T, self.standardised_loadings.T, strict=True):
+            # A factor points the way of its marker, so a reversed item would turn it upside down.
+            order = np.lexsort((-np.abs(loadings), cross_loading, loadings < 0))
             lines.append(f"{name} =~ " + " + ".join(quoted(self.variables[row]) for row in order[chosen[order]]))
-        lines += [f"{a} ~~ 0*{b}" for a, b in combinations(names, 2) if not self.has_phi]
+        for first, second in combinations(range(len(names)), 2):
+            if not (self.has_phi and groups[first] and groups[second]):
+                lines.append(f"{names[first]} ~~ 0*{names[second]}")
         return "\n".join(lines)
 
-    def paths(self, least: float) -> Paths:
+    def paths(self, least: float | None) -> Paths:
+        least = LEAST_PATH if least is None else least
         loadings = self.labels.frame("loadings", self.standardised_loadings)
         return Paths(
             self.variables,

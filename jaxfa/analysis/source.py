@@ -1,6 +1,6 @@
 """From whatever the user passed as data to the matrix that is analysed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,11 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxfa.analysis.estimation import CORRELATIONS, correlator_for, estimate, estimate_notes, ordinal_variables
+from jaxfa.analysis.default_correlation import Choice
+from jaxfa.analysis.estimation import (
+    CORRELATIONS,
+    INDEFINITE,
+    correlator_for,
+    estimate,
+    estimate_notes,
+    ordinal_variables,
+)
 from jaxfa.core import Moments, Status
 from jaxfa.core.moments import standardised
 from jaxfa.data.coding import Coding, Scaling
-from jaxfa.data.matrices import Correlations, Covariances, dependent_variables
+from jaxfa.data.matrices import REPAIRED, Correlations, Covariances, dependent_variables, repaired
 from jaxfa.data.sample import DataOptions, Sample, checked_sample
 from jaxfa.errors import InputError, choice, known_options, listed
 from jaxfa.fitting.matrices import Matrices
@@ -33,6 +41,7 @@ class Source:
     ordinal: tuple[str, ...] = ()
     of_persons: bool = False  # the data was transposed, for a Q-type analysis
     deviations: np.ndarray | None = None  # of declared covariances, whichever matrix is analysed
+    rounded: bool = False  # a declared matrix was repaired, which leaves its determinant arbitrary
 
     @property
     def dtype(self) -> str:
@@ -45,9 +54,32 @@ class Source:
 
     @cached_property
     def scaling(self) -> Scaling:
-        if self.sample:
+        """Where values are missing by no accident, FIML's means and deviations are not those of what is left."""
+        if self.sample is None:
+            return Scaling(Coding(), None, self.deviations)
+        if self.moments.deviations is None:
             return Scaling(self.sample.coding, *self.sample.moments())
-        return Scaling(Coding(), None, self.deviations)
+        unbiased = np.asarray(self.moments.deviations, float) * (self.n / (self.n - 1)) ** 0.5
+        return Scaling(self.sample.coding, np.asarray(self.moments.means, float), unbiased)
+
+    @cached_property
+    def scaling_notes(self) -> tuple[str, ...]:
+        return ()
+
+    @cached_property
+    def effective_n(self) -> int:
+        """The complete, unweighted rows that would give correlations as precise as these, on average."""
+        return self.sample.effective_n if self.sample else self.n
+
+    @cached_property
+    def variable_labels(self) -> dict[str, str]:
+        """What the data's file says that each variable is."""
+        return self.sample.labels if self.sample else {}
+
+    @property
+    def is_of_scores(self) -> bool:
+        """Whether the matrix describes the scores themselves, and not their ranks or latent responses."""
+        return self.correlation != "spearman" and not self.ordinal
 
     def again(self, names: Sequence[str] | None = None, correlation: str | None = None) -> "Source":
         """Some of the variables, or another kind of matrix, from the same rows."""
@@ -58,13 +90,16 @@ class Source:
             units = self.scaling.deviations
             matrix = self.correlations if units is None else self.correlations * units * units[:, None]
             frame = pd.DataFrame(matrix, self.variables, self.variables).loc[names, names]
-            return _declared((Correlations if units is None else Covariances)(frame, self.n), correlation, self.dtype)
+            declared = (Correlations if units is None else Covariances)(frame, self.n)
+            return replace(_declared(declared, correlation, self.dtype), rounded=self.rounded)
         return self.of(self.sample.select(names), correlation)
 
     def of(self, sample: Sample, correlation: str | None = None) -> "Source":
         """The like matrix of other rows."""
-        ordinal, variances = tuple(name for name in sample.variables if name in self.ordinal), self.moments.variances
-        source = _estimated(sample, correlation or self.correlation, ordinal, self.dtype, variances is not None)
+        correlation, variances = correlation or self.correlation, self.moments.variances is not None
+        same_kind = correlation == self.correlation
+        ordinal = tuple(name for name in sample.variables if same_kind and name in self.ordinal)
+        source = estimated(sample, Choice(correlation, ordinal), self.dtype, variances=variances)
         return replace(source, of_persons=self.of_persons)
 
     def unrepaired(self) -> "Source":
@@ -73,7 +108,8 @@ class Source:
         matrices = replace(matrices, by_pairs=False)
         moments = matrices.of_sample(sample.design.row_weights) if self.moments.repaired else self.moments
         moments = moments._replace(repaired=None)
-        return replace(self, moments=moments, matrices=matrices, notes=estimate_notes(sample, moments))
+        notes = tuple(note for note in self.notes if note != INDEFINITE)
+        return replace(self, moments=moments, matrices=matrices, notes=notes)
 
     def moments_of(self, values: np.ndarray) -> Moments:
         """Of other values in the same rows and with the same gaps, unchecked."""
@@ -106,15 +142,15 @@ class Source:
             raise InputError("A declared matrix has no rows to work with. Pass the raw data, or use the bootstrap.")
         return self.sample, self.matrices
 
-    @property
+    @cached_property
     def dropped(self) -> int:
         return self.sample.dropped if self.sample else 0
 
-    @property
+    @cached_property
     def missing(self) -> str | None:
         return self.sample.missing if self.sample else None
 
-    @property
+    @cached_property
     def is_normal_theory(self) -> bool:
         """Whether the matrix would have a Wishart distribution if the scores were normal."""
         if self.sample is None:
@@ -126,7 +162,7 @@ class Source:
         if not self.is_normal_theory:
             raise InputError(f"{what} {NORMAL_THEORY}. {remedy}")
 
-    @property
+    @cached_property
     def description(self) -> str:
         variables = f"{len(self.variables)} variables"
         if self.sample is None:
@@ -139,45 +175,62 @@ class Source:
         why = "with gaps" if sample.missing == "listwise" else "empty"
         dropped = f" ({sample.dropped:,} {why} dropped)" if sample.dropped else ""
         gaps = f", by {GAPS[sample.missing]}" if sample.missing in GAPS else ""
+        if sample.has_gaps:
+            gaps += f" (in effect {self.effective_n:,})"
         design = f"; with {', '.join(facts)}" if (facts := sample.design.description) else ""
         return f"{CORRELATIONS[self.correlation]} of {variables}{ordinal} in {self.n:,} rows{dropped}{gaps}{design}"
 
 
-def load(data: Any, correlation: str | None, dtype: str, options: DataOptions, *, variances: bool = False) -> Source:
-    """`variances` asks for those of the cells too, where they differ from normal theory's."""
+def load(
+    data: Any,
+    correlation: str | None,
+    dtype: str,
+    options: DataOptions,
+    *,
+    variances: bool = False,
+    default: Callable[[Sample], Choice] | None = None,
+) -> Source:
+    """The matrix of some data.
+
+    Args:
+        variances: Asks for those of the cells too, where they differ from normal theory's.
+        default: Chooses the correlation for raw data if none is named. Without it, that is Pearson's.
+    """
     known_options(options, DataOptions)
     given = [name for name, value in options.items() if value is not None]
-    if isinstance(estimated := getattr(data, "source", None), Source):
-        if given or correlation not in (None, estimated.correlation):
+    if isinstance(source := getattr(data, "source", None), Source):
+        if given or correlation not in (None, source.correlation):
             raise InputError(
                 f"{[*given, 'correlation'][0]} does not apply to a result that already has its matrix. Give it there."
             )
-        if estimated.dtype == dtype and variances == (estimated.moments.variances is not None):
-            return estimated
-        if estimated.sample is None:
-            return replace(estimated, moments=estimated.moments._replace(matrix=data.matrix.astype(dtype))).again()
-        return _estimated(estimated.sample, estimated.correlation, estimated.ordinal, dtype, variances)
-    correlation = choice("correlation", correlation or "pearson", CORRELATIONS)
+        if source.dtype == dtype and variances == (source.moments.variances is not None):
+            return source
+        if source.sample is None:
+            return replace(source, moments=source.moments._replace(matrix=data.matrix.astype(dtype)))
+        again = estimated(source.sample, Choice(source.correlation, source.ordinal), dtype, variances=variances)
+        return replace(again, notes=tuple(dict.fromkeys(source.notes + again.notes)))
+    kind = choice("correlation", correlation or "pearson", CORRELATIONS)
     if isinstance(data, Covariances):
         if raw_only := [name for name in given if name not in ("columns", "exclude")]:
             raise InputError(f"{raw_only[0]} applies to raw data, not to a declared matrix. Leave it out.")
-        return _declared(data.select(options.get("columns"), options.get("exclude")), correlation, dtype)
+        return _declared(data.select(options.get("columns"), options.get("exclude")), kind, dtype)
     sample = checked_sample(data, options)
-    return _estimated(
-        sample, correlation, ordinal_variables(sample, correlation, options.get("ordinal")), dtype, variances
-    )
+    chosen = Choice(kind, ordinal_variables(sample, kind, options.get("ordinal")))
+    return estimated(sample, default(sample) if default and not correlation else chosen, dtype, variances=variances)
 
 
 def _declared(data: Covariances, correlation: str, dtype: str) -> Source:
     if correlation not in ("pearson", "covariance") or (correlation == "covariance" and isinstance(data, Correlations)):
         raise InputError(f"This matrix cannot give {CORRELATIONS[correlation]}. Pass the raw data.")
-    matrix = data.matrix if correlation == "covariance" else standardised(data.matrix)
+    matrix, was_indefinite = repaired(data.matrix)
+    matrix = matrix if correlation == "covariance" else standardised(matrix)
     moments = Moments(matrix.astype(dtype), np.array(data.n, dtype), np.array(Status.OK, np.int32))
     deviations = None if isinstance(data, Correlations) else np.sqrt(data.matrix.diagonal())
-    return Source(moments, data.variables, data.n, correlation, deviations=deviations)
+    notes = (REPAIRED,) if was_indefinite else ()
+    return Source(moments, data.variables, data.n, correlation, notes, deviations=deviations, rounded=bool(notes))
 
 
-def _estimated(sample: Sample, correlation: str, ordinal: tuple[str, ...], dtype: str, variances: bool) -> Source:
-    moments, matrices = estimate(sample, correlation, ordinal, dtype, variances)
-    n, notes = int(sample.design.cases.sum()), estimate_notes(sample, moments)
-    return Source(moments, sample.variables, n, correlation, notes, sample, matrices, ordinal)
+def estimated(sample: Sample, chosen: Choice, dtype: str, *, variances: bool) -> Source:
+    moments, matrices = estimate(sample, chosen.correlation, chosen.ordinal, dtype, variances)
+    n, notes = int(sample.design.cases.sum()), (*chosen.notes, *estimate_notes(sample, moments))
+    return Source(moments, sample.variables, n, chosen.correlation, notes, sample, matrices, chosen.ordinal)

@@ -49,17 +49,25 @@ def _data(command: argparse.ArgumentParser, *, by_model: bool = False) -> None:
     """`by_model` leaves out what a confirmatory model settles or cannot use."""
     add = command.add_argument_group("data").add_argument
     if by_model:
-        add("--correlation", choices=("pearson", "polychoric"), help="polychoric for ordinal items (default pearson)")
+        add(
+            "--correlation",
+            choices=("pearson", "polychoric"),
+            help="(default: polychoric if the items are binary or ordered)",
+        )
     else:
         add("--columns", **PATTERNS, help="analyse only these: names, patterns like 'A*', or ranges like A1:A5")
         add("--exclude", **PATTERNS, help="leave these out")
-        add("--correlation", metavar="NAME", help="pearson (default), covariance, spearman, polychoric or mixed")
+        add(
+            "--correlation",
+            metavar="NAME",
+            help="pearson, covariance, spearman, polychoric or mixed (default: pearson, unless the items are binary)",
+        )
         add("--ordinal", **PATTERNS, help="for mixed correlations (default: the columns of few values)")
     add("--missing", metavar="NAME", help="listwise (default), pairwise or fiml")
     add(
         "--missing-codes", nargs="+", action="extend", metavar="CODE", help="values that mean no answer: -99, or 'A*=9'"
     )
-    add("--as-is", action="store_true", help="analyse what look like respondent numbers or missing codes")
+    add("--as-is", action="store_true", default=None, help="analyse what look like respondent numbers or missing codes")
 
     add = command.add_argument_group("file").add_argument
     add("--matrix", choices=("correlations", "covariances"), help="the file holds a matrix; give --n too")
@@ -81,7 +89,7 @@ def _data(command: argparse.ArgumentParser, *, by_model: bool = False) -> None:
 
 def _model(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("model").add_argument
-    add("-k", "--factors", type=int, metavar="K", help="how many to extract (default: by parallel analysis)")
+    add("-k", "--factors", type=int, metavar="K", help="how many to extract (default: the recommended number)")
     add("--method", metavar="NAME", help="minres (default), paf, ml, gls, dwls or pca")
     add("--rotation", metavar="NAME", help="oblimin (default), varimax, promax, geomin, none, and others")
     add("--gamma", type=float, help="for oblimin (default 0)")
@@ -161,7 +169,7 @@ def _reliability(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("scale").add_argument
     either = command.add_argument_group("keys").add_mutually_exclusive_group()
     either.add_argument("--reverse", **PATTERNS, help="items that count negatively")
-    either.add_argument("--auto-reverse", action="store_true", help="key the items by their first principal component")
+    either.add_argument("--auto-reverse", action="store_true", help="key each item by its correlation with the rest")
     either.add_argument("--scales", type=int, metavar="K", help="fit K factors, and assess the scale of each")
     add("-k", "--factors", type=int, metavar="K", help="behind omega; two or more give omega hierarchical (default 1)")
     add("--bootstrap", type=int, metavar="B", help="add intervals from this many replicates")

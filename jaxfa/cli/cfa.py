@@ -19,7 +19,9 @@ def run(options: Namespace) -> str:
     count = whole_number("--modification", options.modification or 0, 0)
     model, data = _model(options.model), read(options)
     if not options.matrix:  # only the model's own columns are screened for codes
-        mentioned = {name for term in parse(model) for name in (term.lhs, term.rhs)}
+        terms = parse(model)
+        factors = {term.lhs for term in terms if term.op == "=~"}
+        mentioned = {name for term in terms for name in (term.lhs, term.rhs)} - factors
         options.columns = [name for name in data.columns if name in mentioned] or None
     chosen = data_options(options, data) if options.matrix or options.columns else {}
     chosen.pop("columns", None)

@@ -13,6 +13,7 @@ from jaxfa.errors import InputError, listed
 
 def read(options: Namespace, **more: Any) -> Any:
     only(options, options.matrix, "with --matrix", "n")
+    only(options, not options.matrix, "to raw data", "as_is")
     only(options, options.n is not None, "with --n, the number of rows that the matrix came from", "matrix")
     layout = given(options, "matrix", "n", "sheet", "header", "delimiter", "decimal", "encoding")
     prefix, _, name = options.file.partition(":")

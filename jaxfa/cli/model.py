@@ -3,6 +3,7 @@
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from inspect import signature
 from typing import Any
 
@@ -11,10 +12,14 @@ import pandas as pd
 
 import jaxfa
 from jaxfa import criteria
+from jaxfa.analysis.default_correlation import default_correlation
+from jaxfa.analysis.options import is_spss, precision
+from jaxfa.analysis.source import load
 from jaxfa.cli.arguments import given, only
 from jaxfa.cli.data import data_options
 from jaxfa.criteria.names import FAMILIES
-from jaxfa.errors import InputError, choice
+from jaxfa.dimensions.recommendation import recommended
+from jaxfa.errors import InputError, choice, random_seed
 from jaxfa.stability.bootstrap import resamples_of
 
 PARAMETERS = ("gamma", "kappa", "epsilon", "power", "zeros")
@@ -24,25 +29,24 @@ OPTIONS = ("factors", "rotation", "target", *PARAMETERS, *SETTINGS)
 
 def fitted(options: Namespace, data: Any) -> jaxfa.Fit:
     rotation, chosen = _rotation(options), data_options(options, data)
-    if options.method == "dwls" and options.factors is not None:  # it estimates more than the matrix
-        return jaxfa.efa(data, options.factors, rotation=rotation, **given(options, *SETTINGS), **chosen)
-    matrix = jaxfa.correlate(data, method=chosen.pop("correlation", "pearson"), **chosen)
+    default = partial(default_correlation, pearson_for="the SPSS preset" if is_spss(options.preset) else "")
+    kind, variances = chosen.pop("correlation", None), str(options.method).lower() == "dwls"
+    matrix = jaxfa.Correlated(load(data, kind, precision(None), chosen, variances=variances, default=default))
     with ThreadPoolExecutor(1) as spare_core:
         if given(options, "bootstrap"):  # its first stage is compiled while the fit's are
             spare_core.submit(lambda: resamples_of(matrix.source, 0, options.parametric).moments(np.arange(1)))
         return _fit_of(matrix, rotation, options)
 
 
-def _fit_of(matrix: Any, rotation: Any, options: Namespace) -> jaxfa.Fit:
+def _fit_of(matrix: jaxfa.Correlated, rotation: Any, options: Namespace) -> jaxfa.Fit:
     if options.factors is not None:
         return jaxfa.efa(matrix, options.factors, rotation=rotation, **given(options, *SETTINGS))
-    factors = jaxfa.retention(matrix, rules="parallel", **given(options, "seed")).suggested["parallel"]
-    if not factors:
+    if not (factors := recommended(matrix.source, random_seed(options.seed or 0))):
         raise InputError(
             "Parallel analysis finds no more structure here than in noise. To go on anyway, give --factors."
         )
     fit = jaxfa.efa(matrix, factors, rotation=rotation, **given(options, *SETTINGS))
-    note = f"Parallel analysis chose the number of factors, {factors}. See `jaxfa retain`, or give --factors."
+    note = f"The number of factors, {factors}, is the recommended one. See `jaxfa retain`, or give --factors."
     return replace(fit, notes=(note, *fit.notes))
 
 

@@ -7,13 +7,15 @@ import numpy as np
 
 from jaxfa import batch
 from jaxfa.analysis.correlate import Correlated
+from jaxfa.analysis.default_correlation import default_correlation
 from jaxfa.analysis.options import precision
 from jaxfa.analysis.rotate import WIDEST_SCALES
-from jaxfa.analysis.source import NORMAL_THEORY, Source, load
+from jaxfa.analysis.source import NORMAL_THEORY, Source, estimated, load
 from jaxfa.confirmatory.evidence import LIKELIHOODS, Evidence
 from jaxfa.confirmatory.fit import METHODS, Confirmatory, Settings
 from jaxfa.confirmatory.inference import Inference
 from jaxfa.confirmatory.quantities import Quantities
+from jaxfa.confirmatory.signs import upright
 from jaxfa.confirmatory.starts import better_markers, check_identified, scattered, starting_values
 from jaxfa.core import Status
 from jaxfa.core.descent import clearly_lower, default_tolerance
@@ -22,12 +24,13 @@ from jaxfa.core.structure import Implied
 from jaxfa.data.frames import as_pandas
 from jaxfa.data.matrices import Correlations, Covariances
 from jaxfa.data.model import Model, completed
-from jaxfa.data.sample import DataOptions
-from jaxfa.data.syntax import parse
-from jaxfa.errors import InputError, choice, flag, number_between, warn_once
+from jaxfa.data.sample import DataOptions, checked_sample
+from jaxfa.data.syntax import Term, parse
+from jaxfa.errors import InputError, choice, flag, known_options, number_between, warn_once
 from jaxfa.fitting.structural import Estimator
 from jaxfa.limits import require_memory
 
+ORDINAL = ("polychoric", "tetrachoric")
 ROUNDS_FROM_OTHER_STARTS = 8
 FINER = 0.01  # than the tolerance of replicates, since a jackknife multiplies the error of the estimate by n
 
@@ -40,7 +43,7 @@ def cfa(
     meanstructure: bool = False,
     orthogonal: bool = False,
     method: str | None = None,
-    correlation: str = "pearson",
+    correlation: str | None = None,
     level: float = 0.95,
     **options: Unpack[DataOptions],
 ) -> Confirmatory:
@@ -55,7 +58,8 @@ def cfa(
         method: `"ml"`; `"mlm"` or `"mlr"`, which add robust errors and a scaled test; `"uls"`, `"gls"`, `"wls"`; or
             `"dwls"` (also `"wlsmv"`). The default is `"dwls"` for polychorics, and otherwise `"ml"`, which becomes
             `"mlr"` if there are sampling weights, clusters or strata.
-        correlation: `"pearson"`, which analyses covariances, or `"polychoric"` for ordinal items.
+        correlation: `"pearson"`, which analyses covariances, or `"polychoric"` for ordinal items. By default the
+            items are ordinal if all are ordered categories or binary, unless the other options need covariances.
         level: Of the intervals.
         options: `missing`, `weights`, `frequencies`, `clusters` and the rest, as for `correlate`.
 
@@ -65,28 +69,34 @@ def cfa(
     85.31 on 24 df, p < .001
     """
     terms, level = parse(model), number_between("level", level, 0, 1)
-    kind = choice("correlation for cfa", correlation, ("pearson", "covariance", "polychoric", "tetrachoric"))
-    ordinal = kind in ("polychoric", "tetrachoric")
-    method = choice("method", method or ("dwls" if ordinal else "ml"), [*METHODS, "wlsmv"]).replace("wlsmv", "dwls")
+    kind = correlation and choice("correlation for cfa", correlation, ("pearson", "covariance", *ORDINAL))
+    method = method and choice("method", method, [*METHODS, "wlsmv"]).replace("wlsmv", "dwls")
     if isinstance(data, Correlated) or any(options.get(name) is not None for name in ("columns", "exclude", "ordinal")):
         raise InputError(
             "The model chooses its own variables and matrix: pass the data, without columns, exclude or ordinal."
         )
-    # As in lavaan, these bring the means in.
-    with_means = str(options.get("missing")).lower() == "fiml" or options.get("clusters") is not None
+    known_options(options, DataOptions)
     rules = {
         "std_lv": flag("std_lv", std_lv, False),
-        "meanstructure": flag("meanstructure", meanstructure, False) or with_means,
+        "meanstructure": flag("meanstructure", meanstructure, False),
         "orthogonal": flag("orthogonal", orthogonal, False),
     }
+    if kind in ORDINAL and rules["meanstructure"]:
+        raise InputError("meanstructure does not apply to ordinal items, whose thresholds stand in for their means.")
     columns = data.variables if isinstance(data, Covariances) else list(as_pandas(data).columns)
-    parsed = completed(terms, columns, {}, **rules, ordinal=ordinal)
-    source = _source(data, parsed, kind, options)
+    parsed = completed(terms, columns, {}, **rules, ordinal=kind in ORDINAL)
+    source = _source(data, parsed, kind, _needs_covariances(terms, parsed, method), options)
+    ordinal = bool(source.ordinal)
+    method = method or ("dwls" if ordinal else "ml")
+    # As in lavaan, these bring the means in.
+    rules["meanstructure"] |= source.missing == "fiml" or options.get("clusters") is not None
+    if ordinal != parsed.ordinal or rules["meanstructure"] != parsed.has_means:
+        parsed = completed(terms, columns, {}, **rules, ordinal=ordinal)
     if not rules["std_lv"] and (markers := better_markers(terms, parsed, source.moments.matrix)):
         parsed = completed(terms, columns, markers, **rules, ordinal=ordinal)
         changes = ", ".join(f"{marker} for {factor}" for factor, marker in markers.items())
         note = (
-            f"A first indicator is all but unrelated to the sum of the rest, so the marker is {changes}. "
+            f"A first indicator is all but unrelated to the keyed sum of the rest, so the marker is {changes}. "
             "A factor points the way of its marker. Write 1* before the first indicator to keep that one."
         )
         source = replace(source, notes=(*source.notes, note))
@@ -102,7 +112,7 @@ def cfa(
         rules["std_lv"],
         parsed.has_means,
         rules["orthogonal"],
-        kind,
+        source.correlation if ordinal else kind or "pearson",
         source.missing,
         level,
         tolerance,
@@ -113,18 +123,32 @@ def cfa(
     return fit
 
 
-def _source(data: Any, model: Model, kind: str, options: DataOptions) -> Source:
-    if not model.ordinal:
-        kind = "pearson" if isinstance(data, Correlations) else "covariance"
-    source = load(data, kind, precision(None), {**options, "columns": model.variables}, variances=model.ordinal)
+def _needs_covariances(terms: list[Term], model: Model, method: str | None) -> str:
+    """In words, anything in the call that ordinal items would not allow."""
+    if method in (*LIKELIHOODS, "gls"):
+        return f"the method {method!r}"
+    own_variances = any(term.op == "~~" and term.lhs == term.rhs and term.lhs not in model.factors for term in terms)
+    return "a model of their means or variances" if model.has_means or own_variances else ""
+
+
+def _source(data: Any, model: Model, kind: str | None, covariances_for: str, options: DataOptions) -> Source:
+    options = {**options, "columns": model.variables}
+    if kind is None and not isinstance(data, Covariances):
+        sample = checked_sample(data, options)
+        chosen = default_correlation(sample, pearson_for=covariances_for, mixed=False)
+        chosen = chosen if chosen.ordinal else chosen._replace(correlation="covariance")
+        source = estimated(sample, chosen, precision(None), variances=bool(chosen.ordinal))
+    else:
+        continuous = "pearson" if isinstance(data, Correlations) else "covariance"
+        source = load(data, kind if model.ordinal else continuous, precision(None), options, variances=model.ordinal)
     if source.variables != model.variables:
         raise InputError("A column that holds weights, frequencies, clusters or strata cannot be in the model too.")
-    if model.ordinal:
+    if source.ordinal:
         return source.unrepaired()  # least squares needs no definite matrix, and a repair could hide a Heywood case
     if not isinstance(data, Correlations):
         return source
     note = "Correlations were analysed as covariances. The test holds for most models, but the errors are not exact."
-    return replace(source, notes=(note,))
+    return replace(source, notes=(*source.notes, note))
 
 
 def _check_method(method: str, source: Source, model: Model) -> None:
@@ -177,4 +201,5 @@ def _estimated(model: Model, evidence: Evidence, tolerance: float) -> tuple[Infe
             found, ended = estimator.scored(discrepancy, other, tolerance, ROUNDS_FROM_OTHER_STARTS)
             if ended.status == Status.OK and (outcome.status != Status.OK or clearly_lower(ended.value, outcome.value)):
                 free, outcome = found, ended
+    free = upright(model, free, Quantities(model, free).standardized)
     return Inference(evidence, estimator, free), bool(outcome.status == Status.OK)

@@ -36,7 +36,8 @@ class Tests:
     @cached_property
     def tested(self) -> Tested:
         trace = _sandwich_trace(self.of.hessian, self.of.scores) if self.of.basis == "mlr" else 0.0
-        return self._tested(self.of.implied, self.of.slopes, trace)
+        tested = self._tested(self.of.implied, self.of.slopes, trace)
+        return Tested(Test(df=tested.test.df), np.nan, 1.0) if self.of.evidence.source.rounded else tested
 
     @cached_property
     def baseline(self) -> Test:

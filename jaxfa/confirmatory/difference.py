@@ -7,6 +7,7 @@ from jaxfa.confirmatory.fit import Confirmatory
 from jaxfa.confirmatory.inference import whitened
 from jaxfa.confirmatory.starts import starting_values
 from jaxfa.core.discrepancies import Squares
+from jaxfa.data.matrices import REPAIRED
 from jaxfa.errors import InputError
 from jaxfa.results.base import Test
 
@@ -43,6 +44,8 @@ def _check_comparable(full: Confirmatory, restricted: Confirmatory) -> None:
     first, second = ((fit.n, fit.variables, fit.settings.method, fit.model.has_means) for fit in (full, restricted))
     if first != second or not np.allclose(full.matrix, restricted.matrix, atol=0):
         raise InputError("The two fits must have the same rows, variables and method, and both or neither have means.")
+    if full.source.rounded:
+        raise InputError(REPAIRED)
     if full.indices.df == restricted.indices.df or not _reproduces(full, restricted):
         raise InputError("Neither model is a restriction of the other, so there is no test. Compare their AIC or BIC.")
 

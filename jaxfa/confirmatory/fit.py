@@ -9,6 +9,8 @@ import pandas as pd
 
 from jaxfa import batch
 from jaxfa.analysis.correlate import FromSource
+from jaxfa.analysis.item_scores import ItemMoments, ItemScores, observed_moments
+from jaxfa.analysis.keying import scale_keys
 from jaxfa.analysis.score_weights import Measurement
 from jaxfa.analysis.source import Source
 from jaxfa.confirmatory.chi_square import BASES, Tests
@@ -23,7 +25,7 @@ from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, listed
 from jaxfa.results.arrows import Paths
-from jaxfa.results.base import Tabled, plain
+from jaxfa.results.base import Tabled, frozen, plain
 from jaxfa.results.indices import SATURATED, Indices, of_residuals
 
 METHODS = {
@@ -62,7 +64,10 @@ class Confirmatory(FromSource, Tabled):
     model: Model
     inference: Inference
 
-    NUMBERS = ("variables", "factors", "n", "dropped", "loadings", "phi", "omega", "converged", "admissible", "heywood")
+    NUMBERS = (
+        *("variables", "factors", "n", "dropped", "loadings", "phi"),
+        *("omega", "latent_omega", "reversed", "converged", "admissible", "heywood"),
+    )
     FRAMES = ("parameters", "residuals", "modification_indices", "implied", "loadings", "phi", "uniquenesses", "omega")
     REPLICATE = Replicate
 
@@ -76,12 +81,50 @@ class Confirmatory(FromSource, Tabled):
     phi = property(lambda self: self._quantities.phi, doc="The factors' correlations.")
     factor_covariances = property(lambda self: self._quantities.factor_covariances)
     uniquenesses = property(lambda self: self._quantities.uniquenesses)
-    omega = property(lambda self: self._quantities.omega, doc="Of the sum of each factor's items.")
     implied = property(lambda self: self._quantities.covariances, doc="The covariances that the model implies.")
 
     @property
     def factors(self) -> list[str]:
         return list(self.model.factors)
+
+    @property
+    def general_factor(self) -> int | None:
+        """The place among the factors of one that bears on every item, beside others that do not."""
+        return self.model.general_factor
+
+    @property
+    def is_group_factor(self) -> np.ndarray:
+        return np.arange(len(self.factors)) != self.general_factor
+
+    def scale_keys(self, threshold: float | None = None) -> np.ndarray:
+        """Variables x factors: 1 or -1 for the items that the model gives each factor, and 0 for the others."""
+        loadings = np.nan_to_num(self._quantities.effects / np.sqrt(np.abs(self.implied.diagonal()))[:, None])
+        members = self.model.members & (np.abs(loadings) >= (threshold or 0))
+        return scale_keys(members, self.source.correlations, self.variables, loadings)
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        return frozen(self.scale_keys())
+
+    @property
+    def reversed(self) -> dict[str, list[str]]:
+        """For each factor, the items that count negatively in the sum that its omega describes."""
+        variables = np.array(self.variables)
+        return {factor: variables[keys < 0].tolist() for factor, keys in zip(self.factors, self.keys.T, strict=True)}
+
+    def item_scores(self, thresholds: np.ndarray | None) -> ItemScores | None:
+        """How ordinal items' scores follow their latent responses, in the sample or in some resamples."""
+        return ItemScores.of(self.source, np.ones(len(self.variables)), thresholds) if self.model.ordinal else None
+
+    @cached_property
+    def omega(self) -> np.ndarray:
+        """Each factor's share of the variance of the keyed sum of its items' scores."""
+        return frozen(self._quantities.omega(self.keys, self.item_scores(self.source.moments.thresholds)))
+
+    @cached_property
+    def latent_omega(self) -> np.ndarray:
+        """The same of the sum of the latent responses behind ordinal items, which is larger and cannot be observed."""
+        return frozen(self._quantities.omega(self.keys, None))
 
     @cached_property
     def labels(self) -> ParameterLabels:
@@ -185,21 +228,37 @@ class Confirmatory(FromSource, Tabled):
             notes.append(f"The estimates did not converge: some factor may have too little behind it.{advice}")
         return tuple(notes)
 
-    @property
+    @cached_property
     def measurement(self) -> Measurement:
-        """As in lavaan, scores rest on the implied matrix, and are in the factors' own units."""
+        """As in lavaan, scores rest on the implied means and covariances, and are in the factors' own units."""
         if not (self.converged and self.admissible):
             raise InputError(f"Scores need estimates that real data could have. {self.notes[-1]}")
-        deviations = np.sqrt(self.matrix.diagonal())[:, None]
-        if self.source.missing == "fiml":
-            deviations = self.source.scaling.deviations[:, None]
-        residuals, implied = (
-            part / deviations / deviations.T for part in (self._quantities.parts.residuals, self.implied)
+        parts, structure, units = self._quantities.parts, self.model.structure, self._units
+        factor_means = structure.effects(parts, np.eye(len(self.factors))) @ parts.factor_intercepts
+        return Measurement(
+            self.loadings / units,
+            self.factor_covariances,
+            parts.residuals / units / units.T,
+            self.implied / units / units.T,
+            means=self.inference.implied.means,
+            factor_means=factor_means[:, 0],
+            levels=self.model.levels,
         )
-        return Measurement(self.labels, self.loadings / deviations, self.factor_covariances, residuals, implied)
 
-    def paths(self, least: float) -> Paths:
-        rows = self._parameters.query("lhs != rhs and std_all != 0").dropna(subset="std_all")
+    @cached_property
+    def item_moments(self) -> ItemMoments:
+        model, observed = self.measurement, self.inference.evidence.sample.covariances / self._units / self._units.T
+        return observed_moments(self.source, ItemMoments.linear(observed, model.loadings, model.phi))
+
+    @property
+    def _units(self) -> np.ndarray:
+        """A column of what the model's variables are divided by to standardise them, as rows to be scored are."""
+        deviations = self.source.scaling.deviations
+        return np.ones((len(self.variables), 1)) if self.model.ordinal or deviations is None else deviations[:, None]
+
+    def paths(self, least: float | None) -> Paths:
+        rows = self._parameters.query("lhs != rhs and std_all != 0")
+        rows = rows[rows["std_all"].abs() >= (least or 0)]
         arrows = [
             dict(zip(zip(part["lhs"], part["rhs"], strict=True), part["std_all"], strict=True))
             for part in (rows[rows["op"] == op] for op in ("=~", "~~"))
@@ -223,7 +282,10 @@ class Confirmatory(FromSource, Tabled):
         return 2 * self.implied.nbytes
 
     def of_refits(self, quantity: str, refits: Refits) -> np.ndarray:
-        return getattr(Quantities(self.model, refits.free), quantity)
+        quantities = Quantities(self.model, refits.free)
+        if quantity == "omega":
+            return quantities.omega(self.keys, self.item_scores(refits.thresholds))
+        return getattr(quantities, quantity)
 
     def _frame(self, name: str) -> pd.DataFrame:
         if name in ("parameters", "modification_indices"):
@@ -251,8 +313,16 @@ class Confirmatory(FromSource, Tabled):
         cells = style.table(frame.drop(columns=["lhs", "op", "rhs", "label"]), more=1)
         cells = cells.set_axis((frame["lhs"] + " " + frame["op"] + " " + frame["rhs"]).str.strip() + labels)
         tables = {kind + suffix: cells[kinds == kind] for kind in (*KINDS.values(), "Variances") if kind in kinds}
-        tables["Reliability of each factor's items"] = style.numbers(self._frame("omega").T)
+        tables["Reliability of each factor's items"] = self._reliability_table(style)
         return Report("Confirmatory factor analysis", facts, tables, self.notes)
+
+    def _reliability_table(self, style: Style) -> pd.DataFrame:
+        table = style.numbers(self._frame("omega").T)
+        if self.model.ordinal:
+            table.loc["latent omega"] = [style.number(omega) for omega in self.latent_omega]
+        if (self.keys < 0).any():
+            table.loc["reversed"] = [" ".join(names) for names in self.reversed.values()]
+        return table
 
     def report_with(self, errors: Any, interval: Any, style: Style) -> Report:
         columns = {

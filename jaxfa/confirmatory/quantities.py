@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxfa.analysis.item_scores import ItemScores
+from jaxfa.analysis.omega import ItemSum
 from jaxfa.core.structure import Parts
 from jaxfa.data.model import Model
 from jaxfa.results.base import Labels
@@ -84,12 +86,20 @@ class Quantities:
         return self.parts.residuals.diagonal(axis1=-2, axis2=-1)
 
     @property
-    def omega(self) -> np.ndarray:
-        """For each factor, its share of the variance of the sum of its items, each keyed by its loading."""
-        effects = self.model.structure.effects(self.parts, self.parts.loadings)
-        keys, variances = np.sign(effects), self.factor_covariances.diagonal(axis1=-2, axis2=-1)
-        total = (self.covariances @ keys * keys).sum(axis=-2)
-        return np.abs(effects).sum(axis=-2) ** 2 * variances / np.where(total > 0, total, np.nan)
+    def effects(self) -> np.ndarray:
+        """Variables x factors: the loadings, direct or through lower factors, on factors of unit variance."""
+        return self.model.structure.effects(self.parts, self.parts.loadings) * _deviations(self.factor_covariances).mT
+
+    def item_sum(self, keys: np.ndarray, scores: ItemScores | None) -> ItemSum:
+        """`scores` are those of ordinal items."""
+        continuous = ItemScores.continuous(_deviations(self.covariances)[..., 0])
+        return ItemSum(keys, self.covariances, scores or continuous)
+
+    def omega(self, keys: np.ndarray, scores: ItemScores | None) -> np.ndarray:
+        """For each factor, its share of the variance of the keyed sum of its items."""
+        effects = self.effects
+        shares = [self.item_sum(own, scores).share_of_factor(effects[..., factor]) for factor, own in enumerate(keys.T)]
+        return np.stack(shares, axis=-1)
 
     @property
     def admissible(self) -> np.ndarray:

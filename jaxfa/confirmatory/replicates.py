@@ -8,6 +8,7 @@ import numpy as np
 from jaxfa import batch
 from jaxfa.confirmatory.inference import Inference
 from jaxfa.confirmatory.quantities import Quantities
+from jaxfa.confirmatory.signs import aligned
 from jaxfa.core import Status
 from jaxfa.core.discrepancies import Discrepancy, Frame, Likelihood
 from jaxfa.core.extraction import invertibility
@@ -24,6 +25,7 @@ class Refits(NamedTuple):
     free: np.ndarray
     status: np.ndarray  # a Heywood case here is any solution that is not admissible
     repaired: np.ndarray
+    thresholds: np.ndarray | None  # of ordinal items
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,12 @@ class Reestimator:
         free[~usable(status)] = np.nan
         status = np.maximum(status, flagged(~Quantities(self.model, np.nan_to_num(free)).admissible, Status.HEYWOOD))
         repaired = None if moments is None else moments.repaired
-        return Refits(free, status, np.zeros(len(numbers), bool) if repaired is None else repaired)
+        return Refits(
+            aligned(self.model, free, self.origin, self.frame.units**-2),
+            status,
+            np.zeros(len(numbers), bool) if repaired is None else repaired,
+            None if moments is None else moments.thresholds,
+        )
 
     def _estimates(self, discrepancies: Discrepancy) -> tuple[np.ndarray, np.ndarray]:
         """One that fails under the estimate's information is tried again under its own."""

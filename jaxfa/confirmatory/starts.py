@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from jaxfa.analysis.keying import item_keys
 from jaxfa.core.discrepancies import Metric
 from jaxfa.core.moments import standardised
 from jaxfa.core.structure import Implied, Parts
@@ -21,7 +22,7 @@ DEPENDENT = 1e-12  # an eigenvalue of the information with a unit diagonal
 
 
 def better_markers(terms: list[Term], model: Model, covariances: np.ndarray) -> dict[str, str]:
-    """As in lavaan, a first indicator that hardly correlates with the sum of the others gives way to the best.
+    """A first indicator that hardly correlates with the keyed sum of the others gives way to the best.
 
     That changes only the factor's unit, unless the user has said anything about that.
     """
@@ -31,7 +32,9 @@ def better_markers(terms: list[Term], model: Model, covariances: np.ndarray) -> 
         if factor in constrained or len(names) < 3 or not set(names) <= set(model.variables):
             continue
         places = [model.variables.index(name) for name in names]
-        sums, own = covariances[np.ix_(places, places)].sum(axis=1), covariances.diagonal()[places]
+        within = np.asarray(covariances, float)[np.ix_(places, places)]
+        keys = item_keys(standardised(within), names)
+        sums, own = keys * (within @ keys), within.diagonal()
         with_rest = np.abs(sums - own) / np.sqrt(own * np.maximum(sums.sum() - 2 * sums + own, 1e-12 * own))
         unloaded = {term.rhs for term in terms if term.lhs == factor and term.value == 0}
         if with_rest[0] < POOR_MARKER <= with_rest.max() and not unloaded & set(names):
@@ -46,6 +49,7 @@ def starting_values(model: Model, observed: Implied) -> np.ndarray:
     composites, paths = np.eye(len(names), size), np.zeros((len(names), len(model.factors)))
     deviations = np.append(np.sqrt(observed.covariances.diagonal()), np.ones(len(model.factors)))
     given = np.vstack([fixed.loadings, fixed.higher])
+    asked_paths = np.vstack(model.filled(model.table["start"].fillna(0).to_numpy())[:2])
     apart = (places.factor_residuals == 0) & (fixed.factor_residuals == 0)
     for factor in _widest_first(model):
         column, own = names[factor] - size, [names[name] for name in model.indicators[factor]]
@@ -53,7 +57,8 @@ def starting_values(model: Model, observed: Implied) -> np.ndarray:
         block = composites[own] @ correlations @ composites[own].T - taken @ taken.T
         loadings = _first_factor(block)
         marker = np.argmax(given[own, column] != 0)
-        loadings *= np.sign(loadings[marker] * (given[own[marker], column] or 1))
+        direction = asked_paths[own, column] @ loadings
+        loadings *= np.sign(loadings[marker] * given[own[marker], column] or direction or loadings[marker])
         paths[own, column], composite = loadings, loadings @ composites[own]
         composites[size + column] = composite / np.sqrt(max(composite @ correlations @ composite, 1e-6))
         deviations[size + column] = _deviation(
@@ -69,7 +74,8 @@ def starting_values(model: Model, observed: Implied) -> np.ndarray:
     parts = Parts(
         paths[:size], paths[size:], left[size:, size:], left[:size, :size], means[:, None], fixed.factor_intercepts
     )
-    return _definite(model, _free_values(model, parts))
+    asked = model.table.groupby("free")["start"].mean().drop(0, errors="ignore").to_numpy()
+    return _definite(model, np.where(np.isnan(asked), _free_values(model, parts), asked))
 
 
 def scattered(model: Model, start: np.ndarray) -> Iterator[np.ndarray]:

@@ -22,7 +22,8 @@ class Moments(NamedTuple):
     thresholds: Any = None  # of each ordinal variable
     sparse: Any = None  # the pairs whose 2 x 2 table had an empty cell
     repaired: Any = None  # whether the matrix was indefinite
-    means: Any = None  # beside covariances
+    means: Any = None  # beside covariances, and from FIML
+    deviations: Any = None  # from FIML
 
 
 Correlator = Callable[[Array], Moments]  # from the row weights

@@ -11,6 +11,7 @@ from jaxfa.data.frames import as_numbers, as_pandas
 from jaxfa.errors import InputError, listed
 
 PARTS = ("frequencies", "weights", "clusters", "strata", "replicate_weights")
+ROWS_TO_COMPARE = 5  # at first, which rules out nearly every column
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,14 +111,41 @@ def design_columns(
             parts[part], taken = frame[names], taken + names
         else:
             values = as_pandas(value) if several else _column(part, value)
-            parts[part] = _beside(
-                frame, part, values, labelled=labelled and isinstance(value, pd.Series | pd.DataFrame)
-            )
+            by_label = labelled and isinstance(value, pd.Series | pd.DataFrame)
+            parts[part] = _beside(frame, part, values, labelled=by_label)
+            for name, column in parts[part].items():
+                taken += _copies_of(column, frame, part, str(name if several else getattr(value, "name", "")))
         if not several and parts[part].shape[1] > 1:
             raise InputError(f"{part} takes one column, but {value!r} matches {listed(parts[part])}.")
     if "replicate_weights" in parts and (others := set(parts) - {"replicate_weights", "weights"}):
         raise InputError(f"Replicate weights already hold the design, so {min(others)} does not apply.")
     return parts, taken
+
+
+def _copies_of(given: pd.Series, frame: pd.DataFrame, part: str, name: str) -> list[str]:
+    """The data's columns that a part of the design came from: any equal to it, or its namesake rescaled or recoded."""
+    top = frame.head(ROWS_TO_COMPARE).to_numpy(object)
+    alike = _filled(top) == _filled(given.head(ROWS_TO_COMPARE).to_numpy(object))[:, None]
+    copies = [column for column in frame.columns[alike.all(axis=0)] if _equal(frame[column], given)]
+    if name not in frame.columns or name in copies:
+        return copies
+    if part in ("clusters", "strata"):
+        recoded = np.array_equal(pd.factorize(frame[name])[0], pd.factorize(given)[0])
+    else:
+        own, other = (
+            pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=0) for column in (frame[name], given)
+        )
+        recoded = np.allclose(own * other.sum(), other * own.sum(), atol=0)
+    return [*copies, name] if recoded else copies
+
+
+def _equal(first: pd.Series, second: pd.Series) -> bool:
+    return np.array_equal(_filled(first.to_numpy(object)), _filled(second.to_numpy(object)))
+
+
+def _filled(values: np.ndarray) -> np.ndarray:
+    """With None for every kind of missing value, since that alone equals itself."""
+    return np.where(pd.isna(values), np.array(None), values)
 
 
 def names_columns(part: str, value: Any) -> bool:
@@ -188,9 +216,17 @@ def _column(part: str, values: Any) -> pd.DataFrame:
 
 
 def _beside(frame: pd.DataFrame, part: str, values: pd.DataFrame, *, labelled: bool) -> pd.DataFrame:
-    """pandas objects are matched to the rows by label if they can be, and all else by position."""
-    if labelled and values.index.is_unique and frame.index.isin(values.index).all():
-        return values.loc[frame.index]
+    """pandas objects are matched to the rows by label, and all else by position."""
+    if labelled and not values.index.equals(frame.index):
+        unmatched = frame.index.difference(values.index, sort=False)
+        if values.index.is_unique and unmatched.empty:
+            return values.loc[frame.index]
+        if len(values) == len(frame):
+            problem = "some of its labels repeat" if unmatched.empty else f"it has none labelled {listed(unmatched, 3)}"
+            raise InputError(
+                f"The values of {part} are matched to the rows by label, but {problem}. "
+                "Give it the data's index, or pass its .to_numpy() to match them by position."
+            )
     if len(values) != len(frame):
         raise InputError(f"{part} has {len(values):,} values, but the data has {len(frame):,} rows.")
     return values.set_axis(frame.index)

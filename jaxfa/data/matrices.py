@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from jaxfa.core.moments import standardised
+from jaxfa.core.moments import Moments, repair, standardised
 from jaxfa.data.columns import Patterns, select
 from jaxfa.data.frames import as_numbers, as_pandas
 from jaxfa.errors import InputError, listed, whole_number
@@ -14,6 +14,12 @@ from jaxfa.limits import check_variables
 
 ROUNDING = 1e-6  # in correlation units; it admits a matrix that was computed in float32
 SINGULAR = 1e-10
+# The most that a repair may move a correlation: the last printed digit, but within these limits.
+FINEST_DIGIT, COARSEST_DIGIT = 0.001, 0.01
+REPAIRED = (
+    "Rounding left the matrix slightly indefinite, so it was repaired, within its last digit. "
+    "The chi-square would depend on that repair, and is left out."
+)
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -38,14 +44,15 @@ class Covariances:
             "The matrix is not symmetric: it has two values for {}. Correct one, or leave a triangle empty.",
         )
         _refuse_cell(np.abs(correlations) > 1 + ROUNDING, names, "The correlation of {} is beyond 1. Correct it.")
-        eigenvalues, vectors = np.linalg.eigh(correlations)
-        if eigenvalues[0] < -ROUNDING:
+        values = (values + values.T) / 2
+        if beyond_rounding(values):
+            eigenvalues, vectors = np.linalg.eigh(correlations)
             blamed = frame.columns[np.argsort(-np.abs(vectors[:, 0]), kind="stable")[:3]]
             raise InputError(
                 f"No data can have this matrix: it is not positive semidefinite (an eigenvalue is "
-                f"{eigenvalues[0]:.3g}). Check the values for {listed(blamed)}, or pass the raw data."
+                f"{eigenvalues[0]:.3g}), by more than rounding explains. Check the values for {listed(blamed)}, "
+                "or pass the raw data."
             )
-        values = (values + values.T) / 2
         values.setflags(write=False)
         vars(self).update(matrix=values, n=whole_number("n", n, 3), variables=names)
 
@@ -83,6 +90,25 @@ class Correlations(Covariances):
                 f"A correlation matrix has 1 on its diagonal, and this one does not for {listed(names[wrong])}. "
                 "Correct it, or declare the matrix as covariances."
             )
+
+
+def repaired(matrix: np.ndarray) -> tuple[np.ndarray, bool]:
+    """A declared matrix made positive semidefinite, and whether it needed that."""
+    if np.linalg.eigvalsh(standardised(matrix))[0] >= -ROUNDING:
+        return matrix, False
+    return repair(Moments(matrix, None, None)).matrix, True
+
+
+def beyond_rounding(matrix: np.ndarray) -> bool:
+    """Whether a repair would have to move some cell by more than the last digit that the matrix was printed with."""
+    mended, was_indefinite = repaired(matrix)
+    if not was_indefinite:
+        return False
+    digit = next(
+        (10.0**-places for places in range(8) if np.allclose(matrix, matrix.round(places), rtol=1e-7, atol=0)), 0
+    )
+    units = np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
+    return bool((np.abs(mended - matrix) / units > np.clip(digit / units, FINEST_DIGIT, COARSEST_DIGIT)).any())
 
 
 def dependent_variables(matrix: np.ndarray) -> np.ndarray:

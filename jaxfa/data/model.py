@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,8 @@ import numpy as np
 import pandas as pd
 
 from jaxfa.core.structure import SYMMETRIC, Parts, Structure
-from jaxfa.data.syntax import Term, failure
+from jaxfa.data.syntax import Term
+from jaxfa.data.tokens import failure
 from jaxfa.errors import InputError, listed
 
 MOST_FACTORS = 500
@@ -21,7 +23,7 @@ MOST_FACTORS = 500
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`table` has `lhs`, `op`, `rhs` and `label`; `value` where it is fixed; and `free`, its number from 1, or 0."""
+    """`table` has `lhs`, `op`, `rhs` and `label`; any fixed `value` or `start`; and `free`, its number from 1, or 0."""
 
     table: pd.DataFrame
     variables: tuple[str, ...]  # in the data's order
@@ -76,13 +78,45 @@ class Model:
         return parts
 
     @cached_property
-    def structure(self) -> Structure:
+    def depths(self) -> np.ndarray:
+        """For each factor, the most steps from it down to a first-order one."""
         depths: dict[str, int] = {}
         for factor, names in self.indicators.items():
             depths[factor] = max(depths.get(name, -1) + 1 for name in names)
+        return np.array([depths[factor] for factor in self.factors])
+
+    @cached_property
+    def _paths(self) -> Parts:
+        """Whether each cell is free, or fixed at something other than zero."""
+        return self.filled(self.table["value"].to_numpy() != 0)
+
+    @cached_property
+    def members(self) -> np.ndarray:
+        """Variables x factors: whether the factor bears on the variable, directly or through lower factors."""
+        paths = Parts(*(part.astype(float) for part in self._paths))
+        return self.structure.effects(paths, paths.loadings) > 0
+
+    @cached_property
+    def general_factor(self) -> int | None:
+        """The place of a factor that bears on every item where others do not: of a bifactor model, or the highest."""
+        spans_all = (self.members == self.members.any(axis=1, keepdims=True)).all(axis=0)
+        return None if spans_all.all() or not spans_all.any() else int((spans_all * (1 + self.depths)).argmax())
+
+    @cached_property
+    def levels(self) -> tuple[np.ndarray, ...]:
+        """The factors that variables load on; and then, order by order, those with none above them so far."""
+        orders = np.where(self._paths.loadings.any(axis=0), 0, self.depths)
+        levels = [np.flatnonzero(orders == 0)]
+        for order in np.unique(orders[orders > 0]):
+            beneath = self._paths.higher[:, (orders > 0) & (orders <= order)].any(axis=1)
+            levels.append(np.flatnonzero((orders == order) | ((orders < order) & ~beneath)))
+        return tuple(levels) if len(levels) > 1 else ()
+
+    @cached_property
+    def structure(self) -> Structure:
         fixed = self.filled(self.table["value"].fillna(0).to_numpy())
         places = self.filled(self.table["free"].to_numpy(np.int32))
-        return Structure(fixed, places, max(depths.values(), default=0), self.ordinal, self.has_means)
+        return Structure(fixed, places, int(self.depths.max()), self.ordinal, self.has_means)
 
     def names(self, chosen: np.ndarray) -> list[str]:
         """Of the rows that some of the free parameters stand for."""
@@ -100,7 +134,8 @@ def completed(
     orthogonal: bool,
     ordinal: bool,
 ) -> Model:
-    """A factor's marker is its first indicator, unless `markers` names another."""
+    """A factor's marker is its first indicator, unless `markers` names another. A factor hides a column of its name."""
+    terms = _spelled_as(columns, terms)
     indicators = _indicators(terms)
     _check_names(terms, columns, indicators, ordinal)
     factors = list(dict.fromkeys(term.lhs for term in terms if term.op == "=~"))
@@ -126,17 +161,27 @@ def completed(
         sets_scale = term.op == "=~" or (std_lv and term.lhs == term.rhs and term.lhs in indicators)
         return default(*term.key) if sets_scale else math.nan
 
-    rows = [(*term.key, term.label, value_of(term)) for term in terms]
+    rows = [(*term.key, term.label, value_of(term), math.nan if term.start is None else term.start) for term in terms]
     implied = [(name, "~~", name) for name in observed + factors]
     implied += [(a, "~~", b) for a, b in combinations([name for name in factors if name not in lower], 2)]
     if not ordinal and (meanstructure or any(term.op == "~1" for term in terms)):
         implied += [(name, "~1", "") for name in observed + factors]
     written = {term.key for term in terms} | {(term.rhs, "~~", term.lhs) for term in terms if term.op == "~~"}
-    rows += [(*key, "", default(*key)) for key in implied if key not in written]
-    table = _numbered(pd.DataFrame(rows, columns=["lhs", "op", "rhs", "label", "value"]))
+    rows += [(*key, "", default(*key), math.nan) for key in implied if key not in written]
+    table = _numbered(pd.DataFrame(rows, columns=["lhs", "op", "rhs", "label", "value", "start"]))
     if len(observed) < 2 or not table["free"].any():
         raise InputError("A model needs two or more observed variables, and a free parameter.")
     return Model(table, tuple(name for name in columns if name in set(observed)), tuple(factors), indicators, ordinal)
+
+
+def _spelled_as(columns: Sequence[str], terms: list[Term]) -> list[Term]:
+    """An accented letter is one character or two, depending on where the text was typed."""
+    spellings = {unicodedata.normalize("NFC", name): name for name in columns}
+
+    def spelled(name: str) -> str:
+        return name if name in columns else spellings.get(composed := unicodedata.normalize("NFC", name), composed)
+
+    return [term._replace(lhs=spelled(term.lhs), rhs=spelled(term.rhs)) for term in terms]
 
 
 def _indicators(terms: list[Term]) -> dict[str, list[str]]:
@@ -150,17 +195,15 @@ def _indicators(terms: list[Term]) -> dict[str, list[str]]:
         return {name: found[name] for name in TopologicalSorter(found).static_order() if name in found}
     except CycleError as error:
         line = max(term.line for term in terms if term.op == "=~" and {term.lhs, term.rhs} <= set(error.args[1]))
-        raise failure(line, f"{listed(error.args[1][1:])} would be its own indicator.") from None
+        raise failure(
+            line, f"{listed(error.args[1][1:])} would be its own indicator. Give the factor another name."
+        ) from None
 
 
 def _check_names(terms: list[Term], columns: Sequence[str], factors: dict[str, list[str]], ordinal: bool) -> None:
     known = set(columns)
     for line, lhs, op, rhs, *_ in terms:
         for name in filter(None, (lhs, rhs)):
-            if name in known and name in factors:
-                raise failure(
-                    line, f"{name!r} is both a factor and a column of the data. Give the factor another name."
-                )
             if name not in known and name not in factors:
                 names = {other.lower(): other for other in (*columns, *factors)}
                 nearest = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.5)
@@ -168,7 +211,7 @@ def _check_names(terms: list[Term], columns: Sequence[str], factors: dict[str, l
                 raise failure(line, f"{name!r} is neither a column of the data nor a factor. {hint}")
         if op == "~~" and (lhs in factors) != (rhs in factors):
             raise failure(line, "covariances between a factor and an observed variable are outside the scope of cfa.")
-        if ordinal and (op == "~1" or (lhs == rhs and lhs in known)):
+        if ordinal and (op == "~1" or (lhs == rhs and lhs not in factors)):
             raise failure(line, "with ordinal items, means and residual variances are not parameters.")
 
 

@@ -19,6 +19,9 @@ from jaxfa.limits import check_variables, require_memory
 MISSING = ("listwise", "pairwise", "fiml")
 FEWEST_ROWS = 3
 TOLERATED_LOSS = 0.1
+KEEP_ROWS = "set missing to 'fiml' or 'pairwise'"
+# A pair of variables that shares under half of the cases, and fewer than these, is refused or draws a warning.
+FEWEST_SHARED, FEW_SHARED = 10, 30
 
 
 class DataOptions(TypedDict, total=False):
@@ -50,6 +53,7 @@ class Sample:
     given: pd.DataFrame  # every row, analysed or not
     kept: np.ndarray  # which of those are analysed
     options: dict[str, str]  # as Python, for a report to repeat
+    labels: dict[str, str]  # what the data's file says that some of the variables are
 
     @cached_property
     def has_gaps(self) -> bool:
@@ -59,6 +63,30 @@ class Sample:
     def distinct_counts(self) -> pd.Series:
         """How many different values each variable has."""
         return pd.DataFrame(self.values, columns=list(self.variables)).nunique()
+
+    @cached_property
+    def categories(self) -> list[np.ndarray]:
+        """The different values of each variable, in order."""
+        return [np.unique(column[~np.isnan(column)]) for column in self.values.T]
+
+    @cached_property
+    def pair_counts(self) -> np.ndarray:
+        """The number of cases in which both of two variables are present."""
+        return self._over_pairs(self.design.cases).round().astype(int)
+
+    @cached_property
+    def effective_n(self) -> int:
+        """The harmonic mean over the pairs of variables of Kish's effective size, which counts unweighted cases."""
+        weights = self.design.row_weights
+        sizes = self._over_pairs(weights) ** 2 / self._over_pairs(weights**2 / self.design.cases)
+        return round(1 / (1 / sizes[~np.eye(len(sizes), dtype=bool)]).mean())
+
+    def _over_pairs(self, by_row: np.ndarray) -> np.ndarray:
+        """For each pair of variables, the sum over the rows that have both."""
+        if not self.has_gaps:
+            return np.full((len(self.variables),) * 2, by_row.sum())
+        present = ~np.isnan(self.values)
+        return (present.T * by_row.astype(float)) @ present
 
     def select(self, names: Sequence[str]) -> Self:
         """Some of the variables, in the same rows but for any that have none of them."""
@@ -141,18 +169,19 @@ def checked_sample(data: Any, options: DataOptions) -> Sample:
         _check_overlap(gaps[counted])
     design = checked_design(parts, kept) if kept.any() else Design(0)
     if design.cases.sum() < FEWEST_ROWS:
-        advice = _loss_advice(gaps[counted]) if lost.any() else f"At least {FEWEST_ROWS} are needed."
+        advice = _loss_advice(gaps[counted].sum()) if lost.any() else f"At least {FEWEST_ROWS} are needed."
         raise InputError(f"Only {kept.sum()} rows can be used. {advice}")
     values = frame.to_numpy()[kept]
     _check_variation(values, frame)
     notes = [] if flag("as_is", options.get("as_is"), False) else _suspicions(frame[counted])
-    if missing == "listwise" and lost.sum() > TOLERATED_LOSS * counted.sum():
-        share = f"{lost.sum():,} of {counted.sum():,} rows ({lost.sum() / counted.sum():.0%})"
-        notes.append(f"Listwise deletion dropped {share}. {_loss_advice(gaps[counted])}")
-    variables = tuple(frame.columns)
-    return Sample(
+    notes += _design_notes(options, frame)
+    if missing == "listwise" and lost.any():
+        notes += loss_notes(int(lost.sum()), int(counted.sum()), gaps[counted].sum())
+    known = getattr(data, "attrs", {}).get("labels")
+    labels = {name: str(known[name]) for name in frame.columns if isinstance(known, dict) and known.get(name)}
+    sample = Sample(
         values,
-        variables,
+        tuple(frame.columns),
         frame.index[kept],
         missing,
         int(lost.sum()),
@@ -162,7 +191,34 @@ def checked_sample(data: Any, options: DataOptions) -> Sample:
         frame,
         kept,
         _written(options),
+        labels,
     )
+    return replace(sample, notes=sample.notes + _check_shared_cases(sample)) if sample.has_gaps else sample
+
+
+def _design_notes(options: DataOptions, frame: pd.DataFrame) -> list[str]:
+    """A series that was made from a column, and differs from it, leaves open whether that column is an item."""
+    names = {part: str(getattr(options.get(part), "name", "")) for part in PARTS[:-1]}
+    return [
+        f"The {part} have the name of the column {name!r}, which was analysed too. If it is no item, exclude it."
+        for part, name in names.items()
+        if name in frame.columns and options.get("columns") is None
+    ]
+
+
+def _check_shared_cases(sample: Sample) -> tuple[str, ...]:
+    """One wild correlation can make a factor of its own, so too few cases for any pair are refused."""
+    counts, cases = np.where(np.eye(len(sample.variables)), np.inf, sample.pair_counts), sample.design.cases.sum()
+    first, second = np.unravel_index(counts.argmin(), counts.shape)
+    if (fewest := counts[first, second]) >= min(FEW_SHARED, cases / 2):
+        return ()
+    fact = (
+        f"{sample.variables[first]!r} and {sample.variables[second]!r} are observed together in only {fewest:.0f} "
+        f"of {cases:,} cases"
+    )
+    if fewest < FEWEST_SHARED:
+        raise InputError(f"{fact}, and a correlation needs at least {FEWEST_SHARED}. Leave one of them out.")
+    return (f"{fact}, so their correlation is far less certain than n suggests.",)
 
 
 def _written(options: DataOptions) -> dict[str, str]:
@@ -193,7 +249,10 @@ def _suspicions(frame: pd.DataFrame) -> list[str]:
             "The data is square and symmetric, and was analysed as raw scores. "
             "If it is a correlation matrix, pass jaxfa.Correlations(matrix, n=...)."
         ]
-    numbers, codes = suspects(frame)
+    return suspect_notes(*suspects(frame))
+
+
+def suspect_notes(numbers: list[str], codes: dict[str, list[int]]) -> list[str]:
     notes = []
     if numbers:
         notes.append(f"{listed(numbers)} looks like a respondent number. Pass exclude={numbers}, or as_is=True.")
@@ -222,7 +281,14 @@ def _check_overlap(gaps: pd.DataFrame) -> None:
         raise InputError(f"{first!r} and {second!r} are never observed in the same row. Leave one of them out.")
 
 
-def _loss_advice(gaps: pd.DataFrame) -> str:
-    worst = gaps.sum().nlargest(3)
+def loss_notes(lost: int, rows: int, missing: pd.Series, remedy: str = KEEP_ROWS) -> list[str]:
+    """Of listwise deletion. `missing` counts each column's missing values."""
+    if lost <= TOLERATED_LOSS * rows:
+        return []
+    return [f"Listwise deletion dropped {lost:,} of {rows:,} rows ({lost / rows:.0%}). {_loss_advice(missing, remedy)}"]
+
+
+def _loss_advice(missing: pd.Series, remedy: str = KEEP_ROWS) -> str:
+    worst = missing.nlargest(3)
     columns = ", ".join(f"{name!r} ({count:,})" for name, count in worst[worst > 0].items())
-    return f"The most gaps are in {columns}. Leave those out, or set missing to 'fiml' or 'pairwise' to keep the rows."
+    return f"The most gaps are in {columns}. Leave those out, or {remedy} to keep the rows."

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from jaxfa.data import screening
 from jaxfa.data.frames import as_numbers, as_pandas
 from jaxfa.errors import InputError, listed
 from jaxfa.limits import check_variables
@@ -21,6 +23,33 @@ def stacked(tables: Any, *, by_rows: bool = False) -> tuple[np.ndarray, tuple[st
         raise InputError(f"Expected a list of tables or a three-way array, not something of shape {np.shape(tables)}.")
     check_variables(tables.shape[1 if by_rows else 2])
     return as_numbers(as_pandas(tables.reshape(-1, tables.shape[2]))).to_numpy().reshape(tables.shape), None
+
+
+def table_lengths(tables: Any) -> np.ndarray:
+    """The rows of each table, before any padding."""
+    return (
+        np.array([len(as_pandas(table)) for table in tables])
+        if isinstance(tables, Sequence)
+        else np.full(*tables.shape[:2])
+    )
+
+
+def without_codes(stack: np.ndarray, codes: dict[str, list[str]], variables: Sequence[str]) -> np.ndarray:
+    if not codes:
+        return stack
+    rows = pd.DataFrame(stack.reshape(-1, len(variables)), columns=list(variables))
+    return screening.without_codes(rows, codes).to_numpy().reshape(stack.shape)
+
+
+def suspects(stack: np.ndarray, variables: Sequence[str]) -> tuple[list[str], dict[str, list[int]]]:
+    """As for one table. A code lies at an end of its column, so the stack is searched whole only if one does."""
+    numbers, _ = screening.suspects(pd.DataFrame(stack[0], columns=list(variables)))
+    rows = pd.DataFrame(stack.reshape(-1, len(variables)), columns=list(variables), copy=False)
+    ends = pd.concat([rows.min(), rows.max()]).dropna()
+    if not ends.map(screening.looks_like_code).any():
+        return numbers, {}
+    distinct = pd.DataFrame({name: pd.Series(rows[name].unique()) for name in variables if name not in numbers})
+    return numbers, screening.suspects(pd.concat([distinct, distinct]))[1]  # no value is then a case's own number
 
 
 def _from_list(tables: Sequence[Any], by_rows: bool) -> tuple[np.ndarray, tuple[str, ...] | None]:

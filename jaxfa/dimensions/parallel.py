@@ -15,6 +15,8 @@ from jaxfa.errors import InputError, flag
 from jaxfa.fitting.resamples import NormalSamples
 from jaxfa.limits import require_memory
 
+DRAWS, QUANTILE = 1000, 0.95
+
 
 def reduced(correlations: np.ndarray) -> np.ndarray:
     """With squared multiple correlations on the diagonal."""
@@ -32,7 +34,7 @@ def null_eigenvalues(source: Source, of_factors: bool, draws: int, permute: bool
     if flag("permute", permute, not source.is_normal_theory):
         null, kind = _Shuffles(source.of(source.rows[0].expanded()), seed), "permuted"
     else:
-        null, kind = NormalSamples(np.eye(size), source.n, False, seed, layout), "normal"
+        null, kind = NormalSamples(np.eye(size), source.effective_n, False, seed, layout), "normal"
 
     def spectra(numbers: np.ndarray) -> np.ndarray:
         moments = null.moments(numbers)

@@ -2,21 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from jaxfa.analysis.correlate import FromSource
+from jaxfa.analysis.default_correlation import default_correlation
 from jaxfa.analysis.fit import METHODS, eigenvalues
 from jaxfa.analysis.options import most_factors
 from jaxfa.analysis.source import Source, load
 from jaxfa.data.sample import DataOptions
 from jaxfa.dimensions import rules as rules_of
-from jaxfa.dimensions.parallel import null_eigenvalues, reduced
+from jaxfa.dimensions.parallel import DRAWS, QUANTILE, null_eigenvalues, reduced
+from jaxfa.dimensions.recommendation import recommended
 from jaxfa.display.cells import Style, counted
 from jaxfa.display.report import Report
-from jaxfa.errors import InputError, choice, number_between, random_seed, warn_once, whole_number
+from jaxfa.errors import InputError, choice, listed, number_between, random_seed, warn_once, whole_number
 from jaxfa.limits import MOST_REPLICATES
 from jaxfa.results.base import Tabled, frozen
 
@@ -31,10 +34,13 @@ RULES = {
     "stability": "bootstrap stability",
 }
 REFITTING = ("fit", "cross-validation", "stability")
+# The other options are those of parallel analysis.
+RULES_OF_OPTIONS = {"factors": REFITTING, "method": ("cross-validation", "stability"), "replicates": ("stability",)}
+REPLICATES = 100
 BEYOND_SUGGESTED = 2
 DISAGREEMENT = (
-    "The rules disagree. As a rule parallel analysis is the most reliable, MAP errs low, and counting eigenvalues "
-    "above 1 or 0 errs high."
+    "The rules disagree, as they often do. Parallel analysis misses factors that correlate highly, MAP errs low, and "
+    "counting eigenvalues above 1 or 0 errs high. The recommended number is right most often."
 )
 
 
@@ -42,42 +48,57 @@ def retention(
     data: Any,
     *,
     rules: str | Sequence[str] | None = None,
-    parallel: str = "components",
-    draws: int = 1000,
+    parallel: str | None = None,
+    draws: int | None = None,
     permute: bool | None = None,
-    quantile: float = 0.95,
+    quantile: float | None = None,
     factors: int | Sequence[int] | None = None,
-    method: str = "minres",
-    replicates: int = 100,
+    method: str | None = None,
+    replicates: int | None = None,
     seed: int = 0,
     correlation: str | None = None,
     **options: Unpack[DataOptions],
 ) -> "Retention":
-    """The number of factors that each of some rules suggests. The data and its options are as for `efa`.
+    """The recommended number of factors, and the number that each of some rules suggests.
+
+    The data and its options are as for `efa`.
 
     Args:
         rules: Some of `"parallel"`, `"map"`, `"ekc"`, `"kaiser"` and `"reduced"`, which are the default; and of
             `"fit"`, `"cross-validation"` and `"stability"`, which fit each number of factors. Or `"all"`.
-        parallel: Whether to compare the eigenvalues of `"components"`, or of `"factors"`, which have squared
-            multiple correlations on the diagonal.
-        draws: The data sets without factors that parallel analysis draws.
+        parallel: Whether to compare the eigenvalues of `"components"`, the default, or of `"factors"`, which have
+            squared multiple correlations on the diagonal.
+        draws: The data sets without factors that parallel analysis draws, 1,000 by default.
         permute: Make those by shuffling each column, not from normal scores. By default it does so wherever the
             matrix is not of plain Pearson correlations.
-        quantile: Of the drawn eigenvalues, which an observed one has to exceed.
+        quantile: Of the drawn eigenvalues, which an observed one has to exceed; 0.95 by default.
         factors: The numbers to fit, or the largest. The default is two more than the first three rules suggest.
-        method: The extraction, for cross-validation and stability. The table of fit is always by ML.
-        replicates: For the stability of each number of factors.
+        method: The extraction, for cross-validation and stability; minres by default. The table of fit is always by ML.
+        replicates: For the stability of each number of factors, 100 by default.
 
     >>> import jaxfa
     >>> retention(jaxfa.example("holzinger9")).suggested
     {'parallel': 3, 'map': 2, 'ekc': 3, 'kaiser': 3, 'reduced': 3}
+    >>> retention(jaxfa.example("holzinger9")).recommended
+    3
     """
     chosen, seed = _chosen(rules), random_seed(seed)
-    parallel, method = choice("parallel", parallel, ("components", "factors")), choice("method", method, METHODS)
-    draws, quantile = whole_number("draws", draws, 2, MOST_REPLICATES), number_between("quantile", quantile, 0, 1)
-    if factors is not None and not set(chosen) & set(REFITTING):
-        raise InputError(f"factors applies only to the rules {', '.join(REFITTING)}.")
-    source = load(data, correlation, "float64", options, variances=method == "dwls")
+    given = {"parallel": parallel, "draws": draws, "permute": permute, "quantile": quantile}
+    for option, value in (given | {"factors": factors, "method": method, "replicates": replicates}).items():
+        if value is not None and not set(chosen) & set(takers := RULES_OF_OPTIONS.get(option, ("parallel",))):
+            raise InputError(f"{option} applies only to the rules {listed(takers)}. Add one, or leave it out.")
+    parallel = choice("parallel", parallel or "components", ("components", "factors"))
+    method = choice("method", method or "minres", METHODS)
+    draws = DRAWS if draws is None else whole_number("draws", draws, 2, MOST_REPLICATES)
+    quantile = QUANTILE if quantile is None else number_between("quantile", quantile, 0, 1)
+    replicates = REPLICATES if replicates is None else whole_number("replicates", replicates, 2, MOST_REPLICATES)
+
+    pearson_for = (
+        "the rule 'fit'" if "fit" in chosen and rules != "all" else "permute=False" if permute is False else ""
+    )
+    default = partial(default_correlation, pearson_for=pearson_for)
+    source = load(data, correlation, "float64", options, variances=method == "dwls", default=default)
+    notes = source.notes
     source = source.again(correlation="pearson") if source.correlation == "covariance" else source
     spectrum = {"eigenvalue": eigenvalues(source.correlations), "reduced": eigenvalues(reduced(source.correlations))}
     found = {"map": rules_of.minimum_average_partial(source, spectrum["eigenvalue"])}
@@ -104,7 +125,7 @@ def retention(
         table.rename_axis("factors"),
         None if null is None else frozen(null),
         {"rules": chosen, "parallel": parallel, "draws": draws, "null": kind, "quantile": quantile, "seed": seed},
-        (*source.notes, *(found[rule].note for rule in chosen if found[rule].note)),
+        (*notes, *(found[rule].note for rule in chosen if found[rule].note)),
     )
     warn_once(result.notes)
     return result
@@ -135,8 +156,13 @@ class Retention(FromSource, Tabled):
     settings: dict[str, Any]
     notes: tuple[str, ...]
 
-    NUMBERS = ("n", "suggested", "agree", "settings")
+    NUMBERS = ("n", "recommended", "suggested", "agree", "settings")
     FRAMES = ("table",)
+
+    @cached_property
+    def recommended(self) -> int:
+        """Parallel analysis, checked and extended by ML fits. It is the same whichever rules were asked for."""
+        return recommended(self.source, self.settings["seed"])
 
     @property
     def eigenvalues(self) -> np.ndarray:
@@ -148,7 +174,8 @@ class Retention(FromSource, Tabled):
         return len(set(self.suggested.values())) <= 1
 
     def report(self, style: Style) -> Report:
-        facts, settings = {"Data": self.source.description}, self.settings
+        facts = {"Data": self.source.description, "Recommended": counted(self.recommended, "factor")}
+        settings = self.settings
         if self.null_eigenvalues is not None:
             drawn = f"{len(self.null_eigenvalues):,} {settings['null']} draws (seed {settings['seed']})"
             facts["Parallel analysis"] = (
@@ -159,6 +186,8 @@ class Retention(FromSource, Tabled):
             facts[counted(count, "factor")] = ", ".join(backers)
         fitted = self.table.index[self.table.filter(["srmr", "cv_r2", "stability"]).notna().any(axis="columns")]
         liberal = [count for rule, count in self.suggested.items() if rule != "reduced"] or self.suggested.values()
-        shown = style.table(self.table.loc[: max([max(liberal, default=0) + BEYOND_SUGGESTED, *fitted])], more=1)
+        shown = style.table(
+            self.table.loc[: max([max([*liberal, self.recommended]) + BEYOND_SUGGESTED, *fitted])], more=1
+        )
         notes = self.notes if self.agree else (*self.notes, DISAGREEMENT)
         return Report("Number of factors", facts, {"By number of factors": shown}, notes)

@@ -13,11 +13,10 @@ from jaxfa.analysis.options import make_extractor
 from jaxfa.analysis.source import Source
 from jaxfa.core.moments import standardised
 from jaxfa.core.status import usable
-from jaxfa.errors import InputError, whole_number
+from jaxfa.errors import InputError
 from jaxfa.fitting.extractor import Extractor
 from jaxfa.fitting.splits import Splits
 from jaxfa.fitting.start_check import EXTRACTION_STARTS
-from jaxfa.limits import MOST_REPLICATES
 from jaxfa.stability.bootstrap import resample
 
 ROUNDING = 1e-9  # an eigenvalue of exactly 1, or 0, exceeds nothing
@@ -36,12 +35,12 @@ def by_eigenvalues(source: Source, eigenvalue: np.ndarray, reduced: np.ndarray) 
     """Kaiser's rule, Guttman's, and the empirical Kaiser criterion of Braeken and van Assen (2017)."""
     size = len(eigenvalue)
     left = (size - (eigenvalue.cumsum() - eigenvalue)) / np.arange(size, 0, -1)
-    reference = np.maximum(left * (1 + (size / source.n) ** 0.5) ** 2, 1)
+    reference = np.maximum(left * (1 + (size / source.effective_n) ** 0.5) ** 2, 1)
     reason, empty = source.no_inverse("The rule of positive reduced eigenvalues"), pd.DataFrame()
     return {
-        "kaiser": Verdict(_leading(eigenvalue, 1), empty),
-        "reduced": Verdict(None if reason else _leading(reduced, 0), empty, reason),
-        "ekc": Verdict(_leading(eigenvalue, reference), pd.DataFrame({"ekc": reference}, 1 + np.arange(size))),
+        "kaiser": Verdict(leading(eigenvalue, 1), empty),
+        "reduced": Verdict(None if reason else leading(reduced, 0), empty, reason),
+        "ekc": Verdict(leading(eigenvalue, reference), pd.DataFrame({"ekc": reference}, 1 + np.arange(size))),
     }
 
 
@@ -52,10 +51,10 @@ def beyond_chance(source: Source, observed: np.ndarray, chance: np.ndarray) -> V
         if clustered
         else ""
     )
-    return Verdict(_leading(observed, chance), pd.DataFrame({"parallel": chance}, 1 + np.arange(len(chance))), note)
+    return Verdict(leading(observed, chance), pd.DataFrame({"parallel": chance}, 1 + np.arange(len(chance))), note)
 
 
-def _leading(observed: np.ndarray, reference: Any) -> int:
+def leading(observed: np.ndarray, reference: Any) -> int:
     """How many exceed their reference before the first that falls short."""
     return int(np.logical_and.accumulate(observed > reference + ROUNDING).sum())
 
@@ -65,7 +64,7 @@ def minimum_average_partial(source: Source, eigenvalues: np.ndarray) -> Verdict:
     remainder, size = source.correlations.copy(), len(eigenvalues)
     vectors, averages = np.linalg.eigh(remainder)[1][:, ::-1], []
     # The minimum lies among the large eigenvalues, and each further step is a pass over the whole matrix.
-    for count in range(min(size - 1, max(2 * _leading(eigenvalues, 1), 20))):
+    for count in range(min(size - 1, max(2 * leading(eigenvalues, 1), 20))):
         if remainder.diagonal().min() < ROUNDING:
             break
         averages.append(((standardised(remainder) ** 2).sum() - size) / size / (size - 1))
@@ -77,7 +76,8 @@ def by_fit(source: Source, counts: list[int], seed: int) -> Verdict:
     if reason := source.no_inverse("The table of fit"):
         return Verdict(None, pd.DataFrame(), reason)
     indices = {
-        count: indices_of(source, _extractor(source, "ml", count, counts, seed), count, None) for count in counts
+        count: indices_of(source, shared_extractor(source, "ml", count, counts[-1], seed), count, None)
+        for count in counts
     }
     names = ("chi_square", "df", "p_value", "rmsea", "tli", "cfi", "srmr", "bic")
     table = pd.DataFrame({name: {count: getattr(one, name) for count, one in indices.items()} for name in names})
@@ -95,7 +95,7 @@ def by_cross_validation(source: Source, counts: list[int], method: str, seed: in
     if sample.design.units()[2].sum() < 3 * FOLDS:
         raise InputError(f"Cross-validation needs at least {3 * FOLDS} rows, or clusters.")
     held_out = Splits(matrices, sample.design, FOLDS, seed)
-    extractors = [_extractor(source, method, count, counts, seed) for count in counts]
+    extractors = [shared_extractor(source, method, count, counts[-1], seed) for count in counts]
 
     def scored(numbers: np.ndarray) -> np.ndarray:
         training, testing = replace(held_out, complement=True).moments(numbers), held_out.moments(numbers)
@@ -121,7 +121,7 @@ def _r_squared(found: Any, testing: np.ndarray) -> np.ndarray:
 
 def by_stability(source: Source, counts: list[int], method: str, replicates: int, seed: int) -> Verdict:
     """The mean congruence of the least stable factor with its replicates. One that fails counts as zero."""
-    replicates, stability = whole_number("replicates", replicates, 2, MOST_REPLICATES), {}
+    stability = {}
     for count in counts:
         fit = fit_source(source, count, method, "oblimin", None, {"seed": seed})
         if fit.converged and fit.unique:
@@ -139,7 +139,8 @@ def _verdict(name: str, suggested: int, table: pd.DataFrame, counts: list[int]) 
     return Verdict(suggested, table, note)
 
 
-def _extractor(source: Source, method: str, count: int, counts: list[int], seed: int) -> Extractor:
-    width = min(count + -count % WIDTHS, counts[-1])
+def shared_extractor(source: Source, method: str, count: int, most: int, seed: int) -> Extractor:
+    """One whose compiled program also serves other numbers of factors, up to the `most`."""
+    width = min(count + -count % WIDTHS, most)
     extractor = make_extractor(method, (len(source.variables), width), None, {"seed": seed})
     return replace(extractor, factors=count, width=width)

@@ -48,11 +48,11 @@ class Style:
         return self.numbers(estimate) + " [" + aligned(lower) + ", " + aligned(upper) + "]"
 
     def by_variable(
-        self, cells: pd.DataFrame, values: pd.DataFrame, loadings: pd.DataFrame, *beside: pd.DataFrame
+        self, cells: pd.DataFrame, values: pd.DataFrame, loadings: np.ndarray, *beside: pd.DataFrame
     ) -> pd.DataFrame:
         """A variables x factors table, blanked where `values` are small and sorted by the `loadings`."""
         table = pd.concat([cells.mask(values.abs() < self.blank, ""), *beside], axis="columns")
-        return table.iloc[by_factor(loadings.to_numpy())] if self.sort else table
+        return table.iloc[by_factor(loadings)] if self.sort else table
 
 
 def p_value(p: float) -> str:

@@ -1,22 +1,24 @@
 """Fitting or rotating a stack of problems in one call."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 
 from jaxfa import batch
 from jaxfa.analysis.fit import METHODS
-from jaxfa.analysis.options import RotationOptions, checked_factors, make_extractor, make_rotator, precision
+from jaxfa.analysis.options import RotationOptions, checked_factors, is_spss, make_extractor, make_rotator, precision
 from jaxfa.analysis.rotate import WIDEST_SCALES, labels_for, loading_matrix, name_ranks
 from jaxfa.analysis.solution import Rotated, RotationSettings
 from jaxfa.core import Status
 from jaxfa.core.status import flagged, usable
 from jaxfa.criteria.names import CriterionLike
+from jaxfa.data.columns import Patterns
 from jaxfa.data.stacks import stacked
 from jaxfa.errors import InputError, choice, warn_once
 from jaxfa.fitting.rotator import Rotator
-from jaxfa.laboratory.many_matrices import matrices_of
+from jaxfa.laboratory.many_matrices import StackOptions, are_matrices, matrices_of
 from jaxfa.laboratory.many_solutions import ManySolutions, Searched, search_each
 from jaxfa.results.base import frozen, numbered
 
@@ -31,6 +33,10 @@ def efa_many(
     matrices: bool | None = None,
     extraction_starts: int | None = None,
     align_to: Any = None,
+    missing_codes: Any = None,
+    columns: Patterns = None,
+    exclude: Patterns = None,
+    as_is: bool | None = None,
     **options: Unpack[RotationOptions],
 ) -> "ManySolutions":
     """Fit each data set as `efa` would. One that fails is NaN, and its `status` says why.
@@ -40,6 +46,7 @@ def efa_many(
         matrices: Declares that an array holds correlation or covariance matrices, and not scores. A stack that is
             square and symmetric is refused until this says which it is.
         align_to: Loadings that each solution's factors are matched to, as far as the criterion allows.
+        missing_codes, columns, exclude, as_is: As for `correlate`.
 
     >>> import jaxfa
     >>> data = jaxfa.example("holzinger9")
@@ -47,7 +54,10 @@ def efa_many(
     (2, 9, 3)
     """
     method = choice("method", method, METHODS)
-    source = matrices_of(data, correlation, matrices, precision(options.get("dtype")), method)
+    reading = StackOptions(missing_codes=missing_codes, columns=columns, exclude=exclude, as_is=as_is)
+    if correlation is None and is_spss(options.get("preset")) and not are_matrices(data, matrices):
+        correlation = "pearson"
+    source = matrices_of(data, correlation, matrices, precision(options.get("dtype")), method, reading)
     shape = (len(source.variables), checked_factors(factors, len(source.variables), method))
     rotator = make_rotator(rotation, source.names, shape, options)
     extractor = make_extractor(method, shape, extraction_starts, options)
@@ -58,6 +68,7 @@ def efa_many(
         return extraction.loadings, extraction.uniquenesses, extraction.outcome.status
 
     result = _rotated(extracted, len(source.status), shape, source.variables, rotator, align_to, options)
+    result = replace(result, n=source.n, data_notes=source.data_notes)
     warn_once(result.notes)
     return result
 

@@ -55,6 +55,8 @@ class ManySolutions(Many):
     uniquenesses: np.ndarray | None  # none if the loadings were given
     labels: Labels
     settings: RotationSettings
+    n: np.ndarray | None = None  # the complete rows of each data set, if they are known
+    data_notes: tuple[str, ...] = ()
 
     @property
     def structure(self) -> np.ndarray:

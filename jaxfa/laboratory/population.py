@@ -13,7 +13,7 @@ from jaxfa.analysis.solution import Rotated
 from jaxfa.criteria.criterion import numbers
 from jaxfa.display.cells import Style, below_diagonal
 from jaxfa.display.report import Report
-from jaxfa.errors import InputError, listed, number_between, random_seed, whole_number
+from jaxfa.errors import InputError, listed, number_between, random_seed, refuse_given, whole_number
 from jaxfa.limits import MOST_CATEGORIES, require_memory
 from jaxfa.results.base import Labels, frozen, numbered
 from jaxfa.results.printing import Printed
@@ -68,6 +68,8 @@ class Population(Printed):
         if (unique < 0).any():
             raise InputError(f"The communality of {listed(np.array(labels.variables)[unique < 0])} is above 1.")
         share = number_between("model_error", model_error, 0, 1) if model_error else 0
+        if not share:
+            refuse_given("a population without model_error; sample takes its own", seed=seed or None)
         minor = np.random.default_rng(random_seed(seed)).standard_normal((len(pattern), MINOR_FACTORS))
         minor *= MINOR_DECAY ** np.arange(MINOR_FACTORS)
         minor *= np.sqrt(share * unique / (minor**2).sum(axis=1))[:, None]

@@ -74,7 +74,7 @@ def fit_of(result: Any) -> Fit:
 def variable_rows(ax: Axes, solution: Rotated, sort: bool) -> np.ndarray:
     """Put the variables down the axes, banded by factor if they are sorted, and return their order."""
     count = len(solution.variables)
-    order = by_factor(solution.loadings) if sort else np.arange(count)
+    order = by_factor(solution.group_loadings) if sort else np.arange(count)
     ax.set_yticks(range(count), [label(solution.variables[row]) for row in order], fontsize=type_size(count))
     ax.set_ylim(count - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
@@ -82,7 +82,7 @@ def variable_rows(ax: Axes, solution: Rotated, sort: bool) -> np.ndarray:
 
 
 def factor_bands(ax: Axes, solution: Rotated, order: np.ndarray) -> None:
-    homes = np.abs(solution.loadings[order]).argmax(axis=1)
+    homes = np.abs(solution.group_loadings[order]).argmax(axis=1)
     middles = {}
     for place, home in enumerate(np.unique(homes)):
         rows = np.flatnonzero(homes == home)

@@ -15,10 +15,11 @@ STEP = 1.9  # inches from one column of nodes to the next
 MOST_CURVES = 10
 
 
-def diagram(result: Any, *, blank: float = 0.3, ax: Axes | None = None) -> Axes:
-    """Factors, variables and standardised paths. An exploratory fit shows only those of at least `blank` in size.
+def diagram(result: Any, *, blank: float | None = None, ax: Axes | None = None) -> Axes:
+    """Factors, variables and standardised paths, without those smaller than `blank`.
 
-    A negative path is dashed, and a correlation is a curve with two heads.
+    By default that is 0.3 for an exploratory fit, and a confirmatory one shows every path. A negative path is dashed,
+    and a correlation is a curve with two heads.
     """
     model = result if hasattr(result, "paths") else getattr(result, "fit", None)
     if not hasattr(model, "paths"):

@@ -8,7 +8,7 @@ import jaxfa
 from jaxfa.analysis.fit import METHODS, Fit
 from jaxfa.analysis.options import make_extractor
 from jaxfa.criteria import NAMED, Criterion
-from jaxfa.criteria._custom import UserFunction
+from jaxfa.criteria._traced import TracedFunction
 from jaxfa.dimensions.retention import Retention
 from jaxfa.display.cells import Style, counted
 from jaxfa.results.base import numbered
@@ -26,6 +26,11 @@ def paragraph(fit: Fit, retention: Retention | None, errors: Uncertainty | None,
         drawn = "{draws:,} {null} draws".format(**retention.settings)
         count = retention.suggested["parallel"]
         sentences.append(f"Parallel analysis ({drawn}, 95th percentile) suggested {counted(count, noun)}.")
+        if retention.recommended != count:
+            sentences.append(
+                "Maximum likelihood fits of the numbers around that, judged by their gain in fit and by whether each "
+                f"factor had three items, pointed to {retention.recommended}."
+            )
     extracted = f"We extracted {counted(settings.factors, noun)}"
     sentences.append(extracted + (f" by {METHODS[settings.method]}." if noun == "factor" else "."))
     if settings.rotation and settings.factors > 1:
@@ -47,9 +52,11 @@ def call(fit: Fit, errors: Uncertainty | None, interval: Interval | None) -> str
     """Python, in which `data` is what was analysed. A name in capitals stands for something that only the user has."""
     settings, criterion, sample = fit.settings, fit.refitter.rotator.criterion, fit.source.sample
     options: dict[str, Any] = {"method": repr(settings.method), "rotation": _expression(criterion)}
-    given = {"correlation": settings.correlation, "seed": settings.seed, "preset": settings.preset}
+    given: dict[str, Any] = {"correlation": settings.correlation, "seed": settings.seed, "preset": settings.preset}
     if criterion:
         given |= {"oblique": settings.oblique, "normalize": settings.normalize, "starts": settings.starts}
+    if settings.correlation == "mixed" and sample and "ordinal" not in sample.options:
+        given["ordinal"] = list(fit.source.ordinal) or None
     usual = make_extractor(
         settings.method, fit.loadings.shape, None, {"preset": settings.preset, "dtype": settings.dtype}
     )
@@ -97,7 +104,7 @@ def _expression(criterion: Criterion | None) -> str:
         return "None"
     if criterion.is_sum:
         return " + ".join(f"{weight} * jaxfa.criteria.resolve({_expression(term)})" for weight, term in criterion.terms)
-    if isinstance(criterion.function, UserFunction):
+    if isinstance(criterion.function, TracedFunction):
         return "CRITERION"
     if repr(criterion) == repr(NAMED.get(criterion.name)):
         return repr(criterion.name)

@@ -106,8 +106,8 @@ class _Writer:
     def number(self, fit: Fit, retention: Any) -> str:
         if retention is None:
             return self.shown(None)
-        if (suggested := retention.suggested["parallel"]) != fit.settings.factors:
-            self.notes[f"Parallel analysis suggests {suggested}, where {fit.settings.factors} were extracted."] = None
+        if retention.recommended != (count := fit.settings.factors):
+            self.notes[f"The recommended number of factors is {retention.recommended}, not {count}."] = None
         return page.figure("Scree plot", plot.scree, retention) + self.shown(retention.report(self.style))
 
     def loadings(self, fit: Fit, solution: Report, errors: Any, level: float, method: str | None) -> str:
@@ -129,6 +129,5 @@ class _Writer:
         scales = self.tried("reliability", jaxfa.reliability, fit)
         for name, scale in scales.scales.items() if scales else ():
             if scale.alpha < 0.7:
-                kind = "an ordinal alpha" if fit.source.ordinal else "an alpha"
-                self.notes[f"The scale of {name} has {kind} of {scale.alpha:.2f} ({scale.band})."] = None
+                self.notes[f"The scale of {name} has an alpha of {scale.alpha:.2f} ({scale.band})."] = None
         return self.shown(scales and scales.report(self.style))

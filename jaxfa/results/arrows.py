@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+LEAST_PATH = 0.3  # by default, of an exploratory model, which has a path from every factor to every variable
+
 Arrows = dict[tuple[str, str], float]
 
 

@@ -9,6 +9,7 @@ import scipy
 
 from jaxfa.display.cells import Style, band
 from jaxfa.display.report import Report
+from jaxfa.errors import refuse_given
 from jaxfa.results.base import Tabled, Test
 
 RMSEA_BANDS = {"poor": 0.1, "mediocre": 0.08, "fair": 0.05}  # Browne and Cudeck (1993); MacCallum and others (1996)
@@ -95,6 +96,7 @@ class Indices(Tabled):
         return float(scipy.special.chndtrinc(statistic, df, below)) / self.scaling
 
     def to_frame(self, name: str | None = None) -> pd.DataFrame:
+        refuse_given("fit indices, which have one frame", name=name)
         return pd.Series({name: getattr(self, name) for name in self.MEASURES}).rename_axis("index").to_frame("value")
 
     def facts(self, style: Style) -> dict[str, str]:

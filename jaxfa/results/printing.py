@@ -7,7 +7,7 @@ from jaxfa.display import markup
 from jaxfa.display.cells import Style
 from jaxfa.display.files import Destination, delivered
 from jaxfa.display.report import Report
-from jaxfa.errors import InputError, known_options, listed
+from jaxfa.errors import InputError, known_options, listed, refuse_given
 
 
 class Look(TypedDict, total=False):
@@ -23,6 +23,11 @@ class Look(TypedDict, total=False):
 
 class Printed:
     """A result that prints as tables. Each `to_...` writes to a path if it is given one, and else returns text."""
+
+    @property
+    def loading_options(self) -> tuple[str, ...]:
+        """Which of `sort` and `blank` apply to its tables."""
+        return ()
 
     def report(self, style: Style) -> Report:
         raise NotImplementedError
@@ -67,6 +72,8 @@ class Printed:
         intervals = {name: options.pop(name) for name in ("level", "method") if name in look}
         if intervals and not hasattr(self, "INTERVALS"):
             raise InputError(f"{next(iter(intervals))} applies only to a bootstrap, a jackknife or standard errors.")
+        idle = {name: options.get(name) or None for name in ("sort", "blank") if name not in self.loading_options}
+        refuse_given("a result that has no table of loadings by factor", **idle)
         report = self.report(Style(**options), **intervals)
         if word is None:
             return report

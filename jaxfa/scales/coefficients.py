@@ -11,13 +11,15 @@ from jaxfa import batch
 from jaxfa.analysis.correlate import FromSource
 from jaxfa.analysis.fit import Fit
 from jaxfa.analysis.source import Source
+from jaxfa.confirmatory.fit import Confirmatory
 from jaxfa.core.moments import standardised
 from jaxfa.core.status import usable
 from jaxfa.display.cells import Style, band
 from jaxfa.display.report import Report
+from jaxfa.fitting.resamples import Resamples
 from jaxfa.results.base import Tabled
-from jaxfa.scales.higher_order import HigherOrder
-from jaxfa.stability.bootstrap import resample, resamples_of
+from jaxfa.scales.omega_models import DEFAULT_REPLICATES, NO_OMEGAS, OmegaModel, Omegas
+from jaxfa.stability.bootstrap import resamples_of
 from jaxfa.stability.statistic import Statistic
 from jaxfa.stability.uncertainty import Interval
 
@@ -29,12 +31,13 @@ class Coefficients(NamedTuple):
     standardized_alpha: Any
     omega: Any
     omega_hierarchical: Any
+    omega_total: Any
+    latent_alpha: Any
+    latent_omega: Any
 
 
 def _summed(source: Source) -> str:
     """What the coefficients are of."""
-    if source.ordinal:
-        return "latent responses"
     return {"covariance": "items", "spearman": "ranks"}.get(source.correlation, "standardised items")
 
 
@@ -47,10 +50,10 @@ def _alpha(covariances: Any) -> Any:
 class Reliability(FromSource, Tabled):
     """A coefficient that cannot be had is NaN."""
 
-    source: Source
+    source: Source  # of what is summed
     keys: np.ndarray  # 1, or -1 for an item that is reversed
-    model: Fit | None  # behind omega, of the standardised items
-    _hierarchy: HigherOrder | None
+    _latent: Source | None  # of the latent responses, if the items are ordinal
+    _omega_model: OmegaModel | None
     _replicates: int | None
     _seed: int
     notes: tuple[str, ...]
@@ -60,15 +63,22 @@ class Reliability(FromSource, Tabled):
 
     @cached_property
     def estimate(self) -> Coefficients:
-        model = self.model and (self.model.loadings, self.model.phi, self.model.uniquenesses)
-        return Coefficients(
-            *map(float, self._coefficients(self.matrix, model, self._hierarchy and self._hierarchy.loadings))
-        )
+        omegas = self._omega_model.estimate if self._omega_model else NO_OMEGAS
+        latent = self._latent.correlations if self._latent else None
+        return Coefficients(*map(float, self._coefficients(self.matrix, latent, omegas)))
 
     alpha = property(lambda self: self.estimate.alpha)
     standardized_alpha = property(lambda self: self.estimate.standardized_alpha)
-    omega = property(lambda self: self.estimate.omega, doc="The share of the sum's variance that is common.")
+    omega = property(lambda self: self.estimate.omega, doc="The share of the sum's variance due to its own factors.")
     omega_hierarchical = property(lambda self: self.estimate.omega_hierarchical, doc="The general factor's share.")
+    omega_total = property(lambda self: self.estimate.omega_total, doc="The share of all the model's factors.")
+    latent_alpha = property(lambda self: self.estimate.latent_alpha, doc="Of the responses behind ordinal items.")
+    latent_omega = property(lambda self: self.estimate.latent_omega, doc="Of the responses behind ordinal items.")
+
+    @property
+    def model(self) -> Fit | Confirmatory | None:
+        """The fit behind omega."""
+        return self._omega_model.bootstrap.fit if self._omega_model else None
 
     @property
     def band(self) -> str:
@@ -94,38 +104,29 @@ class Reliability(FromSource, Tabled):
             }
         return pd.DataFrame(columns, pd.Index(self.variables, name="variable"))
 
-    def _coefficients(self, matrices: Any, model: Any, general: Any) -> Coefficients:
-        """Of one matrix or a stack, with the model of its standardised items and their general loadings."""
-        keyed = matrices * self.keys * self.keys[:, None]
+    def _coefficients(self, matrices: np.ndarray, latent: np.ndarray | None, omegas: Omegas) -> Coefficients:
+        """Of one matrix or a stack."""
+        signs = self.keys * self.keys[:, None]
         with np.errstate(divide="ignore", invalid="ignore"):
-            alphas = _alpha(keyed), _alpha(standardised(keyed))
-        if model is None:
-            return Coefficients(*alphas, np.nan * alphas[0], np.nan * alphas[0])
-        loadings, phi, uniquenesses = model
-        units = self.keys * np.sqrt(matrices.diagonal(axis1=-2, axis2=-1))
-        summed = units[..., None, :] @ loadings
-        common = (summed @ phi * summed).sum(axis=(-2, -1))
-        total = common + (units**2 * uniquenesses).sum(axis=-1)
-        shared = np.nan if general is None else (units * general[..., 0]).sum(axis=-1) ** 2
-        return Coefficients(*alphas, common / total, shared / total)
+            alphas = _alpha(matrices * signs), _alpha(standardised(matrices * signs))
+            latent_alpha = np.nan if latent is None else _alpha(latent * signs)
+        values = (*alphas, omegas.own, omegas.general, omegas.total, latent_alpha, omegas.latent)
+        return Coefficients(*np.broadcast_arrays(*values))
 
     @cached_property
     def resampled(self) -> Statistic:
-        """The same resamples give the matrices and the models, since they depend only on the seed and the design."""
-        count, model, general = self._replicates or 2000, None, None
-        resamples = resamples_of(self.source, self._seed, None)
-        if self.model and self.model.converged:
-            boot = resample(self.model, count, self._seed, {})
-            loadings, phi = boot.replicates.loadings, boot.replicates.phi
-            model = loadings, phi, boot.replicates.uniquenesses
-            if self._hierarchy and boot.kept.any():
-                general = np.full((count, len(self.keys), 1), np.nan)
-                general[boot.kept] = self._hierarchy.of_replicates(loadings[boot.kept], phi[boot.kept]).loadings
+        count, model = self._replicates or DEFAULT_REPLICATES, self._omega_model
+        omegas = model.replicates() if model and model.bootstrap.is_possible else NO_OMEGAS
+        summed = resamples_of(self.source, self._seed, None)
+        latent = resamples_of(self._latent, self._seed, None) if self._latent else None
+
+        def matrices(resamples: Resamples, numbers: np.ndarray) -> np.ndarray:
+            moments = resamples.moments(numbers)
+            return np.where(usable(moments.status)[:, None, None], moments.matrix, np.nan)
 
         def coefficients(numbers: np.ndarray) -> Coefficients:
-            moments = resamples.moments(numbers)
-            matrices = np.where(usable(moments.status)[:, None, None], moments.matrix, np.nan)
-            return self._coefficients(matrices, *batch.take((model, general), numbers))
+            own = Omegas(*(np.broadcast_to(values, count)[numbers] for values in omegas))
+            return self._coefficients(matrices(summed, numbers), matrices(latent, numbers) if latent else None, own)
 
         at_once = batch.Layout.choose(len(self.keys), 1, self.source.dtype).capacity
         return Statistic(self.estimate, batch.in_chunks(coefficients, np.arange(count), at_once, label="Reliability"))
@@ -144,6 +145,8 @@ class Reliability(FromSource, Tabled):
         frame = (
             self.resampled.to_frame() if self._replicates else pd.Series(self.estimate._asdict()).to_frame("estimate")
         )
+        if np.isclose(self.omega_total, self.omega):
+            frame = frame.drop("omega_total")
         return frame.dropna(subset="estimate").rename_axis("coefficient")
 
     def report(self, style: Style) -> Report:
@@ -152,6 +155,8 @@ class Reliability(FromSource, Tabled):
             "Sum": f"of the {_summed(self.source)}",
             "Alpha": f"{style.number(self.alpha)} ({self.band})",
         }
+        if self.reversed:
+            facts["Reversed"] = ", ".join(self.reversed)
         caption = "Coefficients"
         if self._replicates:
             caption += f", with 95% intervals from {self._replicates} replicates"
@@ -194,5 +199,6 @@ class Scales(Tabled):
             }
 
         table = pd.DataFrame([row(scale) for scale in self.scales.values()], list(self.scales)).fillna("")
+        table = table[sorted(table, key=lambda name: name in ("band", "items"))]
         summed = next((_summed(scale.source) for scale in self.scales.values()), "items")
         return Report("Reliability", tables={f"Of the sum of each scale's {summed}": table}, notes=self.notes)

@@ -18,8 +18,8 @@ from jaxfa.criteria.names import CriterionLike
 from jaxfa.data.matrices import Correlations
 from jaxfa.display.cells import Style, below_diagonal
 from jaxfa.display.report import Report
-from jaxfa.errors import InputError, choice, warn_once, whole_number
-from jaxfa.results.arrows import Paths, correlation_arrows, loading_arrows
+from jaxfa.errors import InputError, choice, known_options, refuse_given, warn_once, whole_number
+from jaxfa.results.arrows import LEAST_PATH, Paths, correlation_arrows, loading_arrows
 from jaxfa.results.base import Tabled, numbered
 from jaxfa.stability.bootstrap import Bootstrap
 from jaxfa.stability.settings import check_fit
@@ -55,6 +55,9 @@ def higher_order(
     """
     boot, first = (fit, fit.fit) if isinstance(fit, Bootstrap) else (None, fit)
     check_fit(first)
+    known_options(options, RotationOptions)
+    if factors == 1 and rotation not in ("oblimin", None):
+        refuse_given("one higher factor", rotation=rotation)
     result = analysed(first, whole_number("factors", factors, 1), choice("method", method, METHODS), rotation, options)
     if boot is not None:
         boot.require_available()
@@ -66,7 +69,10 @@ def higher_order(
 def analysed(first: Fit, factors: int, method: str, rotation: Any, options: RotationOptions) -> "HigherOrder":
     if not first.has_phi:
         raise InputError("A higher-order analysis needs two or more correlated factors. Use an oblique rotation.")
+    if first.general_factor is not None:
+        raise InputError("A bifactor rotation already has its general factor. Use an oblique one such as 'oblimin'.")
     if len(first.factors) == 2 and factors == 1 and method != "pca":
+        refuse_given("two factors, whose loadings on a higher one are set equal", **options)
         return HigherOrder(
             first, None, ("Two factors cannot identify a higher one, so their loadings were set equal.",)
         )
@@ -145,12 +151,17 @@ class HigherOrder(Tabled):
         columns = higher + first.factors if name == "schmid_leiman" else higher
         return pd.DataFrame(getattr(of or self.estimate, name), index, columns, copy=True)
 
-    def paths(self, least: float) -> Paths:
+    def paths(self, least: float | None) -> Paths:
+        least = LEAST_PATH if least is None else least
         lower, upper = self.first.paths(least), self._frame("second_order")
         loadings = lower.loadings | loading_arrows(upper, least)
         return Paths(
             lower.variables, [*lower.factors, *upper.columns], loadings, correlation_arrows(self._frame("phi"), least)
         )
+
+    @property
+    def loading_options(self) -> tuple[str, ...]:
+        return ("sort", "blank")
 
     def report(self, style: Style) -> Report:
         interval = self.interval() if self._bootstrap else None
@@ -164,7 +175,7 @@ class HigherOrder(Tabled):
         tables = {f"Second-order loadings{suffix}": cells("second_order")}
         if len(self.phi) > 1:
             tables[f"Correlations of the higher factors{suffix}"] = below_diagonal(cells("phi"))
-        by_variable = style.by_variable(cells("schmid_leiman"), self._frame("schmid_leiman"), self.first.to_frame())
+        by_variable = style.by_variable(cells("schmid_leiman"), self._frame("schmid_leiman"), self.first.group_loadings)
         facts = self.first.report(style).facts | {
             "Higher order": f"explains {self.variance_share.sum():.1%} of the factors' variance"
         }

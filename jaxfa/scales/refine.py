@@ -1,17 +1,20 @@
 """Building scales by dropping the worst item and refitting."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from jaxfa.analysis.assignment import THRESHOLD, Assignment, assign
+from jaxfa import batch
+from jaxfa.analysis.assignment import Assignment, assign
 from jaxfa.analysis.efa import refitted
 from jaxfa.analysis.fit import Fit
+from jaxfa.analysis.solution import THRESHOLD
+from jaxfa.core import Solution
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, listed, number_between, warn_once, whole_number
-from jaxfa.results.base import Tabled
+from jaxfa.results.base import Tabled, frozen, numbered
 from jaxfa.stability.settings import check_fit
 
 
@@ -26,7 +29,8 @@ def refine(
     """Drop one item at a time, and refit the same rows, until every item meets the rules of `assign`.
 
     The worst item is the weakest of those that load nowhere; failing that, the one with the least gap among those
-    that cross-load; and failing that, the one with the least communality.
+    that cross-load; and failing that, the one with the least communality. Factors that have names keep them,
+    with their order and signs.
 
     Args:
         least_communality: A further rule, as a share of the item's variance.
@@ -41,7 +45,7 @@ def refine(
             stopped = f"Dropping {listed(faults.index)} would leave a factor with fewer than {fewest} items"
             break
         try:
-            fit = refitted(fit, fit.source.again([name for name in fit.variables if name != spare.index[0]]))
+            fit = _without(fit, spare.index[0])
         except InputError as error:
             stopped = f"The model cannot be fitted without {spare.index[0]!r} ({error})"
             break
@@ -51,6 +55,18 @@ def refine(
     result = Refinement(fit, assignment, log, not stopped, notes + fit.notes)
     warn_once(result.notes, converged=fit.converged)
     return result
+
+
+def _without(fit: Fit, item: str) -> Fit:
+    rest = [name for name in fit.variables if name != item]
+    shorter = refitted(fit, fit.source.again(rest))
+    if fit.labels.factors == numbered("F", len(fit.factors)):
+        return shorter
+    solution = batch.repeat(Solution(shorter.loadings, shorter.phi, shorter.rotation_matrix), 1)
+    matched = shorter.refitter.rotator.aligned(solution, fit.to_frame().loc[rest].to_numpy())
+    loadings, phi, matrix = map(frozen, batch.take(matched, 0))
+    refitter = replace(shorter.refitter, reference=loadings)
+    return replace(shorter, loadings=loadings, phi=phi, rotation_matrix=matrix, refitter=refitter).named(*fit.factors)
 
 
 def _faults(fit: Fit, assignment: Assignment, least: float) -> pd.DataFrame:

@@ -4,19 +4,29 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from jaxfa.analysis.assignment import THRESHOLD, assign
 from jaxfa.analysis.efa import fit_source
 from jaxfa.analysis.fit import Fit
+from jaxfa.analysis.keying import item_keys
 from jaxfa.analysis.options import checked_factors
 from jaxfa.analysis.source import Source, load
+from jaxfa.confirmatory.fit import Confirmatory
 from jaxfa.data.columns import Patterns, select
 from jaxfa.data.matrices import Correlations
 from jaxfa.data.sample import DataOptions
-from jaxfa.errors import InputError, listed, random_seed, warn_once, whole_number
+from jaxfa.errors import (
+    InputError,
+    known_options,
+    listed,
+    number_between,
+    random_seed,
+    refuse_given,
+    warn_once,
+    whole_number,
+)
 from jaxfa.limits import MOST_REPLICATES
-from jaxfa.linalg import descending_eigh
 from jaxfa.scales.coefficients import Reliability, Scales
 from jaxfa.scales.higher_order import analysed
+from jaxfa.scales.omega_models import ConfirmatoryOmega, ExploratoryOmega, LazyBootstrap, OmegaModel, in_own_units
 
 
 def reliability(
@@ -33,58 +43,49 @@ def reliability(
     """Alpha and omega of the plain sum of some items, as a `Reliability`; or of each scale of a fit, as `Scales`.
 
     Args:
-        items: Data or a declared matrix, as for `efa`. Or a fit, each of whose items joins its nearest factor's scale.
-        reverse: The items that count negatively, or True to key them by the first principal component.
+        items: Data or a declared matrix, as for `efa`. Or a fit: an exploratory one gives each item to its nearest
+            factor's scale, and a confirmatory or bifactor one also gives the model behind omega.
+        reverse: The items that count negatively, or True to key each by its correlation with the rest.
         factors: In the ML model behind omega. With two or more there is also omega hierarchical.
         replicates: Bootstrap this many times, and print intervals. `interval()` draws 2,000 if this is not given.
-        threshold: For a fit, the least loading of an item that joins a scale.
-        correlation: `"polychoric"` gives the ordinal coefficients, which describe a sum of latent responses.
+        threshold: For an exploratory fit, the least loading of an item that joins a scale.
+        correlation: `"polychoric"` takes omega from a model of ordinal items. It is still that of the sum of their
+            scores, and `latent_alpha` and `latent_omega` are those of the sum of their latent responses.
 
     >>> import jaxfa
     >>> round(reliability(jaxfa.example("holzinger9"), columns="x4:x6").alpha, 3)
     0.883
     """
-    settings = (
-        whole_number("factors", factors, 1),
-        replicates and whole_number("replicates", replicates, 2, MOST_REPLICATES),
-        random_seed(seed),
-    )
+    factors, seed = whole_number("factors", factors, 1), random_seed(seed)
+    replicates = None if replicates is None else whole_number("replicates", replicates, 2, MOST_REPLICATES)
     result: Reliability | Scales
-    if isinstance(items, Fit):
-        if reverse is not None or factors != 1:
-            raise InputError("A fit keys its own scales, each of one factor, so reverse and factors do not apply.")
-        result = _of_scales(load(items, correlation, items.source.dtype, options), items, threshold, settings)
-    elif threshold is not None:
-        raise InputError("threshold applies only to the scales of a fit.")
+    if isinstance(items, Fit | Confirmatory):
+        refuse_given("a fit, which keys its own scales", reverse=reverse, factors=None if factors == 1 else factors)
+        if isinstance(items, Confirmatory):
+            refuse_given("a confirmatory fit, whose model gives each factor its items", threshold=threshold)
+        known_options(options, DataOptions)
+        other_kind = None if correlation == items.settings.correlation else correlation
+        refuse_given("a fit, which already has its matrix", correlation=other_kind, **options)
+        result = _of_scales(items, threshold and number_between("threshold", threshold, 0, 1), replicates, seed)
     else:
+        refuse_given("data, but only to the scales of a fit", threshold=threshold)
         raw = correlation in (None, "pearson") and not isinstance(items, Correlations) and not hasattr(items, "source")
         source = load(items, "covariance" if raw else correlation, "float64", options)
-        if _has_units(source):
-            source = source.again(correlation="covariance")
-        result = _of_items(source, _keys(source, reverse), *settings)
+        result = _of_items(source, _keys(source, reverse), factors, replicates, seed)
     warn_once(result.notes)
     return result
 
 
-def _has_units(source: Source) -> bool:
-    return source.correlation == "pearson" and source.scaling.deviations is not None
-
-
 def _keys(source: Source, reverse: Patterns | bool) -> np.ndarray:
     if reverse is True:
-        return _natural_keys(source)
+        return item_keys(source.correlations, source.variables)
     chosen = [] if reverse is None or reverse is False or not len(reverse) else select(source.variables, reverse)  # type: ignore[arg-type]
     return np.where(np.isin(source.variables, chosen), -1.0, 1.0)
 
 
-def _natural_keys(source: Source) -> np.ndarray:
-    """The signs of the first component, with as few reversed as can be."""
-    first = descending_eigh(source.correlations)[1][:, 0]
-    return np.where(first * (np.sign(first).sum() or first[0]) < 0, -1.0, 1.0)
-
-
-def _of_items(source: Source, keys: np.ndarray, factors: int, replicates: int | None, seed: int) -> "Reliability":
-    notes, model = list(source.notes), None
+def _of_items(source: Source, keys: np.ndarray, factors: int, replicates: int | None, seed: int) -> Reliability:
+    """With omega from an ML fit of just these items."""
+    notes, model, summed = list(source.notes), None, in_own_units(source)
     if factors > 1:
         checked_factors(factors, len(keys), "ml")
     if reason := source.no_inverse("Omega"):
@@ -93,27 +94,42 @@ def _of_items(source: Source, keys: np.ndarray, factors: int, replicates: int | 
         notes.append("Omega needs three or more items.")
     else:
         unit_free = source.again(correlation="pearson") if source.correlation == "covariance" else source
-        model = fit_source(unit_free, factors, "ml", "oblimin" if factors > 1 else None, None, {"seed": seed})
-        notes += [f"In the model behind omega: {note}" for note in model.notes if note not in unit_free.notes]
-    hierarchy = analysed(model, 1, "ml", None, {}) if model and factors > 1 else None
-    natural = keys * _natural_keys(source)
-    against = natural * (natural.sum() or natural[0]) < 0
-    if against.any():
+        fit = fit_source(unit_free, factors, "ml", "oblimin" if factors > 1 else None, None, {"seed": seed})
+        notes += [f"In the model behind omega: {note}" for note in fit.notes if note not in unit_free.notes]
+        hierarchy = analysed(fit, 1, "ml", None, {}) if factors > 1 else None
+        notes += hierarchy.notes if hierarchy else ()
+        model = ExploratoryOmega(LazyBootstrap(fit, replicates, seed), keys, summed, hierarchy=hierarchy)
+    if (against := item_keys(source.correlations * keys * keys[:, None], source.variables) < 0).any():
         names = np.array(source.variables)[against]
         notes.append(f"{listed(names)} runs against the other items, which distorts every coefficient. Reverse it.")
-    return Reliability(
-        source, keys, model, hierarchy, replicates, seed, (*notes, *(hierarchy.notes if hierarchy else ()))
-    )
+    return Reliability(summed, keys, source if source.ordinal else None, model, replicates, seed, tuple(notes))
 
 
-def _of_scales(source: Source, fit: Fit, threshold: float | None, settings: tuple) -> "Scales":
-    assignment = assign(fit, threshold=THRESHOLD if threshold is None else threshold, gap=0)
-    scales, notes, raw = {}, [], _has_units(source)
-    for factor, names in assignment.scales.items():
-        if len(names) < 2:
-            notes.append(f"{factor} has fewer than two items, so it is no scale.")
+def _of_scales(fit: Fit | Confirmatory, threshold: float | None, replicates: int | None, seed: int) -> Scales:
+    source, bootstrap = fit.source, LazyBootstrap(fit, replicates, seed)
+    if isinstance(fit, Confirmatory) and not fit.converged:
+        raise InputError(f"There is no estimate to take omega from. {fit.notes[-1]}")
+    if source.correlation == "spearman":  # nobody adds up ranks
+        source = source.again(correlation="covariance")
+    scales, notes = {}, []
+    for factor, (name, keys) in enumerate(zip(fit.factors, fit.scale_keys(threshold).T, strict=True)):
+        if len(items := np.flatnonzero(keys)) < 2:
+            notes.append(f"{name} has fewer than two items, so it is no scale.")
             continue
-        keys = np.where(np.isin(names, assignment.reversed), -1.0, 1.0)
-        scales[factor] = _of_items(source.again(names, "covariance" if raw else None), keys, *settings)
-        notes += [f"{factor}: {note}" for note in scales[factor].notes]
+        own = source.again([fit.variables[item] for item in items])
+        if (model := _given_model(fit, bootstrap, keys, factor)) is None:
+            scales[name] = _of_items(own, keys[items], 1, replicates, seed)
+        else:
+            latent = own if own.ordinal else None
+            scales[name] = Reliability(in_own_units(own), keys[items], latent, model, replicates, seed, own.notes)
+        notes += [f"{name}: {note}" for note in scales[name].notes]
     return Scales(scales, tuple(notes))
+
+
+def _given_model(fit: Fit | Confirmatory, bootstrap: LazyBootstrap, keys: np.ndarray, factor: int) -> OmegaModel | None:
+    """None where each scale is taken to have one factor of its own."""
+    if isinstance(fit, Confirmatory):
+        return ConfirmatoryOmega(bootstrap, keys, factor)
+    if fit.general_factor is None:
+        return None
+    return ExploratoryOmega(bootstrap, keys, in_own_units(fit.source), factor=factor)

@@ -1,16 +1,30 @@
 """Factor scores."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jaxfa.analysis.assignment import THRESHOLD
-from jaxfa.analysis.score_weights import METHODS, NEED_INVERSE, NEED_UNIQUENESSES, score_weights
+from jaxfa import batch
+from jaxfa.analysis.fit import Fit
+from jaxfa.analysis.item_scores import ItemMoments
+from jaxfa.analysis.score_weights import (
+    METHODS,
+    NEED_INVERSE,
+    LevelWeights,
+    Measurement,
+    ModelWeights,
+    UnitWeights,
+    Weights,
+)
 from jaxfa.analysis.source import Source
+from jaxfa.confirmatory.fit import Confirmatory
 from jaxfa.core.moments import standardised
 from jaxfa.data.design import Design, by_row
+from jaxfa.data.matrices import dependent_variables
 from jaxfa.data.sample import Sample
 from jaxfa.data.screening import looks_like_code
 from jaxfa.display.cells import Style
@@ -18,12 +32,15 @@ from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, flag, listed, number_between, warn_once
 from jaxfa.results.base import Labels, Tabled, frozen
 from jaxfa.scales.group_means import GroupMeans, group_means
+from jaxfa.scales.score_quality import Quality, quality
 
 FAR_OUT = 6  # standard deviations
+NUMBERS_AT_ONCE = 2**20  # of the weights of incomplete rows
+UNITLESS = ("anderson-rubin", "unit")  # the other methods give scores in the factors' own units
 
 
 def scores(
-    fit: Any,
+    fit: Fit | Confirmatory,
     data: Any = None,
     *,
     method: str = "regression",
@@ -35,73 +52,81 @@ def scores(
     Args:
         data: New rows. Their columns are matched by name, and standardised as the fit's were.
         method: `"regression"`, `"bartlett"`, `"anderson-rubin"`, `"tenberge"`, `"component"` or `"unit"`.
-        impute: Whether to score a row that has gaps, with each gap predicted from the rest of the row. By default
-            such a row is NaN if the fit dropped it too.
-        threshold: For `"unit"`, the least loading of an item that counts. Each counts on its nearest factor.
+        impute: Whether to score a row that has missing values, from the items that it has and with weights for just
+            those. By default such a row is NaN if the fit dropped it too.
+        threshold: For `"unit"`, the least loading of an item that counts. The scales are those of `reliability`.
 
     >>> import jaxfa
     >>> scores(jaxfa.efa(jaxfa.example("holzinger9"), 3)).values.shape
     (301, 3)
     """
-    if not hasattr(type(fit), "measurement"):
+    if not isinstance(fit, Fit | Confirmatory):
         raise InputError(f"Scores are made from a fit, not from a {type(fit).__name__}.")
-    source, method = fit.source, choice("method", method, METHODS)
-    if threshold is not None and method != "unit":
-        raise InputError("threshold applies only to the method 'unit'.")
-    labels, loadings, phi, uniquenesses, matrix, components = fit.measurement
-    if method == "unit":
-        weights = _unit_weights(
-            labels, loadings * np.sqrt(phi.diagonal()), THRESHOLD if threshold is None else threshold
-        )
-    else:
-        _check_possible(method, source, loadings, uniquenesses, labels, components)
-        weights = score_weights(method, matrix, loadings, phi, uniquenesses, components=components)
-    rows, values, strays = _rows(source, data), None, []
-    if rows is not None:
-        standard = _standard_scores(rows, source)
-        strays = [] if data is None else _strays(rows, standard)
-        imputing = flag("impute", impute, source.missing not in (None, "listwise"))
-        values = frozen((_imputed(standard, source.correlations) if imputing else standard) @ weights)
-    notes = []
-    if rows is not None and source.scaling.means is None and len(rows) != source.n:
+    source, model, method = fit.source, fit.measurement, choice("method", method, METHODS)
+    weights, rows = _weights(fit, method, threshold), _rows(source, data)
+    if rows is None:
+        if impute is not None:
+            raise InputError("impute applies only where there are rows to score. Pass the data.")
+        return Scores(method, fit, weights, None, None, None, None, [], ())
+
+    standard = _standard_scores(rows, source, model)
+    missing = np.isnan(standard)
+    if not flag("impute", impute, source.missing not in (None, "listwise")):
+        missing |= missing.any(axis=1, keepdims=True)
+    values = standard @ weights.complete
+    for block, block_weights in _incomplete_rows(missing, weights):
+        values[block] = (np.nan_to_num(standard[block, None, :]) @ block_weights)[:, 0]
+    if method not in UNITLESS:
+        values += model.factor_means
+
+    strays, notes = [] if data is None else _strays(rows, standard), list(source.scaling_notes)
+    if source.scaling.means is None and len(rows) != source.n:
         notes.append("A declared matrix has no means, so these rows were standardised among themselves.")
     if strays:
         notes.append(
             f"A value in {listed(strays)} is far beyond the fitted ones, and looks like a code for a missing answer."
         )
-    index, sample = None if rows is None else rows.index, source.sample if data is None else None
-    result = Scores(method, frozen(weights), labels, matrix, loadings, phi, values, index, sample, strays, tuple(notes))
+    sample = source.sample if data is None else None
+    result = Scores(method, fit, weights, frozen(values), missing, rows.index, sample, strays, tuple(notes))
     warn_once(result.notes)
     return result
 
 
-def _strays(rows: pd.DataFrame, standard: np.ndarray) -> list[str]:
-    far = {name: rows[name][outside].unique() for name, outside in zip(rows, np.abs(standard.T) > FAR_OUT, strict=True)}
-    return [str(name) for name, values in far.items() if any(map(looks_like_code, values))]
+def _weights(fit: Fit | Confirmatory, method: str, threshold: float | None) -> Weights:
+    if method == "unit":
+        keys = fit.scale_keys(threshold and number_between("threshold", threshold, 0, 1))
+        if (empty := ~keys.any(axis=0)).any():
+            raise InputError(f"No item is in the scale of {listed(np.array(fit.factors)[empty])}. Lower the threshold.")
+        return UnitWeights(keys)
+    if threshold is not None:
+        raise InputError("threshold applies only to the method 'unit'.")
+    model = fit.measurement
+    if method == "regression" or not model.levels:
+        _check_possible(method, model, fit.source)
+        return ModelWeights(method, model)
+    for level in model.levels:
+        _check_possible(method, model.at_level(level), fit.source)
+    return LevelWeights(method, model)
 
 
-def _check_possible(
-    method: str, source: Source, loadings: np.ndarray, uniquenesses: np.ndarray, labels: Labels, components: bool
-) -> None:
-    from_the_model = components or uniquenesses.ndim == 2  # and so not from the sample's own matrix
-    if method in NEED_INVERSE and not from_the_model and (reason := source.no_inverse(f"The method {method!r}")):
-        raise InputError(f"{reason.removesuffix('.')}, or use the method 'bartlett'.")
-    variances = uniquenesses if uniquenesses.ndim == 1 else uniquenesses.diagonal()
-    if method in NEED_UNIQUENESSES and (none := variances < 1e-9).any():
-        names = listed(np.array(labels.variables)[none])
-        raise InputError(f"The method {method!r} divides by the uniquenesses, and {names} has none. Use 'regression'.")
-    if (method != "regression" or components) and np.linalg.matrix_rank(loadings, rtol=1e-7) < loadings.shape[1]:
+def _check_possible(method: str, model: Measurement, source: Source) -> None:
+    name = f"The method {method!r}"
+    if (
+        method in NEED_INVERSE
+        and not model.components
+        and source.singularity
+        and dependent_variables(model.matrix).any()
+    ):
+        raise InputError(f"{source.no_inverse(name).removesuffix('.')}, or use the method 'bartlett'.")
+    without_error = model.residuals.diagonal() < 1e-9
+    if without_error.any() and (
+        method == "anderson-rubin" or (method == "bartlett" and np.linalg.eigvalsh(model.implied)[0] < 1e-9)
+    ):
+        names = listed(np.array(source.variables)[without_error])
+        raise InputError(f"{name} divides by the uniquenesses, and {names} has none. Use 'regression'.")
+    unit_factors = model.loadings * np.sqrt(model.phi.diagonal())
+    if (method != "regression" or model.components) and np.linalg.matrix_rank(unit_factors, rtol=1e-7) < len(model.phi):
         raise InputError("Some factor has no loadings of its own, so it has no such scores. Use another method.")
-
-
-def _unit_weights(labels: Labels, loadings: np.ndarray, threshold: float) -> np.ndarray:
-    threshold = threshold and number_between("threshold", threshold, 0, 1)
-    nearest = np.abs(loadings).argmax(axis=1, keepdims=True) == np.arange(loadings.shape[1])
-    weights = np.sign(loadings) * (nearest & (np.abs(loadings) >= threshold))
-    if (empty := ~weights.any(axis=0)).any():
-        names = listed(np.array(labels.factors)[empty])
-        raise InputError(f"No item loads {threshold:g} or more, and most, on {names}. Lower the threshold.")
-    return weights
 
 
 def _rows(source: Source, data: Any) -> pd.DataFrame | None:
@@ -110,9 +135,11 @@ def _rows(source: Source, data: Any) -> pd.DataFrame | None:
     return source.scaling.coding.read(data, source.variables)
 
 
-def _standard_scores(rows: pd.DataFrame, source: Source) -> np.ndarray:
+def _standard_scores(rows: pd.DataFrame, source: Source, model: Measurement) -> np.ndarray:
     _, means, deviations = source.scaling
-    if means is None:  # a declared matrix has none, so the rows stand for its sample
+    if model.means is not None:
+        means = model.means
+    elif means is None:  # a declared matrix has none, so the rows stand for its sample
         if not (rows.std() > 0).all():
             raise InputError(
                 "A declared matrix has no means, so new rows are standardised by their own, and must vary."
@@ -121,30 +148,29 @@ def _standard_scores(rows: pd.DataFrame, source: Source) -> np.ndarray:
     return (rows.to_numpy() - means) / (rows.std().to_numpy() if deviations is None else deviations)
 
 
-def _imputed(values: np.ndarray, correlations: np.ndarray) -> np.ndarray:
-    """Each gap by its regression on the rest of its row, which needs only the gaps' block of the inverse."""
-    gaps = np.isnan(values)
-    precision = np.linalg.inv(correlations + 1e-9 * np.eye(len(correlations)))
-    counts, filled = gaps.sum(axis=1), np.nan_to_num(values)
-    for count in np.unique(counts[counts > 0]):
-        alike = np.flatnonzero(counts == count)
-        for rows in np.array_split(alike, -(-len(alike) * count**2 // 2**22)):
-            absent = np.nonzero(gaps[rows])[1].reshape(len(rows), count)
-            pulls = np.take_along_axis(filled[rows] @ precision, absent, axis=1)
-            guesses = np.linalg.solve(precision[absent[:, :, None], absent[:, None, :]], -pulls[..., None])
-            filled[rows[:, None], absent] = guesses[..., 0]
-    return np.where(gaps.all(axis=1, keepdims=True), np.nan, filled)
+def _incomplete_rows(missing: np.ndarray, weights: Weights) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Blocks of the rows that have some variables and lack others, each with its own weights."""
+    counts, (size, factors) = missing.sum(axis=1), weights.complete.shape
+    for count in np.unique(counts[(counts > 0) & (counts < size)]):
+        at_once = max(NUMBERS_AT_ONCE // (size * max(count, factors)), 1)
+        for block in batch.blocks(np.flatnonzero(counts == count), at_once):
+            yield block, weights.without(np.nonzero(missing[block])[1].reshape(len(block), count))
+
+
+def _strays(rows: pd.DataFrame, standard: np.ndarray) -> list[str]:
+    far = {name: rows[name][outside].unique() for name, outside in zip(rows, np.abs(standard.T) > FAR_OUT, strict=True)}
+    return [str(name) for name, values in far.items() if any(map(looks_like_code, values))]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scores(Tabled):
+    """The measures of quality describe the scores as they are: made from item scores, and from those that rows have."""
+
     method: str
-    weights: np.ndarray  # variables x factors, for the standardised variables
-    labels: Labels
-    _matrix: np.ndarray
-    _loadings: np.ndarray
-    _phi: np.ndarray
+    _fit: Fit | Confirmatory
+    _weights: Weights
     _values: np.ndarray | None
+    _missing: np.ndarray | None  # rows x variables; all of a row that was not scored
     index: pd.Index | None
     _sample: Sample | None  # if the rows are the fit's own
     strays: list[str]  # the columns of new rows that seem to hold missing codes
@@ -152,6 +178,15 @@ class Scores(Tabled):
 
     NUMBERS = ("method",)
     FRAMES = ("values", "weights", "quality", "covariance")
+
+    @property
+    def labels(self) -> Labels:
+        return self._fit.labels
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Variables x factors, for the standardised variables of a complete row."""
+        return frozen(self._weights.complete)
 
     @property
     def values(self) -> np.ndarray:
@@ -162,21 +197,50 @@ class Scores(Tabled):
 
     @property
     def covariance(self) -> np.ndarray:
-        """Of the scores, in the rows that were fitted."""
-        return self.weights.T @ self._matrix @ self.weights
+        """Of the scores, among people like those who were fitted."""
+        return self._quality.covariance
 
     @property
     def determinacy(self) -> np.ndarray:
         """The correlation of each score with its factor."""
-        return (self.weights * (self._loadings @ self._phi)).sum(axis=0) / np.sqrt(
-            self.covariance.diagonal() * self._phi.diagonal()
-        )
+        return self._quality.determinacy
 
     @property
     def reliability(self) -> np.ndarray:
         """The share of each score's variance that the factors account for."""
-        common = self.weights.T @ self._loadings
-        return (common @ self._phi * common).sum(axis=1) / self.covariance.diagonal()
+        return self._quality.reliability
+
+    @property
+    def latent_determinacy(self) -> np.ndarray:
+        """What the determinacy would be if the latent responses behind ordinal items could be scored."""
+        return self._latent_quality.determinacy
+
+    @property
+    def latent_reliability(self) -> np.ndarray:
+        """Likewise for the reliability."""
+        return self._latent_quality.reliability
+
+    @cached_property
+    def _quality(self) -> Quality:
+        return quality(self._fit.item_moments, self._fit.measurement.phi, self._blocks())
+
+    @cached_property
+    def _latent_quality(self) -> Quality:
+        model = self._fit.measurement
+        responses = ItemMoments.linear(self._fit.source.correlations, model.loadings, model.phi)
+        return quality(responses, model.phi, self._blocks()) if self._fit.source.ordinal else self._quality
+
+    def _blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The weights that scored the rows, and the cases that each scored. With no rows, those of a complete one."""
+        if self._missing is None or self._missing.all():
+            yield self.weights[None], np.ones(1)
+            return
+        cases = np.ones(len(self._missing))
+        if self._sample:
+            cases[self._sample.kept] = self._sample.design.row_weights
+        yield self.weights[None], cases[~self._missing.any(axis=1)].sum(keepdims=True)
+        for block, weights in _incomplete_rows(self._missing, self._weights):
+            yield weights, cases[block]
 
     def compare(self, groups: Any) -> GroupMeans:
         """The means of some groups on each factor, with a one-way analysis of variance. Give a label for each row."""
@@ -192,13 +256,16 @@ class Scores(Tabled):
         if name == "values":
             return pd.DataFrame(self.values, self.index, factors, copy=True)
         if name == "quality":
-            return pd.DataFrame({"determinacy": self.determinacy, "reliability": self.reliability}, factors)
+            latent = ("latent_determinacy", "latent_reliability") if self._fit.source.ordinal else ()
+            return pd.DataFrame(
+                {part: getattr(self, part) for part in ("determinacy", "reliability", *latent)}, factors
+            )
         return self.labels.frame({"weights": "loadings", "covariance": "phi"}[name], getattr(self, name))
 
     def report(self, style: Style) -> Report:
         facts = {"Method": METHODS[self.method]}
         if self._values is not None:
-            facts["Rows"] = f"{np.isfinite(self._values[:, 0]).sum():,} scored of {len(self._values):,}"
+            facts["Rows"] = f"{np.isfinite(self._values).any(axis=1).sum():,} scored of {len(self._values):,}"
         correlations = self.labels.frame("phi", standardised(self.covariance))
         tables = {
             "Weights": self._frame("weights"),

@@ -213,7 +213,11 @@ class Bootstrap(Resampled):
         def of_refits(refits: Any) -> Any:
             return evaluated(statistic, _solution(fit, partial(fit.of_refits, refits=refits)), fit.layout)
 
-        return Statistic(_estimate_of(fit, statistic), batch.take(self._store.mapped(of_refits), self.kept))
+        return Statistic(_estimate_of(fit, statistic), batch.take(self.mapped(of_refits), self.kept))
+
+    def mapped(self, function: Callable[[Any], Any]) -> Any:
+        """A NumPy function of a stack of refits, for every replicate."""
+        return self._store.mapped(function)
 
     def salience(self, threshold: float = SALIENT) -> np.ndarray:
         """The share of replicates in which each loading is at least `threshold` in size."""
@@ -291,7 +295,7 @@ class Bootstrap(Resampled):
         return f"{len(self.status):,} {drawn} (seed {self.settings.seed})"
 
     def _by_variable(self) -> list[pd.DataFrame]:
-        home = self.salience()[np.arange(len(self.fit.loadings)), np.abs(self.fit.loadings).argmax(axis=1)]
+        home = self.salience()[np.arange(len(self.fit.loadings)), np.abs(self.fit.group_loadings).argmax(axis=1)]
         shares = {"Keeps factor": self.item_stability, f"Salient ({SALIENT})": home}
         return [percentages(pd.DataFrame(shares, self.fit.variables))]
 

@@ -97,7 +97,7 @@ def check_smooth(fit: Fit, what: str) -> float:
     Returns the ratio by which the errors of such loadings are too small, roughly.
     """
     rotator, solution = fit.refitter.rotator, Solution(fit.loadings, fit.phi, fit.rotation_matrix)
-    typical_error = (1 if rotator.weighting.unit_rows else fit.matrix.diagonal().mean() ** 0.5) / fit.n**0.5
+    typical_error = (1 if rotator.weighting.unit_rows else fit.matrix.diagonal().mean() ** 0.5) / fit.effective_n**0.5
     if (sharpness := rotator.sharpness(solution, float(typical_error))) > SHARPEST:
         raise InputError(
             f"With {fit.n:,} rows, {rotator.criterion} has in effect a corner that holds some loadings still, so "

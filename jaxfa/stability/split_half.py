@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.score_weights import METHODS, NEED_INVERSE, score_weights
+from jaxfa.analysis.score_weights import METHODS, NEED_INVERSE, Measurement, ModelWeights
 from jaxfa.core import Status
 from jaxfa.core.moments import standardised
 from jaxfa.core.status import usable
@@ -53,9 +53,8 @@ def split_half(
             refits.uniquenesses[pairs] / variances,
         )
         matrix = standardised(matrix) + 1e-10 * np.eye(matrix.shape[1])
-        own = score_weights(
-            method, matrix, loadings, refits.phi[pairs], np.fmax(uniquenesses, 1e-6), components=components
-        )
+        residuals = np.fmax(uniquenesses, 1e-6)[..., None] * np.eye(matrix.shape[1])
+        own = ModelWeights(method, Measurement(loadings, refits.phi[pairs], residuals, matrix, components)).complete
         other = own[np.arange(len(pairs)) ^ 1]
         products = [(left * (matrix @ right)).sum(axis=1) for left, right in ((own, other), (own, own), (other, other))]
         correlations = (products[0] / np.sqrt(products[1] * products[2])).reshape(len(numbers), 2, -1)

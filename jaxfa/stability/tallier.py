@@ -58,7 +58,7 @@ class Measures:
         return np.ones(ideal[name], self.fit.loadings.dtype) if name in ideal else getattr(self.fit, name)
 
     def of(self, name: str, refits: Any) -> Any:
-        return _measured(name, partial(self.fit.of_refits, refits=refits), self.fit.loadings)
+        return _measured(name, partial(self.fit.of_refits, refits=refits), self.fit.loadings, self.fit.is_group_factor)
 
     def weights(self, numbers: np.ndarray) -> np.ndarray:
         return np.ones(len(numbers)) if self.coefficients is None else self.coefficients[numbers]
@@ -86,7 +86,8 @@ class Tallier:
         if not isinstance(refits, Refits):
             quantities = {name: self.measures.of(name, refits) for name in self.measures.quantities}
             refits = _Derived(refits.status, refits.repaired, quantities)
-        return self._queued(_tally_refits, refits, self.measures.weights(numbers) * (np.arange(len(numbers)) < count))
+        weights = self.measures.weights(numbers) * (np.arange(len(numbers)) < count)
+        return self._queued(_tally_refits, refits, weights, self.measures.fit.is_group_factor)
 
     def finish(self, queued: tuple[Any, Any], count: int) -> Digest:
         outline, shares = batch.fetched(queued)
@@ -95,25 +96,28 @@ class Tallier:
     def of_values(self, values: dict[str, np.ndarray], weights: np.ndarray) -> Tallies:
         return _total(self._queued(_tally, values, weights))
 
-    def _queued(self, function: Callable, stack: Any, weights: np.ndarray) -> Any:
-        shared = ({name: self.measures.estimate(name) for name in self.scales}, self.scales)
+    def _queued(self, function: Callable, stack: Any, weights: np.ndarray, *more: Any) -> Any:
+        shared = ({name: self.measures.estimate(name) for name in self.scales}, self.scales, *more)
         return batch.apply_to_shares(function, (stack, weights), shared, self.measures.fit.layout.dtype)
 
 
-def _measured(name: str, quantity: Callable[[str], Any], estimate: Any) -> Any:
+def _measured(name: str, quantity: Callable[[str], Any], estimate: Any, groups: Any) -> Any:
     """For each of a stack of replicates, in NumPy or JAX. `estimate` is the fit's loadings."""
     match name:
         case "congruence":
             return congruence(quantity("loadings"), estimate)
-        case "stays":  # whether each variable loads most on the factor that it does in the estimate
-            return (abs(quantity("loadings")).argmax(axis=2) == abs(estimate).argmax(axis=1)).astype(estimate.dtype)
+        case "stays":  # whether each variable loads most on the group factor that it does in the estimate
+            homes, home = ((abs(loadings) * groups).argmax(axis=-1) for loadings in (quantity("loadings"), estimate))
+            return (homes == home).astype(estimate.dtype)
         case "distance":
             return ((quantity("loadings") - estimate) ** 2).sum(axis=(1, 2)) ** 0.5
     return quantity(name)
 
 
-def _tally_refits(refits: Refits | _Derived, weights: Any, estimates: dict[str, Any], scales: dict[str, Any]) -> Any:
-    measured = partial(_measured, quantity=refits.quantity, estimate=estimates["loadings"])
+def _tally_refits(
+    refits: Refits | _Derived, weights: Any, estimates: dict[str, Any], scales: dict[str, Any], groups: Any
+) -> Any:
+    measured = partial(_measured, quantity=refits.quantity, estimate=estimates["loadings"], groups=groups)
     outline = Outline(refits.status, refits.repaired, measured("distance") if scales["loadings"] is None else None)
     return outline, _tally(
         {name: measured(name) for name in scales}, weights * usable(refits.status), estimates, scales

@@ -93,6 +93,10 @@ class Uncertainty(Printed):
         summaries = {name: part.to_dict() for name, part in self._summaries().items()}
         return plain | summaries | {"interval": interval} | (self._extras() if isinstance(self.fit, Fit) else {})
 
+    @property
+    def loading_options(self) -> tuple[str, ...]:
+        return self.fit.loading_options
+
     def report(self, style: Style, level: float = 0.95, method: str | None = None) -> Report:
         fit, plain = self.fit, self.fit.report(style)
         facts = plain.facts | self._facts()
@@ -107,14 +111,16 @@ class Uncertainty(Printed):
 
         loadings = fit.to_frame()
         tables = {
-            f"{fit.caption}, with {self.caption(interval)}": style.by_variable(cells("loadings"), loadings, loadings)
+            f"{fit.caption}, with {self.caption(interval)}": style.by_variable(
+                cells("loadings"), loadings, fit.group_loadings, fit.margin(style).filter(["Label"])
+            )
         }
         if fit.has_phi:
             tables[f"Factor correlations, with {self.caption(interval, 'phi')}"] = below_diagonal(cells("phi"))
         margin = cells("communalities").set_axis(["h2"], axis="columns")
         errors = replace(style, digits=style.digits + 1).numbers(self.se.to_frame())
         tables["Standard errors of the loadings, and communalities"] = style.by_variable(
-            errors, loadings, loadings, margin, *self._by_variable()
+            errors, loadings, fit.group_loadings, margin, *self._by_variable()
         )
         tables["Variance explained"] = plain.tables["Variance explained"]
         return Report(plain.title, facts, tables | self._tables(style), plain.notes + self.notes)

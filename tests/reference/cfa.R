@@ -45,9 +45,14 @@ described <- function(case) {
        modification = as.data.frame(head(suppressWarnings(modindices(fit, sort. = TRUE)), 3))[c("lhs", "op", "rhs", "mi", "epc")])
 }
 difference <- function(case) lavTestLRT(fitted(case), fitted(replace(case, 1, looser)))[2, "Chisq diff"]
-scores <- function(method) unname(unclass(lavPredict(fitted(cases$std_lv), method = method))[1:4, ])
+scores <- function(case) lapply(c(regression = "regression", bartlett = "Bartlett"), function(method)
+  unname(unclass(lavPredict(fitted(case), method = method))[1:12, ]))
+by_design <- replace(nine, cbind(rep(which(nine$x4 > median(nine$x4)), each = 2), 5:6), NA)
+scored <- c(cases[c("std_lv", "second_order", "fiml", "constrained", "latent_mean")],
+            list(by_design = list(three, by_design, missing = "fiml")))
+ordinal_omega <- unlist(semTools::compRelSEM(fitted(cases$wlsmv), obs.var = FALSE, ord.scale = TRUE))
 
 values <- list(lavaan = format(packageVersion("lavaan")), cases = lapply(cases, described),
                differences = lapply(cases[c("ml", "mlm", "mlr", "wlsmv")], difference),
-               scores = lapply(c(regression = "regression", bartlett = "Bartlett"), scores))
+               scores = lapply(scored, scores), ordinal_omega = unname(ordinal_omega))
 jsonlite::write_json(values, "tests/reference/cfa.json", digits = 7, auto_unbox = TRUE, na = "null", dataframe = "columns")

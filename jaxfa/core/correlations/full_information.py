@@ -69,11 +69,11 @@ class FullInformation:
         start = (0 * means, jnp.diag(squares - means**2))
         (shift, matrix), converged = solved(_iterate, _follow, _Data(known, groups, n), start, constant)
         singular = is_singular(standardised(matrix))
+        centres, deviations = self.centres + (means + shift) * self.scales, jnp.sqrt(matrix.diagonal()) * self.scales
         matrix = matrix * self.scales * self.scales[:, None] if self.covariance else standardised(matrix)
         status = jnp.maximum(flagged(singular, Status.SINGULAR), flagged(~converged, Status.NOT_CONVERGED))
-        moments = concluded(matrix, n, constant | singular)
-        centres = self.centres + (means + shift) * self.scales if self.covariance else None
-        return moments._replace(status=jnp.maximum(status, flagged(constant, Status.CONSTANT)), means=centres)
+        status = jnp.maximum(status, flagged(constant, Status.CONSTANT))
+        return concluded(matrix, n, constant | singular)._replace(status=status, means=centres, deviations=deviations)
 
     def deviances(self, means: Array, covariances: Array) -> Array:
         """Minus twice the normal log likelihood of what each row has, without its `ln(2 pi)`."""
