@@ -3,6 +3,7 @@ theme: readthedocs
 use_directory_urls: false
 nav:
   - index.md
+  - files.md
   - data.md
   - fitting.md
   - analysis.md

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from jaxfa.confirmatory.fit import Confirmatory
     from jaxfa.core.status import Status
     from jaxfa.data.examples import example
-    from jaxfa.data.files import read
+    from jaxfa.data.files.reading import read
     from jaxfa.data.matrices import Correlations, Covariances
     from jaxfa.dimensions.retention import Retention, retention
     from jaxfa.laboratory.many import efa_many, rotate_many
@@ -92,7 +92,7 @@ _HOMES = {
     "jackknife": "stability.jackknife",
     "load": "analysis.storage",
     "q_analysis": "analysis.q_analysis",
-    "read": "data.files",
+    "read": "data.files.reading",
     "refine": "scales.refine",
     "reliability": "scales.reliability",
     "report": "reporting.report",

@@ -2,14 +2,33 @@
 
 import difflib
 import math
+import os
 import warnings
 from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 
 class InputError(ValueError):
     """The data or an option cannot be used. The message names the cause and the remedy."""
+
+
+class AnswersInWords(InputError):
+    """Some columns hold a scale in words, whose order only the user knows."""
+
+    def __init__(self, problem: str, answers: list[str]) -> None:
+        super().__init__(problem, answers)
+        self.answers = answers
+
+    def __str__(self) -> str:
+        return self.with_option(f"levels={self.answers!r} to jaxfa.read")
+
+    def with_option(self, option: str) -> str:
+        return (
+            f"{self.args[0]} Leave out any that are no items. For answers in words, pass {option}, once you have "
+            "checked that it runs from lowest to highest. Move any that mean no answer to the missing codes."
+        )
 
 
 class FitWarning(UserWarning):
@@ -88,3 +107,8 @@ def refuse_given(case: str, **options: object) -> None:
 
 def random_seed(value: Any) -> int:
     return whole_number("seed", value, 0, 2**32 - 1)
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """With ~ as the home folder. Unlike `Path.expanduser`, it lets a file's name start with that sign."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111

@@ -157,4 +157,5 @@ def test_the_recommendation_passes_over_minor_factors_and_noise_and_needs_no_inv
     assert jaxfa.retention(np.random.default_rng(0).normal(size=(300, 12))).recommended == 0
     wide = jaxfa.Population(np.kron(np.eye(2), [[0.8]] * 20)).sample(35)
     assert quietly(jaxfa.retention, wide).recommended == 2
-    assert jaxfa.retention(ALL24).recommended == 4
+    one_with_error = jaxfa.Population(np.linspace(0.8, 0.6, 12)[:, None], model_error=0.15, seed=512).sample(500, 10)
+    assert sum(jaxfa.retention(data).recommended == 1 for data in one_with_error) >= 9

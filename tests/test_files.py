@@ -3,12 +3,14 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.feather
 import pyreadstat
 import pytest
 
 import jaxfa
 from jaxfa.cli.main import main
-from tests.support import ITEMS, NINE, assert_close, holed
+from tests.support import ITEMS, NINE, assert_close, holed, quietly
 
 CLEAN = holed(NINE[:60]).round(4).rename(columns={"x1": "größe", "x2": "mood, today"})
 PLAIN = CLEAN.to_csv(index=False)
@@ -39,15 +41,6 @@ SAVED = {
 }
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="data.csv"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return save
-
-
 def assert_is_clean(frame):
     pd.testing.assert_frame_equal(frame.reset_index(drop=True), CLEAN, check_column_type=False)
 
@@ -57,6 +50,86 @@ def test_a_file_as_people_save_it_gives_the_clean_data(saved, way):
     assert_is_clean(jaxfa.read(saved(SAVED[way])))
 
 
+ROWS = [[4, 2, 2], [2, 4, 3], [4, 4, 4], [1, 2, 1], [5, 3, 4], [3, 3, 2]]
+
+
+def lines(template):
+    return "".join(template.format(*row, row=number) + "\n" for number, row in enumerate(ROWS, 1))
+
+
+def items(path, **options):
+    return jaxfa.read(path, columns=["a", "b", "c"], **options).to_numpy(float).tolist()
+
+
+def test_every_skipped_row_and_column_is_reported(saved):
+    body = lines("{row},{},{},{},").replace("4,2,2,", "4,2,2,ask again")
+    text = f"Wave 1\n\nid,a,b,c,\nWho?,Calm?,Bold?,Kind?,\n{body}id,a,b,c,\n{body[19:]}Total,34,34,30,\nSource: us\n"
+    frame = jaxfa.read(saved(text))
+    assert frame[["a", "b", "c"]].to_numpy().tolist() == ROWS + ROWS[1:]
+    assert frame.attrs["skipped"] == {
+        "rows above the names": "1",
+        "blank rows": "2",
+        "rows of wordings": "4",
+        "repeated headers": "11",
+        "rows of summaries": "17",
+        "rows of notes": "18",
+        "columns without a name": "5",
+    }
+
+
+@pytest.mark.parametrize(
+    "foot",
+    [
+        "M,3.17,3,2.67\nSD,1.47,0.89,1.21",
+        "Moyenne,3.2,3,2.7\nMédiane,3.5,3,2.5",
+        ",3.167,3,2.667",
+        ",19,18,16",
+        "N,6,,",
+    ],
+)
+@pytest.mark.parametrize("who", ["{row}", "P{row}"])
+def test_a_row_of_statistics_is_no_case(saved, foot, who):
+    assert items(saved("id,a,b,c\n" + lines(who + ",{},{},{}") + foot)) == ROWS
+
+
+def test_a_case_that_looks_like_a_summary_is_kept(saved):
+    assert items(saved("id,a,b,c\n" + lines("{row},{},{},{}") + "7,3.17,3,2.67"))[-1] == [3.17, 3, 2.67]
+    assert len(items(saved("sex,a,b,c\n" + lines("F,{},{},{}") + lines("M,{},{},{}")))) == 12
+    people = "".join(
+        f"{name},{a},{b},{c}\n" for name, (a, b, c) in zip(["Al", "Bo", "Cy", "Di", "SD", "Max"], ROWS, strict=True)
+    )
+    assert items(saved("name,a,b,c\n" + people)) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("row", "codes"), [("P0,,,", None), ("P0,refused,Refused,refused", "refused"), (",-,-,-", "-")]
+)
+def test_a_respondent_who_gave_no_numbers_is_a_case_at_either_end(saved, row, codes):
+    found = items(saved(f"id,a,b,c\n{row}\n" + lines("P{row},{},{},{}") + row), missing_codes=codes)
+    np.testing.assert_array_equal(found, [[np.nan] * 3, *ROWS, [np.nan] * 3])
+
+
+def test_only_the_chosen_columns_decide_the_decimal_mark(saved):
+    values = [[3.333, 7.75, 1], [4.5, 2.125, 2], [0.375, 1.286, 3]]
+    assert items(saved("version;a;b;c\n2.1;3,333;7,75;1\n2.1;4,5;2,125;2\n2.1;0,375;1,286;3\n")) == values
+    frame = jaxfa.read(saved('devices,a,b,c\n"1,3",3.333,7.75,1\n2,4.5,2.125,2\n1,0.375,1.286,3\n'))
+    assert (frame["devices"].tolist(), frame[["a", "b", "c"]].to_numpy().tolist()) == (["1,3", 2, 1], values)
+
+
+@pytest.mark.parametrize("cell", ["3,4", "1_2", "2,3,5", "3/4", "02-Jan"])
+@pytest.mark.parametrize("age", ["25", "25,75"])
+def test_a_double_answer_is_text_and_its_row_is_named(saved, cell, age):
+    frame = jaxfa.read(saved("Title\na;b;c;age\n" + lines("{};{};{};3{row}") + f"2;{cell};4;{age}"))
+    with pytest.raises(jaxfa.InputError, match=f"'b' has '{cell}' in row 9 of the file"):
+        jaxfa.correlate(frame)
+
+
+def test_a_column_without_a_name_moves_no_other(saved):
+    frame = jaxfa.read(saved("id,a,b,c,\n" + lines("{row},{},{},{},9")))
+    assert (list(frame), frame["a"].tolist()) == (["id", "a", "b", "c", "column 5"], [row[0] for row in ROWS])
+    assert items(saved("a,b,c,comment\n" + lines("{},{},{}").replace("4,4,4", "4,4,4,too long"))) == ROWS
+
+
 def test_row_labels_become_the_index(saved):
     assert list(jaxfa.read(saved(CLEAN.rename(index=lambda row: f"p{row}").to_csv())).index[:2]) == ["p0", "p1"]
 
@@ -64,7 +137,12 @@ def test_row_labels_become_the_index(saved):
 @pytest.mark.parametrize(
     ("content", "message", "options", "first"),
     [
-        ("a;b\n1,234;2\n3,456;4\n", "'3,456' could have decimals or thousands", {"decimal": ","}, 1.234),
+        (
+            "a;b\n1,234;2\n3,456;4\n",
+            "'3,456' in the column 'a' could have decimals or thousands",
+            {"decimal": ","},
+            1.234,
+        ),
         ("a;b\n1.234;2\n3.456;4\n", "decimals or thousands", {"decimal": ","}, 1234),
         ("3,4,5\n1,2,2\n", "Row 1 of the file holds numbers", {"header": 0}, 3),
     ],
@@ -86,10 +164,17 @@ def test_grouped_thousands_are_read_by_the_files_own_decimal_mark(saved):
         ("", "data.csv", "empty"),
         ("a,b,c\n", "data.csv", "no rows"),
         ("a,b,c\n1,2,3\n1,4,5,6\n2,2,2\n", "data.csv", "Row 3 .* more values"),
-        (",a,b\nx,1,2\ny,3,4\nTotal,4,6\n", "data.csv", "Row 4 .*'Total'"),
+        ("a,b,c\n1,2,3\n1,4\n2,2,2\n", "data.csv", "Row 3 .* fewer values"),
+        ("a,b,c\n1,2,\n1,4,5,\n2,2,2\n", "data.csv", "Row 3 .* more values"),
+        ("a b c\n1 2 3\n1   4\n2 2 2\n", "data.txt", "Row 3 .* fewer values"),
+        ("# a b\n1 2\n3 4\n", "data.txt", "Row 2 .* fewer values"),
+        ("id,a,b\n1,4,2,9\n2,4,3,9\n3,1,2,9\n", "data.csv", "Row 2 .* more values"),
+        ('note,a,b\nok,1,2\n"so-so,3,4\nok,2,2\n5",1,1\nok,2,1\n', "data.csv", "Row 3 .* quotation mark"),
+        ('a,b,note\n1,2,ok\n3,4,"so-so\n2,2,ok\n1,1,ok\n', "data.csv", "Row 3 .* quotation mark"),
+        ("a;b\n1,25;2\n3,75;4.5\n", "data.csv", "point, as in '4.5' in the column 'b', and a decimal comma"),
         *((PLAIN, f"data.{suffix}", "Cannot read") for suffix in ("xlsx", "sav", "dta", "parquet")),
     ],
-    ids=range(8),
+    ids=range(15),
 )
 def test_a_broken_file_is_refused(saved, content, name, message):
     with pytest.raises(jaxfa.InputError, match=message):
@@ -120,6 +205,66 @@ def test_spss_stata_and_parquet_keep_numbers_and_declared_gaps(tmp_path):
     data.to_parquet(tmp_path / "a.parquet")
     for suffix in ("sav", "dta", "parquet"):
         np.testing.assert_array_equal(jaxfa.read(tmp_path / f"a.{suffix}"), data)
+
+
+@pytest.mark.parametrize("ending", ["csv.gz", "csv.bz2", "csv.xz", "zip", "feather", "por", "xpt"])
+def test_other_formats(tmp_path, ending):
+    path, data = tmp_path / f"data.{ending}", holed(ITEMS).assign(x1=0.0)
+    write = {
+        "feather": lambda: data.to_feather(path),
+        "por": lambda: pyreadstat.write_por(data, str(path)),
+        "xpt": lambda: pyreadstat.write_xport(data, str(path)),
+    }
+    write.get(ending, lambda: data.to_csv(path, index=False))()
+    np.testing.assert_array_equal(jaxfa.read(path), data)
+
+
+def test_a_folder_of_parquet_files_is_one_table(tmp_path):
+    for part, rows in enumerate((NINE[:100], NINE[100:])):
+        rows.to_parquet(tmp_path / f"part-{part}.parquet", index=False)
+    np.testing.assert_array_equal(jaxfa.read(tmp_path), NINE)
+
+
+def test_a_date_out_of_range_blocks_nothing_and_is_no_item(tmp_path):
+    path = tmp_path / "a.sav"
+    pyreadstat.write_sav(NINE.assign(born=[1e13] + [1.3e10] * 300), path, variable_format={"born": "DATE11"})
+    assert jaxfa.read(path)["born"][1].year == 1994
+    assert jaxfa.correlate(jaxfa.read(path), exclude="born").n == 301
+    with pytest.raises(jaxfa.InputError, match="not numbers in 'born'"):
+        jaxfa.correlate(jaxfa.read(path))
+
+
+def test_labels_of_variables_reach_the_tables(tmp_path):
+    labels = {"x1": "Visual perception", "x9": "Capitals"}
+    pyreadstat.write_sav(NINE, tmp_path / "a.sav", column_labels=labels)
+    NINE.to_stata(tmp_path / "a.dta", write_index=False, variable_labels=labels)
+    for name in ("a.sav", "a.dta"):
+        assert jaxfa.read(tmp_path / name).attrs["labels"] == labels
+    fit = jaxfa.efa(jaxfa.read(tmp_path / "a.sav"), 3)
+    assert all("Visual perception" in str(result) for result in (fit, jaxfa.bootstrap(fit, 20)))
+
+
+def test_a_hidden_sheet_is_passed_over_unless_it_is_named(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        CLEAN.to_excel(book, sheet_name="answers", index=False)
+        ITEMS.to_excel(book, sheet_name="lookup", index=False)
+        book.sheets["lookup"].sheet_state = "hidden"
+    assert_is_clean(jaxfa.read(path))
+    np.testing.assert_array_equal(jaxfa.read(path, sheet="lookup"), ITEMS)
+
+
+def test_an_ordered_arrow_dictionary_is_ordinal(tmp_path):
+    words = pa.array(["no", "seldom", "often", "yes"])
+    table = pa.table(
+        {
+            name: pa.DictionaryArray.from_arrays(ITEMS[name].to_numpy("int8"), words, ordered=True)
+            for name in ("x1", "x4", "x6")
+        }
+    )
+    pyarrow.feather.write_feather(table, tmp_path / "a.feather")
+    expected = jaxfa.correlate(ITEMS[["x1", "x4", "x6"]], method="polychoric").matrix
+    for data in (table, table.to_pandas(types_mapper=pd.ArrowDtype), jaxfa.read(tmp_path / "a.feather")):
+        assert_close(quietly(jaxfa.efa, data, 1).matrix, expected)
 
 
 def test_a_missing_reader_names_its_extra(saved, monkeypatch):

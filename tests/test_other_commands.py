@@ -82,6 +82,8 @@ def test_the_report_ends_with_its_command_and_names_no_folder(run, tmp_path):
         ("score survey.csv -k 3 --keep who --export ./survey.csv", "would write over"),
         ("fit example:holzinger9 --export table.xlsx", "ending for --export"),
         ("fit example:holzinger9 --report nowhere/page.html", "folder does not exist"),
+        (f"fit example:holzinger9 --save {'x' * 300}.json", "name too long"),
+        ("fit ~nobody-at-all.csv", "No such file"),
         ("score survey.csv --fit fit.json -k 3", "only without --fit"),
         ("score survey.csv --fit survey.csv", "not a whole saved fit"),
         ("reliability example:holzinger9 --reverse x1 --auto-reverse", "not allowed with"),
@@ -131,3 +133,60 @@ def test_cfa_resamples_though_it_has_fewer_options_than_fit(run, option, resampl
     errors = resample(jaxfa.cfa(model, NINE))
     code, out, _ = run(f"cfa example:holzinger9 --model {model} {option} --json")
     assert (code, json.loads(out)[errors.NAME]) == (0, errors.to_dict())
+
+
+def test_words_are_refused_with_the_option_to_paste_and_then_analysed(run, capsys):
+    agree = ["Never", "Not often, but at times", "Often", "Always"]
+    ratings = NINE.apply(lambda column: pd.qcut(column, 4, labels=False))
+    Path("words.csv").write_text("Wave 1\n" + ratings.map(agree.__getitem__).assign(site="1,3").to_csv(index=False))
+    code, _, err = run("fit words.csv -k 3 --columns x*")
+    assert (code, err.splitlines()[0]) == (2, "jaxfa: skipped rows above the names (1)")
+    assert "--levels Never Often Always 'Not often, but at times'," in err
+    for levels in (agree, [f"x*={agree[0]}", *agree[1:]]):
+        assert main(["fit", "words.csv", "-k3", "--exclude=site", "--json", "--no-cache", "--levels", *levels]) == 0
+        assert_close(json.loads(capsys.readouterr().out)["loadings"], jaxfa.efa(ratings, 3).loadings)
+
+
+def test_a_missing_code_does_not_blank_a_cluster_of_that_number(run):
+    NINE.assign(school=NINE.index // 3).to_csv("schools.csv", index=False)
+    assert json.loads(run("fit schools.csv -k 3 --clusters school --missing-codes 99 --json")[1])["n"] == 301
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "dta"])
+def test_kept_numbers_are_copied_as_they_are(run, ending):
+    data = NINE.assign(change=-3.0, weight=25.8, note="-3+1")
+    write = {"csv": data.convert_dtypes().to_csv, "xlsx": data.to_excel, "dta": data.to_stata}[ending]
+    write(f"data.{ending}", **{"write_index" if ending == "dta" else "index": False})
+    first = run(f"score data.{ending} -k 3 --keep change weight note")[1].splitlines()[1]
+    assert first.replace('"', "").startswith("-3,25.8,'-3+1,")
+
+
+def test_scores_have_a_row_for_each_of_the_files(run):
+    names, *rows = NINE.to_csv().splitlines()
+    Path("gaps.csv").write_text("\n".join([names, ",,,,,,,,,", *rows[:9], "", names, *rows[9:], ",,,,,,,,,"]))
+    scored = pd.read_csv(io.StringIO(run("score gaps.csv -k 3")[1]))["F1"]
+    assert (len(scored), list(scored.index[scored.isna()])) == (305, [0, 10, 11, 304])
+
+
+@pytest.mark.parametrize(
+    ("line", "result"),
+    [("fit --save a.json --export b.md", "Pattern loadings"), ("score --export a.csv", '"F1","F2","F3"')],
+)
+def test_a_full_disk_costs_only_the_file_that_met_it(run, monkeypatch, line, result):
+    failures = [OSError(28, "No space left on device")]
+
+    def fsync(_):
+        if failures:
+            raise failures.pop()
+
+    monkeypatch.setattr("os.fsync", fsync)
+    code, out, err = run(f"{line} example:holzinger9 -k 3")
+    assert (code, err.count("\n"), result in out, "No space left" in err) == (2, 1, True, True)
+    assert Path("b.md").exists() == ("b.md" in line)
+
+
+def test_a_narrow_console_spells_out_what_it_lacks(run, monkeypatch):
+    NINE.rename(columns={"x1": "άγχος"}).to_csv("greek.csv", index=False)
+    monkeypatch.setattr("sys.stdout", console := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    code, _, err = run("fit greek.csv -k 3")
+    assert (code, err.count("\n"), b"\\u03ac" in console.buffer.getvalue()) == (0, 1, True)

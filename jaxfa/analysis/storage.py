@@ -4,7 +4,6 @@ import json
 import re
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from jaxfa.core import Moments, Status
 from jaxfa.core.moments import standardised
 from jaxfa.data.coding import Coding, Scaling
 from jaxfa.display.files import Destination, write
-from jaxfa.errors import InputError, random_seed, whole_number
+from jaxfa.errors import InputError, expanded, random_seed, whole_number
 from jaxfa.results.base import Labels, frozen, plain
 
 FORMAT, VERSION = "jaxfa-fit", 2
@@ -70,7 +69,7 @@ def save(fit: Fit, path: Destination) -> None:
 def load(path: Destination) -> Fit:
     """A fit from `save`. It has no rows, so it cannot be resampled."""
     try:
-        record = json.loads(Path(path).expanduser().read_bytes())
+        record = json.loads(expanded(path).read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read {str(path)!r}: {error.strerror}.") from None
     except (ValueError, RecursionError):

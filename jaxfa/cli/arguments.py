@@ -28,7 +28,7 @@ def parser() -> argparse.ArgumentParser:
             epilog=f"Example: jaxfa {name} example:holzinger9 {example}",
         )
         command.add_argument(
-            "file", metavar="FILE", help="a text, Excel, SPSS, Stata or Parquet file, or example:holzinger9"
+            "file", metavar="FILE", help="a text, Excel, SPSS, SAS, Stata or Parquet file, or example:holzinger9"
         )
         for add in groups:
             add(command)
@@ -66,6 +66,13 @@ def _data(command: argparse.ArgumentParser, *, by_model: bool = False) -> None:
     add("--missing", metavar="NAME", help="listwise (default), pairwise or fiml")
     add(
         "--missing-codes", nargs="+", action="extend", metavar="CODE", help="values that mean no answer: -99, or 'A*=9'"
+    )
+    add(
+        "--levels",
+        nargs="+",
+        action="append",
+        metavar="ANSWER",
+        help="answers in words, lowest first: Never Sometimes Often, or 'A*=Never,Sometimes,Often'",
     )
     add("--as-is", action="store_true", default=None, help="analyse what look like respondent numbers or missing codes")
 

@@ -1,29 +1,25 @@
 """`jaxfa cfa`."""
 
 from argparse import Namespace
-from pathlib import Path
 
 import jaxfa
 from jaxfa.cli import output
 from jaxfa.cli.arguments import given, only
-from jaxfa.cli.data import data_options, read
+from jaxfa.cli.data import read, screened
 from jaxfa.cli.fit import resampled, shown
 from jaxfa.data.syntax import parse
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
-from jaxfa.errors import InputError, whole_number
+from jaxfa.errors import InputError, expanded, whole_number
 
 
 def run(options: Namespace) -> str:
     only(options, options.bootstrap is not None, "with --bootstrap", "interval", "seed")
     count = whole_number("--modification", options.modification or 0, 0)
-    model, data = _model(options.model), read(options)
-    if not options.matrix:  # only the model's own columns are screened for codes
-        terms = parse(model)
-        factors = {term.lhs for term in terms if term.op == "=~"}
-        mentioned = {name for term in terms for name in (term.lhs, term.rhs)} - factors
-        options.columns = [name for name in data.columns if name in mentioned] or None
-    chosen = data_options(options, data) if options.matrix or options.columns else {}
+    terms = parse(model := _model(options.model))
+    factors = {term.lhs for term in terms if term.op == "=~"}
+    data, chosen = read(options, [name for term in terms for name in (term.lhs, term.rhs) if name not in factors])
+    chosen = screened(data, chosen, options)
     chosen.pop("columns", None)
     fit = jaxfa.cfa(model, data, **given(options, "method", "std_lv", "meanstructure", "orthogonal", "level"), **chosen)
     text = shown(fit, resampled(fit, options), options)
@@ -39,6 +35,6 @@ def _model(text: str) -> str:
     if "=~" in text:
         return text
     try:
-        return Path(text).expanduser().read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeError) as error:
+        return expanded(text).read_text(encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
         raise InputError(f"--model is neither a model, which has =~ in it, nor a UTF-8 file of one: {error}") from None

@@ -1,52 +1,117 @@
 """From the command's arguments to the data and the options that go with it."""
 
+import re
 from argparse import Namespace
+from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 import jaxfa
+from jaxfa.cli import output
 from jaxfa.cli.arguments import given, only
+from jaxfa.data.columns import select
+from jaxfa.data.design import PARTS
+from jaxfa.data.files.formats import Typed
+from jaxfa.data.files.reading import File
+from jaxfa.data.files.tables import GridTable, Request, TypedTable
 from jaxfa.data.frames import as_numbers
+from jaxfa.data.levels import answers_in
 from jaxfa.data.sample import chosen_columns, looks_like_matrix
-from jaxfa.data.screening import suspects
-from jaxfa.errors import InputError, listed
+from jaxfa.data.screening import codes_by_column, suspects
+from jaxfa.errors import InputError, expanded, listed
+
+LAYOUT = ("sheet", "header", "delimiter", "decimal", "encoding")
+FOR_COLUMNS = re.compile(r"(?!-?\d+=)([^=]*\S)=(.*)", re.DOTALL)  # as in A*=never, but not in 1=never or 1 = never
 
 
-def read(options: Namespace, **more: Any) -> Any:
+def read(options: Namespace, wanted: Collection[str] | None = None) -> tuple[Any, Any]:
+    """The data, and the options that go with it. `wanted` names the columns, where the arguments do not."""
     only(options, options.matrix, "with --matrix", "n")
-    only(options, not options.matrix, "to raw data", "as_is")
     only(options, options.n is not None, "with --n, the number of rows that the matrix came from", "matrix")
-    layout = given(options, "matrix", "n", "sheet", "header", "delimiter", "decimal", "encoding")
+    if not options.matrix:
+        return rows_of(opened(options), options, wanted)
+    only(options, False, "to raw data", "as_is", "levels", "missing_codes")
+    matrix = _file(options).matrix(options.matrix, options.n)
+    return matrix, _options(options, list(matrix.variables))
+
+
+def opened(options: Namespace) -> GridTable | TypedTable:
     prefix, _, name = options.file.partition(":")
-    if prefix == "example" and layout:
-        raise InputError(f"--{next(iter(layout))} applies only to a file.")
-    return jaxfa.example(name) if prefix == "example" else jaxfa.read(options.file, **layout, **more)
+    if prefix == "example":
+        only(options, False, "to a file", *LAYOUT)
+        return TypedTable(Path(), Typed.of(jaxfa.example(name)))
+    table = _file(options).table(answers_in(_levels(options)) + answers_in(_codes(options)))
+    if table.skipped:
+        reasons = (f"{reason} ({output.shortened(numbers)})" for reason, numbers in table.skipped.items())
+        output.say("skipped", ", ".join(reasons))
+    return table
 
 
-def data_options(options: Namespace, data: Any) -> Any:
-    patterns = given(options, "columns", "exclude", "ordinal", "replicate_weights")
-    chosen: Any = given(options, "missing", "frequencies", "weights", "clusters", "strata")
-    chosen |= {option: split(texts, data) for option, texts in patterns.items()}
-    if options.missing_codes:
-        chosen["missing_codes"] = codes(options.missing_codes)
+def _file(options: Namespace) -> File:
+    return File(expanded(options.file), **given(options, *LAYOUT))
+
+
+def rows_of(
+    table: GridTable | TypedTable, options: Namespace, wanted: Collection[str] | None, *, blank_rows: bool = False
+) -> tuple[pd.DataFrame, Any]:
+    """Only the columns in use are read, so that no other has a say in the decimal mark."""
+    names, chosen = table.names, _options(options, table.names)
+    design = [name for part in PARTS if part in chosen for name in select(names, chosen[part])]
+    if wanted is None:
+        variables = select(names, chosen.get("columns"), chosen.pop("exclude", None))
+    elif not (variables := [name for name in names if name in wanted]):
+        raise InputError(f"The file has no column {listed(wanted)}. Its columns are {listed(names)}.")
+    variables = [name for name in dict.fromkeys(variables) if name not in design]
+    codes = {name: codes for name, codes in codes_by_column(_codes(options), names).items() if name in variables}
+    request = Request([*variables, *dict.fromkeys(design)], _levels(options), codes, blank_rows=blank_rows)
+    return table.frame(request), chosen | {"columns": variables, "missing_codes": codes or None}
+
+
+def screened(data: Any, chosen: Any, options: Namespace) -> Any:
+    """The options, once the data has been found free of respondent numbers and missing codes."""
     if options.matrix:
-        return chosen | given(options, "correlation")
+        return chosen
     if not options.as_is:
         _refuse_suspects(as_numbers(chosen_columns(data, chosen)[0]))
-    return chosen | given(options, "correlation") | {"as_is": True}
+    return chosen | {"as_is": True}
 
 
-def split(texts: list[str], data: Any) -> list[str]:
+def analysed(options: Namespace) -> tuple[Any, Any]:
+    data, chosen = read(options)
+    return data, screened(data, chosen, options)
+
+
+def _options(options: Namespace, names: list[str]) -> dict[str, Any]:
+    patterns = given(options, "columns", "exclude", "ordinal", "replicate_weights")
+    plain = given(options, "correlation", "missing", "frequencies", "weights", "clusters", "strata")
+    return plain | {option: split(texts, names) for option, texts in patterns.items()}
+
+
+def split(texts: list[str], names: Collection[str]) -> list[str]:
     """Commas separate patterns too, except within the name of a column."""
-    names = data.variables if isinstance(data, jaxfa.Covariances) else list(data.columns)
     return [part.strip() for text in texts for part in ([text] if text in names else text.split(",")) if part]
 
 
-def codes(texts: list[str]) -> dict[str, list[str]]:
+def _codes(options: Namespace) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
-    for text in texts:
+    for text in options.missing_codes or ():
         pattern, _, values = text.rpartition("=")
         found.setdefault(pattern or "*", []).extend(values.split(","))
     return found
+
+
+def _levels(options: Namespace) -> dict[str, list[str]] | None:
+    """Each --levels has its answers as separate words or between commas, and may start with a pattern and =."""
+    found: dict[str, list[str]] = {}
+    for words in options.levels or ():
+        for first, *rest in [[word] for word in words] if all(map(FOR_COLUMNS.fullmatch, words)) else [words]:
+            pattern, first = match.groups() if (match := FOR_COLUMNS.fullmatch(first)) else ("*", first)
+            if pattern in found:
+                raise InputError("--levels is given twice for the same columns. Name each's, as in 'A*=no,yes'.")
+            found[pattern] = [first, *rest] if rest else first.split(",")
+    return found or None
 
 
 def _refuse_suspects(frame: Any) -> None:

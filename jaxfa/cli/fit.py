@@ -8,7 +8,7 @@ from typing import Any
 import jaxfa
 from jaxfa.cli import output
 from jaxfa.cli.arguments import given, only
-from jaxfa.cli.data import read
+from jaxfa.cli.data import analysed
 from jaxfa.cli.model import fitted
 from jaxfa.display.cells import Style
 from jaxfa.errors import number_between
@@ -17,13 +17,15 @@ from jaxfa.errors import number_between
 def run(options: Namespace) -> str:
     check_resampling(options)
     Style(**output.look(options))  # so that a bad one is refused before the wait
-    fit = fitted(options, read(options))
+    fit = fitted(options, *analysed(options))
     errors = resampled(fit, options)
     if options.save:
-        jaxfa.save(fit, options.save)
+        with output.despite_failure(options):
+            jaxfa.save(fit, options.save)
     if options.report:
         intervals = interval_options(options) if errors else {}
-        jaxfa.report(errors or fit, options.report, **intervals, **output.look(options), command=_command(options))
+        with output.despite_failure(options):
+            jaxfa.report(errors or fit, options.report, **intervals, **output.look(options), command=_command(options))
     text = shown(fit, errors, options, **({"indices": fit.indices.to_dict()} if options.indices else {}))
     return f"{text}\n\n{fit.indices}" if options.indices and not options.json else text
 
@@ -65,7 +67,7 @@ def resampled(fit: Any, options: Namespace) -> Any:
             return jaxfa.bootstrap(fit, options.bootstrap, **given(options, "seed", "parametric"), **shared)
         except jaxfa.Interrupted as stopped:  # what was finished is shown, but replaces no file
             unsaved = Namespace(**vars(options) | dict.fromkeys(output.OUTPUTS))
-            print(shown(fit, stopped.result, unsaved), flush=True)
+            output.show(shown(fit, stopped.result, unsaved))
             raise
     if given(options, "reweight"):
         return jaxfa.reweight(fit, options.reweight, fay=options.fay, **shared)

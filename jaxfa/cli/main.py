@@ -2,12 +2,13 @@
 
 import gc
 import os
+import shlex
 import sys
 import warnings
 from collections.abc import Sequence
 
 from jaxfa.cli.arguments import parser
-from jaxfa.errors import FitWarning, InputError
+from jaxfa.errors import AnswersInWords, FitWarning, InputError
 
 BAD_INPUT, INTERRUPTED, OUTPUT_CLOSED = 2, 130, 141
 
@@ -16,6 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = parser().parse_args(arguments)
         options.words = list(sys.argv[1:] if arguments is None else arguments)
+        options.failures = []
         gc.disable()  # collecting while JAX is imported finds nothing, and costs a tenth of a second
         from jaxfa.cli import cache, output, verbs
 
@@ -27,15 +29,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FitWarning)  # they are printed with the result
             output.check(options)
-            print(verbs.RUN[options.command](options), flush=True)
+            output.show(verbs.RUN[options.command](options))
         gc.freeze()  # and so would collecting at the exit
+    except AnswersInWords as error:
+        return _failed(error.with_option(shlex.join(["--levels", *error.answers])))
     except InputError as error:
-        print("jaxfa: error:", *str(error).split(), file=sys.stderr)
-        return BAD_INPUT
+        return _failed(str(error))
     except KeyboardInterrupt:
         print("jaxfa: interrupted", file=sys.stderr)
         return INTERRUPTED
-    except BrokenPipeError:
+    except OSError as error:  # files are explained where they are opened, so this is the standard output
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
-        return OUTPUT_CLOSED
-    return 0
+        if isinstance(error, BrokenPipeError):
+            return OUTPUT_CLOSED
+        return _failed(" ".join([f"Cannot print the result: {error.strerror}.", *options.failures]))
+    return _failed(" ".join(options.failures)) if options.failures else 0
+
+
+def _failed(message: str) -> int:
+    print("jaxfa: error:", *message.split(), file=sys.stderr)
+    return BAD_INPUT

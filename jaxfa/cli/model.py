@@ -16,7 +16,6 @@ from jaxfa.analysis.default_correlation import default_correlation
 from jaxfa.analysis.options import is_spss, precision
 from jaxfa.analysis.source import load
 from jaxfa.cli.arguments import given, only
-from jaxfa.cli.data import data_options
 from jaxfa.criteria.names import FAMILIES
 from jaxfa.dimensions.recommendation import recommended
 from jaxfa.errors import InputError, choice, random_seed
@@ -27,8 +26,8 @@ SETTINGS = ("method", "oblique", "normalize", "starts", "seed", "preset", "max_i
 OPTIONS = ("factors", "rotation", "target", *PARAMETERS, *SETTINGS)
 
 
-def fitted(options: Namespace, data: Any) -> jaxfa.Fit:
-    rotation, chosen = _rotation(options), data_options(options, data)
+def fitted(options: Namespace, data: Any, chosen: Any) -> jaxfa.Fit:
+    rotation = _rotation(options)
     default = partial(default_correlation, pearson_for="the SPSS preset" if is_spss(options.preset) else "")
     kind, variances = chosen.pop("correlation", None), str(options.method).lower() == "dwls"
     matrix = jaxfa.Correlated(load(data, kind, precision(None), chosen, variances=variances, default=default))
@@ -57,9 +56,13 @@ def _rotation(options: Namespace) -> Any:
         takers = [family for family, make in FAMILIES.items() if parameter in signature(make).parameters]
         only(options, name in takers, f"with --rotation {' or '.join(takers)}", parameter)
     if options.target:
-        return criteria.target(_with_row_names(jaxfa.read(options.target)))
+        return criteria.target(_target(options.target))
     return FAMILIES[name](**given(options, *PARAMETERS)) if name in FAMILIES else name
 
 
-def _with_row_names(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame if frame.dtypes.iloc[0].kind in "iuf" else frame.set_index(frame.columns[0])
+def _target(path: str) -> pd.DataFrame:
+    frame = jaxfa.read(path)
+    if frame.dtypes.iloc[0].kind not in "iuf":
+        frame = frame.set_index(frame.columns[0])
+    written = jaxfa.read(path, text="*").iloc[:, -1].str.strip().str.lower()
+    return frame.astype(bool) if written.isin(["true", "false"]).all() else frame

@@ -2,17 +2,20 @@
 
 import json
 import sys
+import textwrap
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from jaxfa.cli.arguments import given, only
 from jaxfa.display.files import check_destination
 from jaxfa.display.report import printable
-from jaxfa.errors import InputError, choice
+from jaxfa.errors import InputError, choice, expanded
 
 EXPORTS = {".csv": "to_csv", ".md": "to_markdown", ".tex": "to_latex", ".html": "to_html"}
+LONGEST_LIST = 200  # characters
 INPUTS, OUTPUTS = ("file", "target", "fit", "model"), ("export", "report", "save")
 
 
@@ -28,12 +31,28 @@ def check(options: Namespace) -> None:
     )
     if options.export:
         choice("ending for --export", Path(options.export).suffix, EXPORTS)
-    taken = [Path(name).expanduser().resolve() for name in given(options, *INPUTS).values() if "=~" not in name]
+    taken = [expanded(name) for name in given(options, *INPUTS).values()]
     for option, name in given(options, *OUTPUTS).items():
         target = check_destination(name)
-        if any(target == other or (target.exists() and other.exists() and target.samefile(other)) for other in taken):
+        if any(target == other or _same_file(target, other) for other in taken):
             raise InputError(f"--{option} would write over {name!r}, which this command also uses. Give another name.")
         taken.append(target)
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except (OSError, ValueError):
+        return False
+
+
+@contextmanager
+def despite_failure(options: Namespace) -> Iterator[None]:
+    """A file that cannot be written is reported at the end, so that it costs no other part of the result."""
+    try:
+        yield
+    except InputError as error:
+        options.failures.append(str(error))
 
 
 def shown(result: Any, options: Namespace, **intervals: Any) -> str:
@@ -46,7 +65,8 @@ def shown(result: Any, options: Namespace, **intervals: Any) -> str:
 def export(result: Any, options: Namespace, **intervals: Any) -> None:
     if options.export:
         write = getattr(result, method := EXPORTS[Path(options.export).suffix.lower()])
-        write(options.export, **intervals, **({} if method == "to_csv" else look(options)))
+        with despite_failure(options):
+            write(options.export, **intervals, **({} if method == "to_csv" else look(options)))
 
 
 def look(options: Namespace) -> dict[str, Any]:
@@ -60,4 +80,21 @@ def as_json(record: dict[str, Any], notes: Iterable[str]) -> str:
 
 def warn(notes: Iterable[str]) -> None:
     for note in notes:
-        print("jaxfa: warning:", printable(note), file=sys.stderr)
+        say("warning:", note)
+
+
+def say(*words: str) -> None:
+    print("jaxfa:", *map(printable, words), file=sys.stderr)
+
+
+def shortened(text: str) -> str:
+    return textwrap.shorten(text, LONGEST_LIST, placeholder=" ...")
+
+
+def show(text: str) -> None:
+    """Characters that the console lacks are spelled out."""
+    encoding = sys.stdout.encoding or "utf-8"
+    shown = text.encode(encoding, "backslashreplace").decode(encoding)
+    print(shown, flush=True)
+    if shown != text:
+        warn([f"Some characters are shown as codes, since {encoding} lacks them. Use --export, or set PYTHONUTF8=1."])

@@ -35,8 +35,10 @@ def _matches(names: list[str], pattern: str) -> list[str]:
     if first in names and last in names:
         low, high = sorted((names.index(first), names.index(last)))
         return names[low : high + 1]
-    if found := [name for name in names if fnmatchcase(name, pattern)]:
-        return found
+    # Survey tools put brackets in names, as in Q1[SQ001], so those are first taken as they stand.
+    for form in (pattern.replace("[", "[[]"), pattern):
+        if found := [name for name in names if fnmatchcase(name, form)]:
+            return found
     nearest = difflib.get_close_matches(pattern, names, n=1)
     hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The columns are {listed(names)}."
     raise InputError(f"No column matches {pattern!r}. {hint}")

@@ -1,14 +1,17 @@
 """Any table of observations as a pandas frame of floats, with NaN for gaps."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from jaxfa.errors import InputError, listed
+from jaxfa.data.levels import answers_found
+from jaxfa.errors import AnswersInWords, InputError, listed
 
 
 def as_pandas(data: Any) -> pd.DataFrame:
@@ -16,7 +19,9 @@ def as_pandas(data: Any) -> pd.DataFrame:
     if isinstance(data, str | os.PathLike):
         raise InputError(f"Pass the data, not the name of its file: jaxfa.read({str(data)!r}).")
     if isinstance(data, pd.DataFrame):
-        frame = data
+        frame = _with_categories(data)
+    elif isinstance(data, pa.Table | pa.RecordBatch):  # narwhals would lose the order of its categories
+        frame = data.to_pandas(ignore_metadata=True)
     elif isinstance(other := nw.from_native(data, pass_through=True), nw.DataFrame | nw.LazyFrame):
         table = other.lazy().collect()
         frame = pd.DataFrame({name: _from_narwhals(table[name]) for name in table.columns})
@@ -33,7 +38,7 @@ def as_numbers(frame: pd.DataFrame) -> pd.DataFrame:
     if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes):
         columns = {name: _numbers(column) for name, column in frame.items()}
         if text := [name for name, column in columns.items() if column is None]:
-            raise InputError(_not_numbers(frame, text))
+            raise _not_numbers(frame, text)
         frame = pd.DataFrame(columns, index=frame.index)
     values = frame.to_numpy(float, copy=True)
     if (infinite := np.isinf(values).any(axis=0)).any():
@@ -43,11 +48,18 @@ def as_numbers(frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(values, frame.index, frame.columns, copy=False)
 
 
+def _with_categories(frame: pd.DataFrame) -> pd.DataFrame:
+    """Arrow's dictionaries become pandas' categories, which keep their order."""
+    for place, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
+            frame = frame.copy(deep=False)
+            frame.isetitem(place, pa.array(frame.iloc[:, place]).to_pandas().array)
+    return frame
+
+
 def _from_narwhals(column: nw.Series) -> Any:
     if isinstance(column.dtype, nw.Enum):
         return pd.Categorical(column.to_list(), list(column.dtype.categories), ordered=True)
-    if column.dtype == nw.Categorical and column.implementation.is_pyarrow():
-        return column.to_native().to_pandas().array  # narwhals would lose the order of its categories
     return column.cast(nw.Float64).to_numpy() if column.dtype.is_numeric() else column.to_list()
 
 
@@ -79,8 +91,15 @@ def _numbers(column: pd.Series) -> np.ndarray | None:
         return None
 
 
-def _not_numbers(frame: pd.DataFrame, names: list[Any]) -> str:
+def _not_numbers(frame: pd.DataFrame, names: list[Any]) -> InputError:
+    lead = f"There are values that are not numbers in {listed(names)}"
+    if answers := answers_found(frame[names]):
+        return AnswersInWords(f"{lead}.", answers)
     column = frame[names[0]].dropna().astype(str)
-    offenders = column[pd.to_numeric(column, errors="coerce").isna()]
-    example = f": {names[0]!r} has {offenders.iloc[0][:40]!r} in row {offenders.index[0]}" if len(offenders) else ""
-    return f"There are values that are not numbers in {listed(names)}{example}. Recode them, or leave the column out."
+    if len(offenders := column[pd.to_numeric(column, errors="coerce").isna()]):
+        text, row = frame.attrs.get("first_texts", {}).get(names[0], (None, None))
+        place = f"row {row} of the file" if text == offenders.iloc[0] else f"row {offenders.index[0]}"
+        lead += f": {names[0]!r} has {offenders.iloc[0][:40]!r} in {place}"
+        if re.fullmatch(r"\d+,\d+", offenders.iloc[0]):
+            lead += ". If that is a number and no double answer, read the file with decimal set to ','"
+    return InputError(f"{lead}. Recode them, declare them as missing codes, or leave the column out.")

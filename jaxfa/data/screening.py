@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxfa.data.columns import select
+from jaxfa.data.levels import answer_key
 
 FEW_VALUES = 14  # a rating scale from 0 to 10, with some codes beside it
 FEWEST_TO_JUDGE = 20
@@ -30,13 +31,18 @@ def codes_by_column(codes: Any, columns: list[str]) -> dict[str, list[str]]:
 
 
 def without_codes(frame: pd.DataFrame, codes: dict[str, list[str]]) -> pd.DataFrame:
+    """A code in words matches whatever its case and spacing."""
     frame = frame.copy() if codes else frame
-    for name in set(codes) & set(frame.columns):
-        coded = frame[name].isin([*codes[name], *pd.to_numeric(pd.Series(codes[name]), errors="coerce").dropna()])
-        if isinstance(frame[name].dtype, pd.CategoricalDtype):
-            frame[name] = frame[name].cat.remove_categories(list(frame[name][coded].unique()))
+    for place, name in enumerate(frame.columns):
+        if name not in codes:
+            continue
+        column, keys = frame.iloc[:, place], set(map(answer_key, codes[name]))
+        words = [] if column.dtype.kind in "iuf" else [word for word in column.unique() if answer_key(word) in keys]
+        coded = column.isin([*words, *pd.to_numeric(pd.Series(codes[name]), errors="coerce").dropna()])
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            frame.isetitem(place, column.cat.remove_categories(list(column[coded].dropna().unique())).array)
         elif coded.any():
-            frame[name] = frame[name].mask(coded)
+            frame.isetitem(place, column.mask(coded).array)
     return frame
 
 

@@ -24,9 +24,11 @@ from jaxfa.errors import InputError
 
 MOST_RATING_POINTS = 7  # with more, the items' shapes no longer make factors of their own
 FEWEST_AT_HOME = 3
-# The fall in chi-square for each degree of freedom must pass AIC's 2, and this many times the excess that is left.
-LEAST_GAIN, MISFIT_WEIGHT = 2, 5
-DECISIVE = 2  # times that gain, with which a factor that parallel analysis found may have fewer items
+# The fall in chi-square for each degree of freedom must pass the first, plus the second times the excess that is left.
+# These and the next three were chosen on other samples of the populations in benchmarks/retention.py.
+LEAST_GAIN, MISFIT_WEIGHT = 1.7, 3
+CLEAR_GAIN = 1.3  # times that, with which a factor may have an item fewer
+MOST_CORRELATION, DECISIVE_GAIN = 0.7, 3  # factors that correlate more are halves of one, unless they gain this much
 LOOK_AHEAD = 2  # a solution with too few factors may mix them, where the next one does not
 EXTRACTION_STARTS, ROTATION_STARTS = 4, 8
 
@@ -92,11 +94,15 @@ class _Fits:
     _known: dict[int, _Fitted] = field(default_factory=dict)
 
     def adds_a_factor(self, count: int) -> bool:
-        room = FEWEST_AT_HOME * count <= len(self.source.variables)
-        return room and self._gain(count) > 1 and self._each_has_items(count)
+        if FEWEST_AT_HOME * count > len(self.source.variables) or not (gain := self._gain(count)) > 1:
+            return False
+        fewest_items, correlation = self._structure(count)
+        has_items = fewest_items >= FEWEST_AT_HOME - (gain > CLEAR_GAIN)
+        return has_items and (correlation < MOST_CORRELATION or gain > DECISIVE_GAIN)
 
     def confirms(self, count: int) -> bool:
-        return self._gain(count) > DECISIVE or self._each_has_items(count)
+        """A number that parallel analysis found needs only one of the two signs."""
+        return self._gain(count) > CLEAR_GAIN or self._structure(count)[0] >= FEWEST_AT_HOME
 
     def _gain(self, count: int) -> float:
         """Of the last factor, as a multiple of what it needs. NaN if a fit failed."""
@@ -104,11 +110,13 @@ class _Fits:
         excess = max(after.chi_square / max(after.df, 1) - 1, 0)
         return (before.chi_square - after.chi_square) / (before.df - after.df) / (LEAST_GAIN + MISFIT_WEIGHT * excess)
 
-    def _each_has_items(self, count: int) -> bool:
+    def _structure(self, count: int) -> tuple[int, float]:
+        """The fewest items that load most on any one factor, and the largest correlation of two factors."""
         unrotated = self._fitted(count).loadings
         rotator = make_rotator("oblimin", None, unrotated.shape, {"seed": self.seed, "starts": ROTATION_STARTS})
-        homes = np.abs(rotator.cold(unrotated[None], rotator.starts).loadings[0]).argmax(axis=1)
-        return bool(np.bincount(homes, minlength=count).min() >= FEWEST_AT_HOME)
+        solution = batch.take(rotator.cold(unrotated[None], rotator.starts).solution, 0)
+        homes = np.abs(solution.loadings).argmax(axis=1)
+        return int(np.bincount(homes, minlength=count).min()), float(np.abs(np.tril(solution.phi, -1)).max())
 
     def _fitted(self, count: int) -> _Fitted:
         source, size = self.source, len(self.source.variables)

@@ -3,20 +3,33 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from jaxfa.errors import InputError
+from jaxfa.errors import InputError, expanded
 
 Destination = str | os.PathLike[str]
 
 
 def check_destination(path: Destination) -> Path:
-    target = Path(path).expanduser().resolve()
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {str(path)!r}: its folder does not exist.")
-    if target.exists() and not target.is_file():
-        raise InputError(f"Cannot write {str(path)!r}: it is a folder or a device. Give the name of a file.")
+    with _explained(path):
+        target = expanded(path).resolve()
+        if not target.parent.is_dir():
+            raise ValueError("its folder does not exist")
+        if target.exists() and not target.is_file():
+            raise ValueError("it is a folder or a device. Give the name of a file")
+        if not os.access(target.parent, os.W_OK):
+            raise ValueError("its folder cannot be written to")
     return target
+
+
+@contextmanager
+def _explained(path: Destination) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError) as error:  # the last two for a null character and a loop of links
+        raise InputError(f"Cannot write {str(path)!r}: {getattr(error, 'strerror', None) or error}.") from None
 
 
 def write(path: Destination, text: str, encoding: str = "utf-8") -> None:
@@ -24,17 +37,17 @@ def write(path: Destination, text: str, encoding: str = "utf-8") -> None:
     target = check_destination(path)
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        with draft.open("x", encoding=encoding, errors="backslashreplace", newline="") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise InputError(f"Cannot write {str(path)!r}: {error.strerror}.") from None
+        with _explained(path):
+            with draft.open("x", encoding=encoding, errors="backslashreplace", newline="") as file:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def delivered(text: str, path: Destination | None, encoding: str = "utf-8") -> str | None:

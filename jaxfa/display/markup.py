@@ -27,6 +27,7 @@ LATEX_LINE = 76  # characters that fit across a page
 LATEX_SHRUNK = 125  # and that do once the table is scaled down
 LATEX_PAGE = 45  # rows that fit down one
 FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")  # noqa: RUF001
+SIGNED = re.compile(r" *[+-]([0-9][0-9.,]*|[.,][0-9]+)([eE][+-]?[0-9]+)? *")  # a number, which runs nothing
 
 
 def as_html(report: Report) -> str:
@@ -141,7 +142,7 @@ def as_csv(frame: pd.DataFrame) -> str:
     """Numbers keep every digit. Text that a spreadsheet would take for a formula gets an apostrophe before it."""
 
     def inert(value: Any) -> Any:
-        return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+        return f"'{value}" if isinstance(value, str) and FORMULA.match(value) and not SIGNED.fullmatch(value) else value
 
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame.columns]
     flat = frame.set_axis(names, axis="columns").reset_index(drop=is_unlabelled(frame), allow_duplicates=True)

@@ -1,26 +1,28 @@
 """Finding a symmetric matrix in a grid of text cells, laid out as programs save it or papers print it."""
 
 import re
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 
-from jaxfa.data.grids import trimmed
-from jaxfa.data.numerals import decimal_mark, is_number, parsed
+from jaxfa.data.files.grid import Grid
+from jaxfa.data.files.numerals import decimal_mark, is_number, parsed, possible_marks
 from jaxfa.errors import InputError
+from jaxfa.limits import MOST_VARIABLES
 
 MARKS = re.compile(r"[*\N{DAGGER}\N{DOUBLE DAGGER}]+$")  # of significance
 NO_VALUE = re.compile(r"[-\N{EN DASH}\N{EM DASH}]+|\(.*\)")  # a dash, or a reliability on the diagonal
 DESCRIPTIVES = re.compile(r"(?i)m|means?|s\.?d\.?|n|alpha|\N{GREEK SMALL LETTER ALPHA}")
+FINEST_PLACE = 40
 NUMBERING = re.compile(r"^\d+[.)]\s+")
 
 
-def square(
-    grid: pd.DataFrame, header: int | None, decimal: str | None, delimiter: str | None, *, unit: bool
-) -> pd.DataFrame:
+def square(grid: Grid, header: int | None, decimal: str | None, *, unit: bool) -> pd.DataFrame:
     """A labelled square frame, with NaN in any cells that were left out. `unit` implies a diagonal of ones."""
-    heads, labels, cells = _layout(trimmed(grid).map(_bare), header)
-    values = _numbers(cells, decimal or decimal_mark(cells.to_numpy().ravel(), None if unit else delimiter))
+    heads, labels, cells = _layout(_filled_cells(grid).map(_bare), header)
+    numbers = ((f"row {row}", cell) for row, texts in zip(cells.index, cells.to_numpy(), strict=True) for cell in texts)
+    values = _numbers(cells, decimal or decimal_mark(numbers, None if unit else grid.delimiter))
     if unit and _lacks_first_row(values):
         values = np.vstack([np.full_like(values[0], np.nan), values])
         labels = labels and [heads[-values.shape[1]] if heads else "V1", *labels]
@@ -35,6 +37,22 @@ def square(
     named_above = len(heads) == len(values) and (not labels or all(map(is_number, labels)))
     names = heads if named_above else labels or [f"V{place + 1}" for place in range(len(values))]
     return pd.DataFrame(values, names, names)
+
+
+def _filled_cells(grid: Grid) -> pd.DataFrame:
+    """Without blank rows and columns, and with rows numbered as in the file."""
+    rows = np.setdiff1d(np.arange(len(grid.order)), grid.rows_equal_to([""] * grid.width))
+    if not 0 < len(rows) < 2 * MOST_VARIABLES:
+        raise InputError(f"The file has {len(rows):,} rows, which is no square or triangle.")
+    cells = np.array(grid.cells(rows), object)
+    if grid.typed is not None:  # written without a decimal mark, since the sheet's text may have either
+        typed = ~np.isnan(grid.typed[rows])
+        cells[typed] = [f"{Decimal(cell).scaleb(FINEST_PLACE):.0f}e-{FINEST_PLACE}" for cell in cells[typed]]
+    return pd.DataFrame(cells, rows + 1, dtype=object).loc[:, (cells != "").any(axis=0)]
+
+
+def _is_one(text: str) -> bool:
+    return any(parsed(text, mark) == 1 for mark in possible_marks(text))
 
 
 def _bare(cell: str) -> str:
@@ -69,7 +87,7 @@ def _layout(grid: pd.DataFrame, header: int | None) -> tuple[list[str], list[str
     has_labels = not body.iloc[:, 0].map(is_number).any() or (above is not None and not above[0])
     first = numbered[0]
     # A first variable with a dash on the diagonal has a label and no numbers.
-    if has_labels and first > 0 and (above is not None or parsed(body.to_numpy()[first, 1], ".") != 1):
+    if has_labels and first > 0 and (above is not None or not _is_one(body.to_numpy()[first, 1])):
         first -= 1
     body = body.iloc[first : numbered[-1] + 1]
     heads = [] if above is None else [cell for cell in above if cell]

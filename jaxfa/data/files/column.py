@@ -1,0 +1,96 @@
+"""One column of text cells as numbers."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jaxfa.data.files.numerals import GAPS, is_gap, is_number, number_of_answer, parsed
+from jaxfa.data.levels import answer_key
+from jaxfa.data.screening import FEW_VALUES
+
+EXAMPLES = 200  # cells with a point or comma, which show the decimal mark
+SAMPLE = 1000  # cells that show what kind of column this is
+MOSTLY_DISTINCT = 0.25  # of the sample; below that, each different text is read only once
+TICKS = re.compile(r"\d{1,2}(, ?\d{1,2})+")  # several boxes ticked, such as 3,4
+HIGHEST_RATING = 10
+# The share of whole numbers that makes a column one of ratings; and the same where other columns have decimal commas.
+MOSTLY_WHOLE, NEARLY_ALL_WHOLE = 0.5, 0.8
+
+
+class Column:
+    def __init__(self, cells: pa.ChunkedArray, codes: Collection[str] = (), levels: Collection[str] = ()) -> None:
+        """`codes` and `levels` are the texts that the user has declared to be missing, and to be answers."""
+        self._codes, self._levels = ({answer_key(text) for text in texts} for texts in (codes, levels))
+        self._spellings = [text for text in (*GAPS, *map(str.lower, codes)) if self._is_missing(text)]
+        spread = cells.take(np.arange(0, len(cells), max(len(cells) // SAMPLE, 1)))
+        self._sample = Counter(text.strip() for text in spread.to_pylist())
+        self._picks: np.ndarray | slice = slice(None)
+        if len(self._sample) < MOSTLY_DISTINCT * len(spread):
+            encoded = cells.dictionary_encode().combine_chunks()
+            cells, self._picks = pa.chunked_array([encoded.dictionary]), encoded.indices.to_numpy()
+        self._texts = pc.utf8_trim_whitespace(cells)
+        self._sample = Counter({text: count for text, count in self._sample.items() if not self._is_missing(text)})
+        self.is_text = self._is_text()
+        self.marked = [] if self.is_text else self._marked()
+
+    def _is_missing(self, text: str) -> bool:
+        return answer_key(text) not in self._levels and (is_gap(text) or answer_key(text) in self._codes)
+
+    def _is_text(self) -> bool:
+        """Whether it has words that are levels, or fewer than half of its answers are numbers."""
+        if any(answer_key(text) in self._levels for text in self._sample if any(map(str.isalpha, text))):
+            return True
+        numbers = (
+            count for text, count in self._sample.items() if is_number(text) or number_of_answer(text) is not None
+        )
+        return sum(numbers) < self._sample.total() / 2
+
+    def _marked(self) -> list[str]:
+        """Some of its cells that have a point in them, and some that have a comma."""
+        found = (self._texts.filter(pc.match_substring(self._texts, sign))[:EXAMPLES].to_pylist() for sign in ".,")
+        return [text for texts in found for text in dict.fromkeys(texts) if not self._is_missing(text)]
+
+    def has_ticks(self, least_whole: float = MOSTLY_WHOLE) -> bool:
+        """Whether its commas part several choices, and are no decimal marks."""
+        listed = [text for text in self.marked if "," in text]
+        if not listed or not all(map(TICKS.fullmatch, listed)):
+            return False
+        whole = {int(text): count for text, count in self._sample.items() if text.isdecimal()}
+        choices = [[int(part) for part in text.split(",")] for text in listed]
+        if any(len(parts) > 2 for parts in choices):
+            return True
+        if not whole or len(whole) > FEW_VALUES or max(map(max, choices)) > max(HIGHEST_RATING, *whole):
+            return False
+        in_order = all(first < second and {first, second} <= set(whole) for first, second in choices)
+        return sum(whole.values()) > least_whole * self._sample.total() or (
+            in_order and len({last for _, last in choices}) > 1
+        )
+
+    def values(self, decimal: str, *, ticks: bool = False) -> np.ndarray | pd.Series:
+        """Numbers where there are, and the text itself elsewhere."""
+        missing = pc.is_in(pc.utf8_lower(self._texts), pa.array(self._spellings))
+        if self.is_text:
+            return pc.if_else(missing, None, self._texts).to_pandas().iloc[self._picks].reset_index(drop=True)
+        if not ticks and (decimal == "." or not any("." in text for text in self.marked)):
+            with suppress(pa.ArrowInvalid):  # the slower way below knows more forms
+                texts = self._texts if decimal == "." else pc.replace_substring(self._texts, ",", ".")
+                return pc.if_else(missing, None, texts).cast(pa.float64()).to_numpy()[self._picks]
+        encoded = self._texts.dictionary_encode().combine_chunks()
+        values = [self._value(text, decimal, ticks) for text in encoded.dictionary.to_pylist()]
+        dtype = object if any(isinstance(value, str) for value in values) else float
+        return np.array(values, dtype)[encoded.indices.to_numpy()][self._picks]
+
+    def _value(self, text: str, decimal: str, ticks: bool) -> float | str:
+        if self._is_missing(text):
+            return np.nan
+        if answer_key(text) in self._levels and not is_number(text):
+            return text
+        number = None if ticks and "," in text else parsed(text, decimal)
+        number = number_of_answer(text) if number is None else number
+        return text if number is None else number

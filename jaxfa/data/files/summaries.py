@@ -1,0 +1,115 @@
+"""Rows of means, standard deviations and totals, which are no cases."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from jaxfa.data.files.column import Column
+from jaxfa.data.files.grid import Grid
+from jaxfa.data.files.habits import Habits, Row
+from jaxfa.data.files.numerals import is_number
+
+LABELS = (
+    r"(?i)^((grand |sub-?)?(totals?|sums?|means?|averages?)|medians?|variances?|counts?|minimum|maximum|"
+    r"(standard|std?\.?) ?(dev(iations?|\.)?|error)|summe|gesamt|mittelwert|m|s\.?d\.?|std|avg|se|n|min|max) ?:?$"
+)
+LONGEST_INITIALS = 3  # a label no longer than this may as well be someone's name
+LAST_ROWS, COLUMNS_TO_CHECK = 12, 6
+FEWEST_CASES = 3
+COINCIDENCE = 2e-4  # the greatest chance that a case would match a statistic as well as a row without a label does
+UNLIKE_ANY_CASE = 0.01  # the chance of a value far beyond a column's range, or of a fraction among whole numbers
+
+
+def labelled_summaries(grid: Grid, rows: np.ndarray, habits: Habits) -> np.ndarray:
+    """Those of the rows whose first cell says that they are summaries."""
+    place = next((place for place in range(grid.width) if grid.is_filled(place, rows[:LAST_ROWS]).any()), 0)
+    cells = grid.stripped(place, rows)
+    labels = pc.unique(cells)
+    words = habits.holds_words(place)
+
+    def is_summary(label: str) -> bool:
+        fits = habits.fits(place, label)
+        return not words if fits else fits is False or len(label) > LONGEST_INITIALS
+
+    labels = labels.filter(pc.match_substring_regex(labels, LABELS))
+    return (
+        rows[pc.is_in(cells, labels.filter([is_summary(label) for label in labels.to_pylist()])).to_numpy()]
+        if len(labels)
+        else rows[:0]
+    )
+
+
+def closing_summaries(grid: Grid, rows: np.ndarray, first_cases: list[list[str]], habits: Habits) -> np.ndarray:
+    """The last rows, from the first of them whose numbers are a statistic of the rows above, in any language."""
+    columns = list(zip(*first_cases, strict=True))
+    numeric = [place for place, cells in enumerate(columns) if sum(map(is_number, cells)) > len(cells) / 2]
+    places = list(dict.fromkeys([*numeric[:1], *numeric[-COLUMNS_TO_CHECK:]]))
+    start = max(len(rows) - LAST_ROWS, FEWEST_CASES)
+    candidates = {
+        start + offset: row
+        for offset, row in enumerate(grid.cells(rows[start:]))
+        if not any(habits.fits(place, cell) and not is_number(cell) for place, cell in enumerate(row))
+        and (
+            len(rows) <= len(first_cases) + LAST_ROWS or any(row[place] not in columns[place] for place in [0, *places])
+        )
+    }
+    if len(places) < 2 or not candidates:
+        return rows[:0]
+    values = np.column_stack([_numbers(Column(grid.column(place, rows))) for place in places])
+    above = _Statistics(values[:start])
+    for position in range(start, len(rows)):
+        if row := candidates.get(position):
+            labelled = any(
+                habits.fits(place, cell) is False for place, cell in enumerate(row) if habits.is_strict(place)
+            )
+            if above.describe(values[position], _last_digit(row, places), labelled):
+                return rows[position:]
+        above.add(values[position : position + 1])
+    return rows[:0]
+
+
+def _numbers(column: Column) -> np.ndarray:
+    decimal = "," if column.marked and all("," in text for text in column.marked) else "."
+    return pd.to_numeric(pd.Series(column.values(decimal)), errors="coerce").to_numpy(float)
+
+
+def _last_digit(row: Row, places: list[int]) -> float:
+    return 10.0 ** -max(len(found[1]) if (found := re.search(r"[.,](\d+)$", row[place])) else 0 for place in places)
+
+
+class _Statistics:
+    """Of each column, over the rows so far."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.count, self.total, self.squares, self.fractions = np.zeros((4, values.shape[1]))
+        self.least, self.greatest = np.full((2, values.shape[1]), np.nan)
+        self.add(values)
+
+    def add(self, values: np.ndarray) -> None:
+        present = np.isfinite(values)
+        numbers = np.where(present, values, 0)
+        with np.errstate(over="ignore"):
+            self.count, self.total = self.count + present.sum(axis=0), self.total + numbers.sum(axis=0)
+            self.squares = self.squares + (numbers**2).sum(axis=0)
+        self.fractions = self.fractions + (numbers != numbers.round()).sum(axis=0)
+        self.least = np.fmin(self.least, np.fmin.reduce(values))
+        self.greatest = np.fmax(self.greatest, np.fmax.reduce(values))
+
+    def describe(self, row: np.ndarray, digit: float, labelled: bool) -> bool:
+        """Whether a row holds one of these statistics, to its last printed digit, and not by chance."""
+        given = np.isfinite(row)
+        with np.errstate(all="ignore"):
+            spread = self.squares - self.total**2 / self.count
+            variances = spread / (self.count - 1), spread / self.count
+            far_out = np.abs(row - self.total / self.count) > 2 * (self.greatest - self.least)
+            unlike = far_out | ((row % 1 != 0) & (self.fractions == 0))
+            chances = np.fmin(digit / np.sqrt(variances[0]), np.where(unlike, UNLIKE_ANY_CASE, 1))
+            matches = (np.isclose(row, values, rtol=1e-9, atol=digit * 0.501) for values in self._kinds(variances))
+            found = given.sum() > 1 and any(match[given].all() for match in matches)
+        return bool(found and chances[given].prod() <= (1 if labelled else COINCIDENCE))
+
+    def _kinds(self, variances: tuple[np.ndarray, ...]) -> Iterator[np.ndarray]:
+        yield from (self.total / self.count, self.total, self.count, *variances, *map(np.sqrt, variances))
