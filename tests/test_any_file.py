@@ -4,10 +4,14 @@ import csv
 import io
 
 import numpy as np
+import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxfa
+from jaxfa.data.files import bulk
+from jaxfa.data.files.delimited import split
 from jaxfa.data.frames import as_numbers
 
 AGREE = ["Strongly disagree", "Disagree", "Neither", "Agree", "Strongly agree"]
@@ -100,3 +104,38 @@ def test_a_file_gives_its_table_or_is_refused(tmp_path_factory, seed, damaged):
 
 def test_few_sound_files_are_refused(tmp_path):
     assert np.mean([is_read(tmp_path / "any.csv", seed) for seed in range(200)]) > 0.9
+
+
+@pytest.mark.parametrize("dialect", [{}, {"sep": ";", "decimal": ","}])
+@pytest.mark.parametrize("oddity", ["", "blank", "header", "total", "ticks", "short", "quote"])
+def test_a_large_file_is_read_as_a_small_one_would_be(tmp_path, monkeypatch, dialect, oddity):
+    random, rows, sep = np.random.default_rng(0), 3000, dialect.get("sep", ",")
+    table = pd.DataFrame({name: EXTRAS[name](random, rows) for name in ("code", "comment")})
+    table = table.assign(
+        score=random.normal(size=rows).round(3), rating=random.integers(1, 6, rows), words=random.choice(AGREE, rows)
+    )
+    table.loc[::7, "score"] = np.nan
+    names, first = table[:1500].to_csv(index=False, **dialect).split("\n", 1)
+    middle = {
+        "blank": ";;;;\n\n",
+        "header": names + "\n",
+        "total": "Total;;3;9;\n",
+        "ticks": 'P1;;3;"3,4";Agree\n',
+        "short": "P1;;3;Agree\n",
+        "quote": 'P1;"so-so;1;2;Agree\nP2;5";1;2;Agree\n',
+    }.get(oddity, "")
+    rest = table[1500:].to_csv(index=False, header=False, **dialect)
+    (path := tmp_path / "large.csv").write_text(f"Title\n{names}\n{first}{middle.replace(';', sep)}{rest}Source: us")
+
+    def outcome():
+        try:
+            frame = jaxfa.read(path, levels=AGREE, exclude="comment")
+        except jaxfa.InputError as error:
+            return str(error)
+        return frame.astype(object).fillna("").to_dict("list"), frame.attrs
+
+    expected = outcome()
+    monkeypatch.setattr(bulk, "END", 4096)
+    assert outcome() == expected
+    if oddity in ("", "blank", "total"):
+        assert split(path.read_bytes(), None, None).bulk is not None

@@ -42,7 +42,8 @@ def opened(options: Namespace) -> GridTable | TypedTable:
     if prefix == "example":
         only(options, False, "to a file", *LAYOUT)
         return TypedTable(Path(), Typed.of(jaxfa.example(name)))
-    table = _file(options).table(answers_in(_levels(options)) + answers_in(_codes(options)))
+    declared = answers_in(_levels(options)) + answers_in(_codes(options))
+    table = _file(options).table(declared, verbatim=bool(given(options, "keep")))
     if table.skipped:
         reasons = (f"{reason} ({output.shortened(numbers)})" for reason, numbers in table.skipped.items())
         output.say("skipped", ", ".join(reasons))

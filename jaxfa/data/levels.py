@@ -12,6 +12,7 @@ from jaxfa.data.columns import select
 from jaxfa.errors import InputError, listed
 
 Levels = Sequence[str] | Mapping[str, Sequence[str]] | None
+ROWS_TO_GLANCE_AT = 1000
 MOST_LEVELS = 11  # a column with more different words is taken for comments
 
 # The usual English scales, only to put a suggestion in order.
@@ -49,7 +50,7 @@ def with_levels(
     """
     if levels is None:
         return frame
-    frame, done = frame.copy(), set(untouched)
+    frame, done = frame.copy(deep=False), set(untouched)
     by_pattern = dict(levels) if isinstance(levels, Mapping) else {"*": levels}
     for pattern in sorted(by_pattern, key=lambda pattern: pattern == "*"):
         numbers, matching = _numbers(by_pattern[pattern]), set(select(names, pattern)) - done
@@ -60,7 +61,7 @@ def with_levels(
             found = f" The answers found are {listed(words)}." if words else ""
             raise InputError(f"No column holds the levels {listed(by_pattern[pattern])}.{found}")
         for place, values in coded.items():
-            frame.isetitem(place, values)
+            frame.isetitem(place, pd.Series(values, frame.index, copy=False))  # type: ignore[arg-type]
         done |= set(frame.columns[list(coded)])
     return frame
 
@@ -78,14 +79,16 @@ def _coded(column: pd.Series, numbers: dict[str, float], rows: np.ndarray, *, su
     """None for a column that is left as it is."""
     if column.dtype.kind in "biufmM" and not surely:
         return None
-    picks, answers = pd.factorize(column.mask(column.eq("")))
-    if not surely and len(answers) > len(column) / 2 + len(numbers):
+    if not surely and (first := column.head(ROWS_TO_GLANCE_AT)).nunique() > len(first) / 2 + len(numbers):
         return None
-    values = np.array([numbers.get(answer_key(answer), np.nan) for answer in answers] + [np.nan])[picks]
-    unknown = np.isnan(values) & (picks >= 0)
+    categories = pd.Categorical(column)
+    picks, answers = categories.codes, categories.categories
+    known = [numbers.get(key, 0 if key else np.nan) for key in map(answer_key, answers)]
+    values = np.array([*known, np.nan])[picks]
+    unknown = values == 0
     if not unknown.any():
         return values
-    if column.dtype.kind in "biufmM" or (not surely and unknown.sum() > (picks >= 0).sum() / 2):
+    if column.dtype.kind in "biufmM" or (not surely and unknown.sum() > (values > 0).sum()):
         return None
     raise InputError(
         f"The column {column.name!r} has {listed(answers[np.unique(picks[unknown])])}, first in row "

@@ -32,7 +32,7 @@ def codes_by_column(codes: Any, columns: list[str]) -> dict[str, list[str]]:
 
 def without_codes(frame: pd.DataFrame, codes: dict[str, list[str]]) -> pd.DataFrame:
     """A code in words matches whatever its case and spacing."""
-    frame = frame.copy() if codes else frame
+    frame = frame.copy(deep=False) if codes else frame
     for place, name in enumerate(frame.columns):
         if name not in codes:
             continue

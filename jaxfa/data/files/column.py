@@ -4,18 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jaxfa.data.files.grid import Grid
 from jaxfa.data.files.numerals import GAPS, is_gap, is_number, number_of_answer, parsed
 from jaxfa.data.levels import answer_key
 from jaxfa.data.screening import FEW_VALUES
 
 EXAMPLES = 200  # cells with a point or comma, which show the decimal mark
-SAMPLE = 1000  # cells that show what kind of column this is
+SAMPLE, STRETCHES = 500, 10  # cells, from so many parts of the file, that show what kind of column this is
 MOSTLY_DISTINCT = 0.25  # of the sample; below that, each different text is read only once
 TICKS = re.compile(r"\d{1,2}(, ?\d{1,2})+")  # several boxes ticked, such as 3,4
 HIGHEST_RATING = 10
@@ -24,28 +26,35 @@ MOSTLY_WHOLE, NEARLY_ALL_WHOLE = 0.5, 0.8
 
 
 class Column:
-    def __init__(self, cells: pa.ChunkedArray, codes: Collection[str] = (), levels: Collection[str] = ()) -> None:
+    def __init__(
+        self, grid: Grid, place: int, rows: np.ndarray, codes: Collection[str] = (), levels: Collection[str] = ()
+    ) -> None:
         """`codes` and `levels` are the texts that the user has declared to be missing, and to be answers."""
+        self._as_text = grid.as_text(place, rows)
+        self._numbers = None if self._as_text.all() else partial(grid.numbers, place, rows)
+        cells = grid.column(place, rows if self._numbers is None else rows[self._as_text], encoded=True)
         self._codes, self._levels = ({answer_key(text) for text in texts} for texts in (codes, levels))
         self._spellings = [text for text in (*GAPS, *map(str.lower, codes)) if self._is_missing(text)]
-        spread = cells.take(np.arange(0, len(cells), max(len(cells) // SAMPLE, 1)))
-        self._sample = Counter(text.strip() for text in spread.to_pylist())
+        stretches = [
+            cells.slice(first, SAMPLE // STRETCHES)
+            for first in range(0, len(cells), max(len(cells), SAMPLE) // STRETCHES)
+        ]
+        self._sample = Counter(text.strip() for stretch in stretches for text in stretch.cast(pa.string()).to_pylist())
         self._picks: np.ndarray | slice = slice(None)
-        if len(self._sample) < MOSTLY_DISTINCT * len(spread):
+        if pa.types.is_dictionary(cells.type) or len(self._sample) < MOSTLY_DISTINCT * self._sample.total():
             encoded = cells.dictionary_encode().combine_chunks()
             cells, self._picks = pa.chunked_array([encoded.dictionary]), encoded.indices.to_numpy()
         self._texts = pc.utf8_trim_whitespace(cells)
         self._sample = Counter({text: count for text, count in self._sample.items() if not self._is_missing(text)})
-        self.is_text = self._is_text()
+        self.has_levels = any(answer_key(text) in self._levels for text in self._sample if any(map(str.isalpha, text)))
+        self.is_text = self._numbers is None and (self.has_levels or self._is_text())
         self.marked = [] if self.is_text else self._marked()
 
     def _is_missing(self, text: str) -> bool:
         return answer_key(text) not in self._levels and (is_gap(text) or answer_key(text) in self._codes)
 
     def _is_text(self) -> bool:
-        """Whether it has words that are levels, or fewer than half of its answers are numbers."""
-        if any(answer_key(text) in self._levels for text in self._sample if any(map(str.isalpha, text))):
-            return True
+        """Whether fewer than half of its answers are numbers."""
         numbers = (
             count for text, count in self._sample.items() if is_number(text) or number_of_answer(text) is not None
         )
@@ -74,13 +83,25 @@ class Column:
 
     def values(self, decimal: str, *, ticks: bool = False) -> np.ndarray | pd.Series:
         """Numbers where there are, and the text itself elsewhere."""
-        missing = pc.is_in(pc.utf8_lower(self._texts), pa.array(self._spellings))
         if self.is_text:
-            return pc.if_else(missing, None, self._texts).to_pandas().iloc[self._picks].reset_index(drop=True)
+            texts = pc.if_else(self._missing(), None, self._texts).to_pandas()
+            texts = texts.astype("category") if self.has_levels else texts
+            return pd.Series(texts.array[self._picks], copy=False)
+        found = self._of_texts(decimal, ticks)
+        if self._numbers is None:
+            return found
+        values = self._numbers().astype(found.dtype, copy=False)
+        values[self._as_text] = found
+        return values
+
+    def _missing(self) -> pa.ChunkedArray:
+        return pc.is_in(pc.ascii_lower(self._texts), pa.array(self._spellings))
+
+    def _of_texts(self, decimal: str, ticks: bool) -> np.ndarray:
         if not ticks and (decimal == "." or not any("." in text for text in self.marked)):
             with suppress(pa.ArrowInvalid):  # the slower way below knows more forms
                 texts = self._texts if decimal == "." else pc.replace_substring(self._texts, ",", ".")
-                return pc.if_else(missing, None, texts).cast(pa.float64()).to_numpy()[self._picks]
+                return pc.if_else(self._missing(), None, texts).cast(pa.float64()).to_numpy()[self._picks]
         encoded = self._texts.dictionary_encode().combine_chunks()
         values = [self._value(text, decimal, ticks) for text in encoded.dictionary.to_pylist()]
         dtype = object if any(isinstance(value, str) for value in values) else float

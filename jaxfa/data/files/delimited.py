@@ -1,9 +1,11 @@
 """Splitting a text file into cells."""
 
+import codecs
 import csv
 import io
 import re
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 from statistics import median_high
 from typing import Any
@@ -15,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from jaxfa.data.files.bulk import with_bulk
 from jaxfa.data.files.grid import Grid
 from jaxfa.errors import InputError
 
@@ -23,28 +26,40 @@ ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", 
 DELIMITERS = [",", ";", "\t", "|", " "]
 RECORD = re.compile(r'(?:"[^"]*"|[^\n])+')  # a line, or the lines that a quoted cell runs over
 QUOTED = re.compile(r'(?<![^\n,;\t| ])"(?:[^"\\]|"")*"(?![^\n,;\t| ])')  # a whole cell
-RECORDS_TO_SNIFF, CHARACTERS_TO_SNIFF = 40, 2**20
+RECORDS_TO_SNIFF, BYTES_TO_SNIFF = 40, 2**20
 LARGEST_BLOCK = 2**30  # of bytes that Arrow parses at once
 
 
-def split(raw: bytes, encoding: str | None, delimiter: str | None) -> Grid:
-    encoding = encoding or chardet.detect(raw, include_encodings=ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
-    if encoding is None:
-        raise ValueError("it is not text, and its name does not end as that of another format does.")
-    text = raw.decode(encoding).removeprefix("\N{BYTE ORDER MARK}").rstrip("\r\n")
-    start = io.StringIO(text[:CHARACTERS_TO_SNIFF], newline=None).read()
-    sample = [record[0] for record in islice(RECORD.finditer(start), RECORDS_TO_SNIFF)]
-    if not text or text.isspace():
+def split(raw: bytes, encoding: str | None, delimiter: str | None, *, verbatim: bool = False) -> Grid:
+    """Unless `verbatim`, the bulk of a large file may lose the spelling of its plain numbers."""
+    raw = _as_utf8(raw, encoding)
+    start = io.StringIO(raw[:BYTES_TO_SNIFF].decode("utf-8-sig", "ignore"), newline=None).read()
+    if not start.strip():
         raise InputError("The file is empty.")
+    sample = [record[0] for record in islice(RECORD.finditer(start), RECORDS_TO_SNIFF)]
     dialect = _dialect("\n".join(sample), delimiter)
     # Arrow is much the faster, but cannot pass over the spaces that line columns up or stand before a quote.
-    if dialect["delimiter"] == " " or "{delimiter} {quotechar}".format(**dialect) in text:
-        grid = _any_rows(io.StringIO(text, newline=None), dialect)
+    if dialect["delimiter"] == " " or "{delimiter} {quotechar}".format(**dialect) in start:
+        grid = _any_rows(io.StringIO(raw.decode("utf-8-sig").rstrip("\r\n"), newline=None), dialect)
     else:
-        grid = _mostly_even_rows(text, median_high(_any_rows(sample, dialect).lengths), dialect)
-    if dialect["quotechar"] in text:
+        split_part = partial(_mostly_even_rows, length=median_high(_any_rows(sample, dialect).lengths), dialect=dialect)
+        grid = (not verbatim and with_bulk(raw, split_part, _parsing(dialect))) or split_part(raw)
+    if dialect["quotechar"].encode() in raw:
         _check_quotes(grid, dialect["delimiter"])
     return grid
+
+
+def _as_utf8(raw: bytes, encoding: str | None) -> bytes:
+    if encoding is None:
+        # Plain ASCII tells nothing, and a large file may have its first accent anywhere.
+        later = (raw[first : first + BYTES_TO_SNIFF] for first in range(BYTES_TO_SNIFF, len(raw), BYTES_TO_SNIFF))
+        sample = raw[:BYTES_TO_SNIFF]
+        if sample.isascii():
+            sample += next((part for part in later if not part.isascii()), b"")
+        encoding = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample) + 1)["encoding"]
+    if encoding is None:
+        raise ValueError("it is not text, and its name does not end as that of another format does.")
+    return raw if codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig") else raw.decode(encoding).encode()
 
 
 def _dialect(sample: str, delimiter: str | None) -> dict[str, Any]:
@@ -72,7 +87,17 @@ def _any_rows(records: Iterable[str], dialect: dict[str, Any]) -> Grid:
     return Grid.of_rows(rows, dialect["delimiter"])
 
 
-def _mostly_even_rows(text: str, length: int, dialect: dict[str, Any]) -> Grid:
+def _parsing(dialect: dict[str, Any]) -> pa.csv.ParseOptions:
+    return pa.csv.ParseOptions(
+        delimiter=dialect["delimiter"],
+        quote_char=dialect["quotechar"],
+        escape_char=dialect["escapechar"] or False,
+        newlines_in_values=True,
+        ignore_empty_lines=False,
+    )
+
+
+def _mostly_even_rows(raw: bytes, length: int, dialect: dict[str, Any]) -> Grid:
     """Arrow splits the rows of the usual length, and hands back the others."""
     others: dict[int, str] = {}
 
@@ -80,19 +105,15 @@ def _mostly_even_rows(text: str, length: int, dialect: dict[str, Any]) -> Grid:
         others[row.number - 1] = row.text
         return "skip"
 
-    raw, names = f"{text}\n".encode(), [str(place) for place in range(max(length, 1))]
+    raw, names = raw.rstrip(b"\r\n") + b"\n", [str(place) for place in range(max(length, 1))]
+    raw.decode()  # Arrow could not pass on this error from a row that it hands back
+    parsing = _parsing(dialect)
+    parsing.invalid_row_handler = set_aside
     even = pa.csv.read_csv(
         pa.BufferReader(raw),
         # With threads, Arrow would not number the rows that it hands back.
         pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=min(len(raw) + 1, LARGEST_BLOCK)),
-        pa.csv.ParseOptions(
-            delimiter=dialect["delimiter"],
-            quote_char=dialect["quotechar"],
-            escape_char=dialect["escapechar"] or False,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
+        parsing,
         pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
     for row, record in others.items():
@@ -122,17 +143,29 @@ def _stacked(*tables: pa.Table) -> pa.Table:
 
 def _check_quotes(grid: Grid, delimiter: str) -> None:
     """A stray quote makes one cell of the rest of its row and of the rows after it, as far as the next quote."""
-    rows, usual = np.arange(len(grid.order)), int(np.median(grid.lengths))
+    every_row, usual = np.arange(len(grid.order)), int(np.bincount(grid.lengths).argmax())
     for place in range(min(usual, grid.width) if usual > 1 else 0):
-        column = grid.column(place, rows)
+        rows = every_row[grid.as_text(place, every_row)]
+        column = grid.column(place, rows, encoded=True)
+        if pa.types.is_dictionary(column.type):
+            if not any("\n" in text and delimiter in text for text in pc.unique(column).to_pylist()):
+                continue
+            column = column.cast(pa.string())
         if not pc.any(with_delimiter := pc.match_substring(column, delimiter)).as_py():
             continue
         suspects = np.flatnonzero(pc.and_(with_delimiter, pc.match_substring_regex(column, "[\r\n]")).to_numpy())
-        for row, cell in zip(suspects.tolist(), column.take(suspects).to_pylist(), strict=True):
+        for row, cell in _first_of_each(rows[suspects], column.take(suspects)):
             first, *later = (line.count(delimiter) + 1 for line in re.split("\r\n?|\n", cell))
             completes_rows = first == usual - place and (usual in later or later[-1] == place + 1)
             if completes_rows and not _is_prose(cell, delimiter):
                 raise _stray_quote(row)
+
+
+def _first_of_each(rows: np.ndarray, cells: pa.ChunkedArray) -> Iterable[tuple[int, str]]:
+    distinct = pc.unique(cells)
+    return zip(
+        rows[pc.index_in(distinct, cells.combine_chunks()).to_numpy()].tolist(), distinct.to_pylist(), strict=True
+    )
 
 
 def _is_prose(cell: str, delimiter: str) -> bool:

@@ -33,7 +33,7 @@ ENDINGS = {
 }
 EXTRAS = {"excel": "excel", "spss": "spss", "sas": "spss"}
 BYTES_AT_ONCE = 2**26
-COPIES_OF_TEXT = 5  # that reading holds at one time, at the least
+COPIES_OF_TEXT = 3  # that reading holds at one time, at the least
 SPSS_DATES = ("DATE", "ADATE", "EDATE", "JDATE", "SDATE", "DATETIME", "YMDHMS", "MOYR", "QYR", "WKYR")
 SPSS_TIMES = ("TIME", "DTIME", "MTIME")
 SPSS_EPOCH = np.datetime64("1582-10-14", "s")
@@ -76,7 +76,7 @@ def explained(path: Path) -> Iterator[None]:
 
 
 def text_bytes(path: Path) -> bytes:
-    """In parts, since a compressed file does not say how large it is."""
+    """A compressed file is read in parts, since it does not say how large it is."""
     openers: dict[str, Callable[..., Any]] = {
         ".gz": gzip.open,
         ".bz2": bz2.open,
@@ -85,12 +85,18 @@ def text_bytes(path: Path) -> bytes:
         ".zst": lambda path, _: pa.input_stream(path, "zstd"),
     }
     parts: list[bytes] = []
-    with openers.get(path.suffix.lower(), open)(path, "rb") as file:
+    if (opener := openers.get(path.suffix.lower())) is None:
+        _require_room(path.stat().st_size)
+        return path.read_bytes()
+    with opener(path, "rb") as file:
         while part := file.read(BYTES_AT_ONCE):
             parts.append(part)
-            size = sum(map(len, parts))
-            require_memory(COPIES_OF_TEXT * size, "Reading the file", size, "bytes")
+            _require_room(sum(map(len, parts)))
     return b"".join(parts)
+
+
+def _require_room(size: int) -> None:
+    require_memory(COPIES_OF_TEXT * size, "Reading the file", size, "bytes")
 
 
 def _only_member(path: Path) -> IO[bytes]:
@@ -130,7 +136,7 @@ def sheet_of(path: Path, sheet: str | None, declared: Collection[str]) -> tuple[
 def grid_of(rows: list[list[Any]]) -> Grid:
     """Of cells that have types."""
     fractions = [[cell if isinstance(cell, float) and cell % 1 else np.nan for cell in row] for row in rows]
-    return replace(Grid.of_rows([list(map(_as_text, row)) for row in rows]), typed=np.array(fractions))
+    return replace(Grid.of_rows([list(map(_as_text, row)) for row in rows]), fractions=np.array(fractions))
 
 
 def _holds_answers(rows: list[list[str]], declared: Collection[str]) -> bool:

@@ -30,7 +30,7 @@ def header_row(top: Top, habits: Habits) -> int:
 
     def is_wide(row: Row) -> bool:
         has_corner = not row[0] and filled(row) > 1  # above a column of row labels
-        lacks_one_name = filled(row) >= max(usual - 1, 2) and not habits.has_answers(row)
+        lacks_one_name = usual > filled(row) >= max(usual - 1, 2) and not habits.has_answers(row)
         return filled(row) + has_corner > (usual + 1) / 2 or filled(row) >= usual or lacks_one_name
 
     wide = {number: row for number, row in top.items() if is_wide(row)}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import takewhile
 from statistics import median, median_high
 
 import numpy as np
@@ -49,7 +50,7 @@ class _Rows:
 
     def __init__(self, grid: Grid) -> None:
         self.grid, self.skipped = grid, dict[str, np.ndarray]()
-        self.is_left = np.ones(len(grid.order), bool)
+        self.is_left, self.left = np.ones(len(grid.order), bool), np.arange(len(grid.order))
         self.blank = grid.rows_equal_to([""] * grid.width)
         self.skip("blank rows", self.blank)
         if not len(self.left):
@@ -58,8 +59,9 @@ class _Rows:
     def skip(self, reason: str | None, rows: np.ndarray | list[int]) -> None:
         rows = np.asarray(rows, int)
         rows = rows[self.is_left[rows]]
-        self.is_left[rows] = False
-        self.left = np.flatnonzero(self.is_left)
+        if len(rows):
+            self.is_left[rows] = False
+            self.left = np.flatnonzero(self.is_left)
         if reason and len(rows):
             self.skipped[reason] = np.union1d(self.skipped.get(reason, rows), rows)
 
@@ -119,9 +121,10 @@ def _take_remarks(rows: _Rows, habits: Habits) -> list[list[str]]:
         is_sparse = filled(row) <= max(usual / 2, 2) or ":" in label or number - 1 in rows.blank
         return is_sparse and filled(row) < usual and habits.fits(place, label) is False
 
-    for edge in (rows.left[:ROWS_TO_SEARCH], rows.left[::-1][:ROWS_TO_SEARCH]):
-        remarks = [is_remark(number, row) for number, row in zip(edge.tolist(), grid.cells(edge), strict=True)]
-        rows.skip("rows of notes", edge[: remarks.index(False) if False in remarks else 0])
+    for edge, step in ((rows.left[:ROWS_TO_SEARCH], 1), (rows.left[-ROWS_TO_SEARCH:], -1)):
+        inwards = list(zip(edge.tolist(), grid.cells(edge), strict=True))[::step]
+        remarks = [number for number, _ in takewhile(lambda pair: is_remark(*pair), inwards)]
+        rows.skip("rows of notes", remarks if len(remarks) < len(edge) else [])
     return grid.cells(rows.left[:ROWS_TO_SEARCH])
 
 

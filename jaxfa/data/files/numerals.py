@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from jaxfa.errors import InputError
 
 GAPS = frozenset({"", ".", "na", "n/a", "nan", "#n/a", "<na>", "null", "#null!"})
 MARKS = {".": "point", ",": "comma"}
+REMEMBERED = 4096  # texts, since the first rows are looked at again and again
 _PLAIN = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "})
 _TRUTH = {"true": "1", "false": "0"}
 
@@ -24,6 +26,7 @@ def _grammar(decimal: str, grouping: str) -> re.Pattern[str]:
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 
 
+@lru_cache(REMEMBERED)
 def cleaned(text: str) -> str:
     plain = text.translate(_PLAIN).strip().lower()
     return _TRUTH.get(plain, plain)
@@ -38,6 +41,7 @@ def possible_marks(text: str) -> list[str]:
     return [mark for mark, grammar in _GRAMMARS.items() if grammar.fullmatch(cleaned(text))]
 
 
+@lru_cache(REMEMBERED)
 def is_number(text: str) -> bool:
     return bool(possible_marks(text))
 

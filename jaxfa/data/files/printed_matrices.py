@@ -45,8 +45,8 @@ def _filled_cells(grid: Grid) -> pd.DataFrame:
     if not 0 < len(rows) < 2 * MOST_VARIABLES:
         raise InputError(f"The file has {len(rows):,} rows, which is no square or triangle.")
     cells = np.array(grid.cells(rows), object)
-    if grid.typed is not None:  # written without a decimal mark, since the sheet's text may have either
-        typed = ~np.isnan(grid.typed[rows])
+    if grid.fractions is not None:  # written without a decimal mark, since the sheet's text may have either
+        typed = ~np.isnan(grid.fractions[rows])
         cells[typed] = [f"{Decimal(cell).scaleb(FINEST_PLACE):.0f}e-{FINEST_PLACE}" for cell in cells[typed]]
     return pd.DataFrame(cells, rows + 1, dtype=object).loc[:, (cells != "").any(axis=0)]
 

@@ -63,7 +63,7 @@ def read(
     if matrix is not None and n is not None:
         refuse_given("a matrix", missing_codes=missing_codes, levels=levels, text=text, blank_rows=blank_rows or None)
         return file.matrix(matrix, n).select(columns, exclude)
-    table = file.table(answers_in(levels) + answers_in(missing_codes))
+    table = file.table(answers_in(levels) + answers_in(missing_codes), verbatim=text is not None)
     request = Request(
         select(table.names, columns, exclude),
         levels,
@@ -100,7 +100,7 @@ class File:
         declare = MATRICES[choice("matrix", kind, MATRICES)]
         return declare(square(self.grid()[0], self.header, self.decimal, unit=declare is Correlations), n)
 
-    def grid(self, declared: Collection[str] = ()) -> tuple[Grid, list[str]]:
+    def grid(self, declared: Collection[str] = (), *, verbatim: bool = True) -> tuple[Grid, list[str]]:
         """With the names of any other sheets."""
         with formats.explained(self.path):
             if not self._has_cells:
@@ -109,12 +109,15 @@ class File:
                 return formats.grid_of([list(frame.columns), *frame.to_numpy(object).tolist()]), []
             if formats.format_of(self.path) == "excel":
                 return formats.sheet_of(self.path, self.sheet, declared)
-            return split(formats.text_bytes(self.path), self.encoding, self.delimiter), []
+            return split(formats.text_bytes(self.path), self.encoding, self.delimiter, verbatim=verbatim), []
 
-    def table(self, declared: Collection[str]) -> GridTable | TypedTable:
-        """`declared` has any answers or missing codes that the user has named, which help to tell the cases."""
+    def table(self, declared: Collection[str], *, verbatim: bool) -> GridTable | TypedTable:
+        """`declared` has any answers or missing codes that the user has named, which help to tell the cases.
+
+        Say `verbatim` if any column will be wanted as it is written.
+        """
         if not self._has_cells:
             with formats.explained(self.path):
                 return TypedTable(self.path, formats.typed(self.path))
-        grid, other_sheets = self.grid(declared)
+        grid, other_sheets = self.grid(declared, verbatim=verbatim)
         return GridTable(grid, find_layout(grid, self.header, declared), self.decimal, other_sheets)

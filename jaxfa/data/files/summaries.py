@@ -13,12 +13,13 @@ from jaxfa.data.files.habits import Habits, Row
 from jaxfa.data.files.numerals import is_number
 
 LABELS = (
-    r"(?i)^((grand |sub-?)?(totals?|sums?|means?|averages?)|medians?|variances?|counts?|minimum|maximum|"
-    r"(standard|std?\.?) ?(dev(iations?|\.)?|error)|summe|gesamt|mittelwert|m|s\.?d\.?|std|avg|se|n|min|max) ?:?$"
+    r"(?i)^ *((grand |sub-?)?(totals?|sums?|means?|averages?)|medians?|variances?|counts?|minimum|maximum|"
+    r"(standard|std?\.?) ?(dev(iations?|\.)?|error)|summe|gesamt|mittelwert|m|s\.?d\.?|std|avg|se|n|min|max) ?:? *$"
 )
 LONGEST_INITIALS = 3  # a label no longer than this may as well be someone's name
 LAST_ROWS, COLUMNS_TO_CHECK = 12, 6
 FEWEST_CASES = 3
+ROWS_AT_ONCE = 10_000
 COINCIDENCE = 2e-4  # the greatest chance that a case would match a statistic as well as a row without a label does
 UNLIKE_ANY_CASE = 0.01  # the chance of a value far beyond a column's range, or of a fraction among whole numbers
 
@@ -26,15 +27,15 @@ UNLIKE_ANY_CASE = 0.01  # the chance of a value far beyond a column's range, or 
 def labelled_summaries(grid: Grid, rows: np.ndarray, habits: Habits) -> np.ndarray:
     """Those of the rows whose first cell says that they are summaries."""
     place = next((place for place in range(grid.width) if grid.is_filled(place, rows[:LAST_ROWS]).any()), 0)
-    cells = grid.stripped(place, rows)
-    labels = pc.unique(cells)
+    rows = rows[grid.as_text(place, rows)]
+    cells = grid.column(place, rows)
+    labels = pc.unique(cells.filter(pc.match_substring_regex(cells, LABELS)))
     words = habits.holds_words(place)
 
     def is_summary(label: str) -> bool:
-        fits = habits.fits(place, label)
-        return not words if fits else fits is False or len(label) > LONGEST_INITIALS
+        fits = habits.fits(place, label.strip())
+        return not words if fits else fits is False or len(label.strip()) > LONGEST_INITIALS
 
-    labels = labels.filter(pc.match_substring_regex(labels, LABELS))
     return (
         rows[pc.is_in(cells, labels.filter([is_summary(label) for label in labels.to_pylist()])).to_numpy()]
         if len(labels)
@@ -58,22 +59,25 @@ def closing_summaries(grid: Grid, rows: np.ndarray, first_cases: list[list[str]]
     }
     if len(places) < 2 or not candidates:
         return rows[:0]
-    values = np.column_stack([_numbers(Column(grid.column(place, rows))) for place in places])
-    above = _Statistics(values[:start])
+    values = [_numbers(Column(grid, place, rows)) for place in places]
+    above = _Statistics(len(places))
+    for first in range(0, start, ROWS_AT_ONCE):
+        above.add(np.array([column[first : min(first + ROWS_AT_ONCE, start)] for column in values]).T)
     for position in range(start, len(rows)):
+        numbers = np.array([column[position] for column in values])
         if row := candidates.get(position):
             labelled = any(
                 habits.fits(place, cell) is False for place, cell in enumerate(row) if habits.is_strict(place)
             )
-            if above.describe(values[position], _last_digit(row, places), labelled):
+            if above.describe(numbers, _last_digit(row, places), labelled):
                 return rows[position:]
-        above.add(values[position : position + 1])
+        above.add(numbers[None])
     return rows[:0]
 
 
 def _numbers(column: Column) -> np.ndarray:
     decimal = "," if column.marked and all("," in text for text in column.marked) else "."
-    return pd.to_numeric(pd.Series(column.values(decimal)), errors="coerce").to_numpy(float)
+    return np.asarray(pd.to_numeric(column.values(decimal), errors="coerce"), float)
 
 
 def _last_digit(row: Row, places: list[int]) -> float:
@@ -83,10 +87,9 @@ def _last_digit(row: Row, places: list[int]) -> float:
 class _Statistics:
     """Of each column, over the rows so far."""
 
-    def __init__(self, values: np.ndarray) -> None:
-        self.count, self.total, self.squares, self.fractions = np.zeros((4, values.shape[1]))
-        self.least, self.greatest = np.full((2, values.shape[1]), np.nan)
-        self.add(values)
+    def __init__(self, columns: int) -> None:
+        self.count, self.total, self.squares, self.fractions = np.zeros((4, columns))
+        self.least, self.greatest = np.full((2, columns), np.nan)
 
     def add(self, values: np.ndarray) -> None:
         present = np.isfinite(values)

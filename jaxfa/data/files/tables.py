@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from jaxfa.data.files import formats
 from jaxfa.data.files.column import NEARLY_ALL_WHOLE, Column
@@ -17,6 +16,8 @@ from jaxfa.data.files.layout import Layout
 from jaxfa.data.files.numerals import decimal_mark
 from jaxfa.data.levels import Levels, answers_in, with_levels
 from jaxfa.data.screening import without_codes
+
+MOST_COLUMNS_APART = 90
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class GridTable:
     def frame(self, request: Request) -> pd.DataFrame:
         layout = self.layout
         frame = request.coded(self._converted(request), self.names, layout.cases)
-        first_texts = _first_texts(frame.drop(columns=list(request.verbatim), errors="ignore"), layout.cases)
+        first_texts = _first_texts(frame, layout.cases)
         if layout.row_labels is not None:
             frame = frame.set_axis(_row_labels(self.grid.stripped(layout.row_labels, layout.cases).to_pandas()))
         if request.blank_rows and len(layout.span) > len(frame):
@@ -87,24 +88,19 @@ class GridTable:
         places = sorted((place for place in names if names[place] in ranks), key=lambda place: ranks[names[place]])
 
         def column(place: int) -> Column:
-            cells = grid.column(place, cases)
-            if grid.typed is not None:  # what a sheet stores as a number says nothing about the decimal mark
-                cells = pc.if_else(pa.array(np.isnan(grid.typed[cases, place])), cells, "0e0")
-            return Column(cells, request.codes.get(names[place], ()), answers_in(request.levels))
+            return Column(grid, place, cases, request.codes.get(names[place], ()), answers_in(request.levels))
 
         def values(place: int) -> np.ndarray | pd.Series:
             if place not in columns:
                 return grid.column(place, cases).to_pandas()
-            found = columns[place].values(decimal, ticks=place in ticked)
-            if grid.typed is None or np.isnan(typed := grid.typed[cases, place]).all():
-                return found
-            return np.where(np.isnan(typed), found, typed)
+            return columns[place].values(decimal, ticks=place in ticked)
 
         with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow lets go of the interpreter
             to_read = [place for place in places if names[place] not in request.verbatim]
             columns = dict(zip(to_read, pool.map(column, to_read), strict=True))
             decimal, ticked = (self.decimal, set[int]()) if self.decimal else self._decimal_and_ticks(columns)
-            frame = pd.DataFrame(dict(enumerate(pool.map(values, places))))
+            # pandas warns of a wide frame whose columns lie apart, and a long one is slow to gather.
+            frame = pd.DataFrame(dict(enumerate(pool.map(values, places))), copy=len(places) > MOST_COLUMNS_APART)
         return frame.set_axis([names[place] for place in places], axis="columns")
 
     def _decimal_and_ticks(self, columns: dict[int, Column]) -> tuple[str, set[int]]:
@@ -125,7 +121,8 @@ def _first_texts(frame: pd.DataFrame, rows: np.ndarray) -> dict[str, tuple[str, 
     found = {}
     for name, column in frame.items():
         if column.dtype.kind == "O":
-            cells = ((cell, int(rows[place]) + 1) for place, cell in enumerate(column) if isinstance(cell, str))
+            places = range(len(column)) if column.dtype == object else np.flatnonzero(column.notna())[:1].tolist()
+            cells = ((cell, int(rows[place]) + 1) for place in places if isinstance(cell := column.array[place], str))
             found[str(name)] = next(cells, ("", 0))
     return found
 
