@@ -12,8 +12,8 @@ from scipy.special import ndtri
 
 import jaxfa
 from benchmarks.bench import Bench, header, row
-from jaxfa.analysis.options import most_factors
 from jaxfa.batch.chunks import available_cores
+from jaxfa.models.efa.options import most_factors
 
 DATASETS, DRAWS, SEED = 40, 200, 2027
 MEAN_TARGET, CELL_TARGET = 90, 70  # percent; the second wherever a single rule reaches it

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import jaxfa
 from benchmarks.bench import SHAPES, Bench, duration, header, row, seconds
-from jaxfa.stability.bootstrap import resamples_of
+from jaxfa.inference.bootstrap import resamples_of
 
 
 @contextmanager

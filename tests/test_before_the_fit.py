@@ -7,7 +7,7 @@ import pytest
 import scipy
 
 import jaxfa
-from jaxfa.analysis.normality import _skewness
+from jaxfa.diagnostics.normality import _skewness
 from tests.support import ALL24, ITEMS, NINE, R, assert_close, holed, quietly
 
 PSYCH = R["analysis"]

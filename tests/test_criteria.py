@@ -7,7 +7,7 @@ import pytest
 
 import jaxfa
 from jaxfa import criteria
-from jaxfa.analysis.options import make_rotator
+from jaxfa.models.efa.options import make_rotator
 from tests.support import ALL24, NINE, PATTERN, PHI, R, assert_close, assert_same_factors, quietly
 
 UNROTATED = np.array(R["extraction"]["ml"])

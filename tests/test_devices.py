@@ -13,7 +13,7 @@ import pytest
 import jaxfa
 from jaxfa import batch
 from jaxfa.batch import compiler, devices
-from jaxfa.fitting import refitter
+from jaxfa.models.efa import model as refitter
 from tests.support import ALL24, BOTH, ITEMS, NINE, assert_close, holed, quietly
 
 ONE_CPU = jax.devices("cpu")[0]

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import jaxfa
-from jaxfa.fitting.refitter import Refitter
+from jaxfa.inference import replicates as store
+from jaxfa.models.efa.model import Refitter
 from jaxfa.results.base import Labels
-from jaxfa.stability import store
 from tests.support import NINE, assert_close, quietly
 
 COUNT = 20_000

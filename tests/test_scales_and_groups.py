@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import jaxfa
-from jaxfa.fitting.splits import Splits
+from jaxfa.resampling.splits import Splits
 from tests.support import ALL24, NINE, PATTERN, PHI, assert_close, implied, matching, quietly
 
 POPULATION = jaxfa.Population(np.kron(np.eye(3), [[0.8], [0.7], [0.6]]), PHI)

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxfa
-from jaxfa.data.model import completed
-from jaxfa.data.syntax import parse, quoted
+from jaxfa.models.cfa.specification import completed
+from jaxfa.models.cfa.syntax import parse, quoted
 from tests.support import NINE, THREE, assert_close
 
 COLUMNS = ["x1", "x2", "x3", "x4", "größe", "item 5"]

@@ -7,10 +7,10 @@ from jaxfa.cli import output
 from jaxfa.cli.arguments import given, only
 from jaxfa.cli.data import read, screened
 from jaxfa.cli.fit import resampled, shown
-from jaxfa.data.syntax import parse
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, expanded, whole_number
+from jaxfa.models.cfa.syntax import parse
 
 
 def run(options: Namespace) -> str:

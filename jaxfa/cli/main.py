@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options.words = list(sys.argv[1:] if arguments is None else arguments)
         options.failures = []
         gc.disable()  # collecting while JAX is imported finds nothing, and costs a tenth of a second
-        from jaxfa.cli import cache, output, verbs
+        from jaxfa.cli import cache, commands, output
 
         gc.freeze()
         gc.set_threshold(200_000)  # tracing makes many objects and little garbage
@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FitWarning)  # they are printed with the result
             output.check(options)
-            output.show(verbs.RUN[options.command](options))
+            output.show(commands.RUN[options.command](options))
         gc.freeze()  # and so would collecting at the exit
     except AnswersInWords as error:
         return _failed(error.with_option(shlex.join(["--levels", *error.answers])))

@@ -12,14 +12,14 @@ import pandas as pd
 
 import jaxfa
 from jaxfa import criteria
-from jaxfa.analysis.default_correlation import default_correlation
-from jaxfa.analysis.options import is_spss, precision
-from jaxfa.analysis.source import load
 from jaxfa.cli.arguments import given, only
 from jaxfa.criteria.names import FAMILIES
-from jaxfa.dimensions.recommendation import recommended
+from jaxfa.diagnostics.recommendation import recommended
 from jaxfa.errors import InputError, choice, random_seed
-from jaxfa.stability.bootstrap import resamples_of
+from jaxfa.inference.bootstrap import resamples_of
+from jaxfa.matrices.default_correlation import default_correlation
+from jaxfa.matrices.source import load
+from jaxfa.models.efa.options import is_spss, precision
 
 PARAMETERS = ("gamma", "kappa", "epsilon", "power", "zeros")
 SETTINGS = ("method", "oblique", "normalize", "starts", "seed", "preset", "max_iterations")

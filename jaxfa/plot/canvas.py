@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.solution import Rotated
 from jaxfa.display.cells import by_factor
 from jaxfa.display.report import printable
 from jaxfa.errors import InputError
+from jaxfa.models.efa.fit import Fit
+from jaxfa.models.efa.solution import Rotated
 
 Result = TypeVar("Result")
 

@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from jaxfa.dimensions.retention import Retention
+from jaxfa.diagnostics.retention import Retention
 from jaxfa.errors import InputError
-from jaxfa.laboratory.path import RotationPath
 from jaxfa.plot import canvas
 from jaxfa.plot.canvas import BLUE, GREY, VERMILION
+from jaxfa.simulation.path import RotationPath
 
 MOST_MINIMA = 20
 

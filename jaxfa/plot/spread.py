@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from jaxfa.errors import InputError
+from jaxfa.inference.bootstrap import Bootstrap
+from jaxfa.inference.influence import Influence
+from jaxfa.inference.uncertainty import Uncertainty
 from jaxfa.plot import canvas
 from jaxfa.plot.canvas import BLUE, GREY, VERMILION
-from jaxfa.stability.bootstrap import Bootstrap
-from jaxfa.stability.influence import Influence
-from jaxfa.stability.uncertainty import Uncertainty
 
 CLOUD = 300  # replicates shown
 UNSTABLE = 0.9  # the share of replicates in which a variable should keep its factor

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 
 import jaxfa
-from jaxfa.analysis.fit import METHODS, Fit
-from jaxfa.analysis.options import make_extractor
 from jaxfa.criteria import NAMED, Criterion
 from jaxfa.criteria._traced import TracedFunction
-from jaxfa.dimensions.retention import Retention
+from jaxfa.diagnostics.retention import Retention
 from jaxfa.display.cells import Style, counted
+from jaxfa.inference.bootstrap import Bootstrap
+from jaxfa.inference.jackknife import Jackknife
+from jaxfa.inference.reweight import Reweighted
+from jaxfa.inference.standard_errors import StandardErrors
+from jaxfa.inference.uncertainty import Interval, Uncertainty
+from jaxfa.models.efa.fit import METHODS, Fit
+from jaxfa.models.efa.options import make_extractor
 from jaxfa.results.base import numbered
-from jaxfa.stability.bootstrap import Bootstrap
-from jaxfa.stability.jackknife import Jackknife
-from jaxfa.stability.reweight import Reweighted
-from jaxfa.stability.standard_errors import StandardErrors
-from jaxfa.stability.uncertainty import Interval, Uncertainty
 
 
 def paragraph(fit: Fit, retention: Retention | None, errors: Uncertainty | None, interval: Interval | None) -> str:

@@ -9,16 +9,16 @@ import numpy as np
 
 import jaxfa
 from jaxfa import plot
-from jaxfa.analysis.fit import Fit
 from jaxfa.display.cells import Style
 from jaxfa.display.files import Destination, check_destination, delivered
 from jaxfa.display.markup import as_html
 from jaxfa.display.report import Report
 from jaxfa.errors import FitWarning, InputError, listed
+from jaxfa.inference.bootstrap import Bootstrap
+from jaxfa.inference.uncertainty import Uncertainty
+from jaxfa.models.efa.fit import Fit
 from jaxfa.plot.spread import UNSTABLE
 from jaxfa.reporting import methods, page
-from jaxfa.stability.bootstrap import Bootstrap
-from jaxfa.stability.uncertainty import Uncertainty
 
 ABOUT_ROWS = ("Farthest rows", "Most influential")  # a page gets passed on, and row labels may name people
 

@@ -1,1 +1,1 @@
-"""From a fit to measurement: scores, reliability, higher-order factors and shorter scales."""
+"""After a fit: scores and reliability."""

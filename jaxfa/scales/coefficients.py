@@ -8,20 +8,20 @@ import numpy as np
 import pandas as pd
 
 from jaxfa import batch
-from jaxfa.analysis.correlate import FromSource
-from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.source import Source
-from jaxfa.confirmatory.fit import Confirmatory
 from jaxfa.core.moments import standardised
 from jaxfa.core.status import usable
 from jaxfa.display.cells import Style, band
 from jaxfa.display.report import Report
-from jaxfa.fitting.resamples import Resamples
+from jaxfa.inference.bootstrap import resamples_of
+from jaxfa.inference.statistic import Statistic
+from jaxfa.inference.uncertainty import Interval
+from jaxfa.matrices.correlate import FromSource
+from jaxfa.matrices.source import Source
+from jaxfa.models.cfa.fit import Confirmatory
+from jaxfa.models.efa.fit import Fit
+from jaxfa.resampling.resamples import Resamples
 from jaxfa.results.base import Tabled
 from jaxfa.scales.omega_models import DEFAULT_REPLICATES, NO_OMEGAS, OmegaModel, Omegas
-from jaxfa.stability.bootstrap import resamples_of
-from jaxfa.stability.statistic import Statistic
-from jaxfa.stability.uncertainty import Interval
 
 BANDS = {"excellent": 0.9, "good": 0.8, "acceptable": 0.7, "questionable": 0.6, "poor": 0.5}  # George and Mallery's
 

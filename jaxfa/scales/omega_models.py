@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxfa import batch
-from jaxfa.analysis.item_scores import ItemScores
-from jaxfa.analysis.omega import ItemSum
-from jaxfa.analysis.source import Source
-from jaxfa.confirmatory.quantities import Quantities
 from jaxfa.core import Moments
+from jaxfa.inference.bootstrap import Bootstrap, resample, resamples_of
+from jaxfa.inference.run import check_resamplable
 from jaxfa.linalg import diagonal
-from jaxfa.scales.higher_order import HigherOrder
-from jaxfa.stability.bootstrap import Bootstrap, resample, resamples_of
-from jaxfa.stability.settings import check_resamplable
+from jaxfa.matrices.source import Source
+from jaxfa.measurement.item_scores import ItemScores
+from jaxfa.measurement.omega import ItemSum
+from jaxfa.models.cfa.quantities import Quantities
+from jaxfa.models.efa.higher_order import HigherOrder
 
 DEFAULT_REPLICATES = 2000
 

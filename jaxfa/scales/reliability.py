@@ -4,12 +4,6 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from jaxfa.analysis.efa import fit_source
-from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.keying import item_keys
-from jaxfa.analysis.options import checked_factors
-from jaxfa.analysis.source import Source, load
-from jaxfa.confirmatory.fit import Confirmatory
 from jaxfa.data.columns import Patterns, select
 from jaxfa.data.matrices import Correlations
 from jaxfa.data.sample import DataOptions
@@ -24,8 +18,14 @@ from jaxfa.errors import (
     whole_number,
 )
 from jaxfa.limits import MOST_REPLICATES
+from jaxfa.matrices.source import Source, load
+from jaxfa.measurement.keying import item_keys
+from jaxfa.models.cfa.fit import Confirmatory
+from jaxfa.models.efa.efa import fit_source
+from jaxfa.models.efa.fit import Fit
+from jaxfa.models.efa.higher_order import analysed
+from jaxfa.models.efa.options import checked_factors
 from jaxfa.scales.coefficients import Reliability, Scales
-from jaxfa.scales.higher_order import analysed
 from jaxfa.scales.omega_models import ConfirmatoryOmega, ExploratoryOmega, LazyBootstrap, OmegaModel, in_own_units
 
 

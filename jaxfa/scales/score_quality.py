@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxfa.analysis.item_scores import ItemMoments
+from jaxfa.measurement.item_scores import ItemMoments
 
 
 class Quality(NamedTuple):

@@ -9,19 +9,6 @@ import numpy as np
 import pandas as pd
 
 from jaxfa import batch
-from jaxfa.analysis.fit import Fit
-from jaxfa.analysis.item_scores import ItemMoments
-from jaxfa.analysis.score_weights import (
-    METHODS,
-    NEED_INVERSE,
-    LevelWeights,
-    Measurement,
-    ModelWeights,
-    UnitWeights,
-    Weights,
-)
-from jaxfa.analysis.source import Source
-from jaxfa.confirmatory.fit import Confirmatory
 from jaxfa.core.moments import standardised
 from jaxfa.data.design import Design, by_row
 from jaxfa.data.matrices import dependent_variables
@@ -30,6 +17,19 @@ from jaxfa.data.screening import looks_like_code
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, flag, listed, number_between, warn_once
+from jaxfa.matrices.source import Source
+from jaxfa.measurement.item_scores import ItemMoments
+from jaxfa.measurement.score_weights import (
+    METHODS,
+    NEED_INVERSE,
+    LevelWeights,
+    Measurement,
+    ModelWeights,
+    UnitWeights,
+    Weights,
+)
+from jaxfa.models.cfa.fit import Confirmatory
+from jaxfa.models.efa.fit import Fit
 from jaxfa.results.base import Labels, Tabled, frozen
 from jaxfa.scales.group_means import GroupMeans, group_means
 from jaxfa.scales.score_quality import Quality, quality

@@ -1,1 +1,0 @@
-"""From data to an exploratory fit, and what a fit holds."""

@@ -1,1 +1,0 @@
-"""Confirmatory factor analysis: the verb, its inference and its result."""

@@ -1,0 +1,66 @@
+"""The eigenvalues that data without any factors would have (Horn, 1965; Buja and Eyuboglu, 1992)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jaxfa import batch
+from jaxfa.core import Moments
+from jaxfa.core.axes import unexplained
+from jaxfa.core.status import usable
+from jaxfa.errors import InputError, flag
+from jaxfa.limits import require_memory
+from jaxfa.matrices.source import Source
+from jaxfa.models.efa.fit import eigenvalues
+from jaxfa.resampling.resamples import NormalSamples
+
+DRAWS, QUANTILE = 1000, 0.95
+
+
+def reduced(correlations: np.ndarray) -> np.ndarray:
+    """With squared multiple correlations on the diagonal."""
+    return correlations - unexplained(correlations)[..., None] * np.eye(correlations.shape[-1])
+
+
+def null_eigenvalues(source: Source, of_factors: bool, draws: int, permute: bool | None, seed: int) -> tuple[Any, str]:
+    """Draws x variables, and how they were drawn."""
+    size = len(source.variables)
+    layout = batch.Layout.choose(size, size**2, "float64")
+    require_memory(24 * draws * size, "Parallel analysis", draws, "draws")
+    if of_factors and (reason := source.no_inverse("Parallel analysis of factors")):
+        raise InputError(reason)
+    null: Any
+    if flag("permute", permute, not source.is_normal_theory):
+        null, kind = _Shuffles(source.of(source.rows[0].expanded()), seed), "permuted"
+    else:
+        null, kind = NormalSamples(np.eye(size), source.effective_n, False, seed, layout), "normal"
+
+    def spectra(numbers: np.ndarray) -> np.ndarray:
+        moments = null.moments(numbers)
+        values = eigenvalues(reduced(moments.matrix) if of_factors else moments.matrix)
+        return np.where(usable(moments.status)[:, None], values, np.nan)
+
+    values = batch.in_chunks(spectra, np.arange(draws), layout.capacity, label="Parallel analysis")
+    if (failed := np.isnan(values[:, 0])).mean() > 0.5:
+        raise InputError(
+            "Most shuffled data sets gave no matrix. Leave out the sparsest variables, or set permute=False."
+        )
+    return values[~failed], kind
+
+
+@dataclass(frozen=True, eq=False)
+class _Shuffles:
+    """Each column is shuffled among the rows that have it, so that the gaps, margins and weights stay as they were."""
+
+    source: Source
+    seed: int
+
+    def moments(self, numbers: np.ndarray) -> Moments:
+        return batch.concatenate([batch.repeat(self.source.moments_of(self._values(number)), 1) for number in numbers])
+
+    def _values(self, number: int) -> np.ndarray:
+        random, columns = np.random.default_rng([self.seed, number]), self.source.rows[0].values.T.copy()
+        for column, present in zip(columns, ~np.isnan(columns), strict=True):
+            column[present] = random.permutation(column[present])
+        return columns.T

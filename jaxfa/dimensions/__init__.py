@@ -1,1 +1,0 @@
-"""How many factors to keep."""

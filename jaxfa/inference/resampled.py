@@ -1,0 +1,186 @@
+"""The summaries that every set of replicates has."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jaxfa.core import Status
+from jaxfa.core.status import usable
+from jaxfa.core.tallies import Sums
+from jaxfa.errors import whole_number
+from jaxfa.inference.replicates import Store
+from jaxfa.inference.run import ResamplingSettings
+from jaxfa.inference.start_check import StartCheck
+from jaxfa.inference.uncertainty import Uncertainty
+from jaxfa.models.efa.fit import Fit
+from jaxfa.results.base import Estimates, frozen
+
+MOST_SHRINKAGE = 0.5
+STARTS = {
+    "warm": "each replicate started from the estimate",
+    "two optima": "each replicate was extracted from the estimate and from a rival optimum, and kept the better",
+    "cold extraction": "each replicate was extracted from cold starts, and rotated from the estimate",
+    "cold": "each replicate was fitted from cold starts, as the estimate was",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Resampled(Uncertainty):
+    """Replicates of a fit, aligned to it. One that failed is NaN, and enters no summary."""
+
+    _store: Store
+
+    @property
+    def settings(self) -> ResamplingSettings:
+        return self._store.job.settings
+
+    @property
+    def check(self) -> StartCheck:
+        """How the replicates were started, and why."""
+        return self._store.job.check
+
+    @property
+    def accumulated(self) -> bool:
+        """Whether only summaries were kept. Whatever needs the replicates themselves then makes them again."""
+        return not self._store.whole
+
+    @property
+    def _resamples(self) -> Any:
+        return self._store.job.resamples
+
+    @property
+    def status(self) -> np.ndarray:
+        """A `jaxfa.Status` code for each replicate."""
+        return frozen(self._store.each.status)
+
+    @property
+    def repaired(self) -> np.ndarray:
+        """Whether each replicate's matrix was indefinite, and was repaired as the estimate's would be."""
+        return frozen(self._store.each.repaired)
+
+    @cached_property
+    def kept(self) -> np.ndarray:
+        """Whether each replicate enters the summaries. Heywood cases do."""
+        return frozen(usable(self.status))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of replicates with each status."""
+        return Status.counts(self.status)
+
+    @cached_property
+    def replicates(self) -> Estimates:
+        return Estimates(self._store.values, self.fit.labels)
+
+    @cached_property
+    def bias(self) -> Estimates:
+        self.require_available()
+        return Estimates(self._bias, self.fit.labels)
+
+    def rows(self, replicate: int) -> np.ndarray:
+        """The rows of one replicate, as positions among the rows analysed."""
+        cases = self._resamples.cases(self._numbered(replicate))[0]
+        return np.arange(len(cases)).repeat(cases)
+
+    def weights(self, replicate: int) -> np.ndarray:
+        """The weight that one replicate gives to each of the rows analysed."""
+        return self._resamples.weights(self._numbered(replicate))[0]
+
+    def _numbered(self, replicate: int) -> np.ndarray:
+        return np.array([whole_number("replicate", replicate, 0, len(self.status) - 1)])
+
+    @cached_property
+    def congruence(self) -> np.ndarray:
+        """Tucker's coefficient between each factor and the estimate's, replicates x factors."""
+        return frozen(self._store.values("congruence"))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the call warned of."""
+        if self.kept.all():
+            return ()
+        dropped = (
+            f"{(~self.kept).sum():,} of {len(self.status):,} replicates were dropped: {Status.reasons(self.status)}."
+        )
+        if self.available:
+            return (dropped,)
+        return (
+            f"{dropped} Too few are left for errors or intervals. Use more rows, fewer variables or another method.",
+        )
+
+    @property
+    def available(self) -> bool:
+        return bool(self.kept.sum() >= max(len(self.kept) / 2, 2))
+
+    def survivors(self, quantity: str, most: int | None = None) -> np.ndarray:
+        """Of the replicates that enter the summaries, or of the first so many of them."""
+        if most is not None:
+            return self.fit.of_refits(quantity, self._store.refits(np.flatnonzero(self.kept)[:most]))
+        values = getattr(self.replicates, quantity)
+        return values if self.kept.all() else values[self.kept]
+
+    def _facts(self) -> dict[str, str]:
+        return {self.NAME.capitalize(): self._fact()} | (
+            {"Starts": self._start_fact()} if isinstance(self.fit, Fit) else {}
+        )
+
+    def _summaries(self) -> dict[str, Estimates]:
+        return {"se": self.se, "bias": self.bias}
+
+    def _plain(self) -> dict[str, Any]:
+        return {
+            "replicates": len(self.status),
+            "accumulated": self.accumulated,
+            "counts": self.counts,
+            "check": {"start": self.check.start, "checked": self.check.checked, "bettered": self.check.bettered},
+            "settings": self.settings.to_dict(),
+        }
+
+    def _start_fact(self) -> str:
+        _, checked, bettered = self.check
+        evidence = f"cold starts found a better optimum in {bettered} of {checked} checked" if checked else "as asked"
+        return f"{STARTS[self.check.start]} ({evidence})"
+
+    def _fact(self) -> str:
+        alignment = "signed permutation" if self.settings.align == "permutation" else "Procrustes rotation"
+        heywood = f"; {count:,} with a Heywood case kept" if (count := self.counts["heywood"]) else ""
+        repaired = f"; {count:,} with a repaired matrix" if (count := self.repaired[self.kept].sum()) else ""
+        aligned = f", aligned by {alignment}" if isinstance(self.fit, Fit) else ""
+        return f"{self._design()}{aligned}{heywood}{repaired}"
+
+    def _bias(self, quantity: str) -> np.ndarray:
+        return self._sums(quantity).mean
+
+    def _sums(self, quantity: str) -> Sums:
+        return self._store.distribution(quantity).sums
+
+    def _limit(self, method: str, probability: float, quantity: str) -> np.ndarray:
+        if method != "debiased":
+            return super()._limit(method, probability, quantity)
+        return (self.fit.phi + (self._reach(probability) - self.bias.phi) / self._shrinkage).clip(-1, 1)
+
+    @property
+    def _debiases(self) -> bool:
+        return isinstance(self.fit, Fit) and self.fit.has_phi
+
+    def _reach(self, probability: float) -> np.ndarray:
+        """How far a quantile of the estimate of Phi lies from its mean."""
+        return self._critical_value(probability) * self.se.phi
+
+    @cached_property
+    def _shrinkage(self) -> float:
+        """The factor by which sampling error draws the rotated factors' correlations toward zero.
+
+        It is the slope of their biased values on their estimates, with a ridge for estimates that are all near zero.
+        """
+        phi, bias, error = (
+            part.phi[np.tri(len(part.phi), k=-1, dtype=bool)] for part in (self.fit, self.bias, self.se)
+        )
+        if not (size := (phi**2 + error**2 / 4).sum()) > 0:
+            return 1.0
+        return float(np.clip(1 + bias @ phi / size, MOST_SHRINKAGE, 1))
+
+    def _design(self) -> str:
+        raise NotImplementedError

@@ -1,0 +1,102 @@
+"""Whether a solution replicates between random halves of the sample."""
+
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from jaxfa.core import Status
+from jaxfa.core.moments import standardised
+from jaxfa.core.status import usable
+from jaxfa.display.cells import Style
+from jaxfa.display.report import Report
+from jaxfa.errors import InputError, choice, random_seed, warn_once, whole_number
+from jaxfa.inference.job import Job
+from jaxfa.inference.run import RunOptions, check_fit, checked_settings, refitter_for
+from jaxfa.limits import MOST_REPLICATES
+from jaxfa.measurement.score_weights import METHODS, NEED_INVERSE, Measurement, ModelWeights
+from jaxfa.models.efa.fit import Fit
+from jaxfa.resampling.splits import Splits
+from jaxfa.results import measures
+from jaxfa.results.base import Tabled, frozen
+
+
+def split_half(
+    fit: Fit, splits: int = 200, *, scores: str = "regression", seed: int = 0, **options: Unpack[RunOptions]
+) -> "SplitHalf":
+    """Fit both halves of many random splits, and compare their loadings and the scores that their weights give.
+
+    Each half is scored by its own weights and by the other's, and the two correlations are averaged (Everett, 1983).
+    `scores` is a method of `jaxfa.scores`, and the other options are those of `bootstrap`.
+
+    >>> import jaxfa
+    >>> split_half(jaxfa.efa(jaxfa.example("holzinger9"), 3), 50).congruence.shape
+    (50, 3)
+    """
+    check_fit(fit)
+    splits, method = whole_number("splits", splits, 1, MOST_REPLICATES), choice("scores", scores, [*METHODS][:-1])
+    (sample, matrices), components = fit.source.rows, fit.settings.method == "pca"
+    if method in NEED_INVERSE and not components and (fit.source.singularity or fit.n // 2 <= len(fit.variables)):
+        raise InputError(f"A half's matrix has no inverse, so it has no {method} scores. Set scores to 'bartlett'.")
+    settings = checked_settings(fit, 2 * splits, random_seed(seed), options)
+    halves = Splits(matrices, sample.design, 2, seed)
+    refits = Job(refitter_for(fit, settings, fit.settings.tolerance), halves, settings).checked().whole()
+    status = refits.status.reshape(-1, 2).max(axis=1)
+
+    def compared(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        pairs = (2 * numbers[:, None] + [0, 1]).ravel()
+        matrix = np.asarray(halves.moments(pairs).matrix, float)
+        variances = matrix.diagonal(axis1=1, axis2=2)
+        loadings, uniquenesses = (
+            refits.loadings[pairs] / variances[..., None] ** 0.5,
+            refits.uniquenesses[pairs] / variances,
+        )
+        matrix = standardised(matrix) + 1e-10 * np.eye(matrix.shape[1])
+        residuals = np.fmax(uniquenesses, 1e-6)[..., None] * np.eye(matrix.shape[1])
+        own = ModelWeights(method, Measurement(loadings, refits.phi[pairs], residuals, matrix, components)).complete
+        other = own[np.arange(len(pairs)) ^ 1]
+        products = [(left * (matrix @ right)).sum(axis=1) for left, right in ((own, other), (own, own), (other, other))]
+        correlations = (products[0] / np.sqrt(products[1] * products[2])).reshape(len(numbers), 2, -1)
+        return measures.congruence(loadings[::2], loadings[1::2]), correlations.mean(axis=1)
+
+    kept = np.flatnonzero(usable(status))
+    if len(kept) < splits / 2:
+        raise InputError(f"Most splits have a half that cannot be fitted: {Status.reasons(status)}. Use more rows.")
+    found = np.full((2, splits, len(fit.factors)), np.nan)
+    found[:, kept] = settings.spread(compared, kept, layout=fit.layout, label="Scores")
+    result = SplitHalf(
+        fit, frozen(found[0]), frozen(found[1]), frozen(status), {"splits": splits, "scores": method, "seed": seed}
+    )
+    warn_once(result.notes)
+    return result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SplitHalf(Tabled):
+    fit: Fit
+    congruence: np.ndarray  # splits x factors: Tucker's coefficient between the halves' loadings
+    score_correlations: np.ndarray  # splits x factors
+    status: np.ndarray  # the worse of each split's two
+    settings: dict[str, Any]
+
+    NUMBERS = ("settings",)
+    FRAMES = ("by_factor",)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        reasons = Status.reasons(self.status)
+        return (f"Some of the {len(self.status):,} splits were dropped: {reasons}.",) if reasons else ()
+
+    @property
+    def by_factor(self) -> pd.DataFrame:
+        """The mean over the splits, and the 5th percentile."""
+        columns: dict[str, np.ndarray] = {}
+        for name, values in {"congruence": self.congruence, "score_correlation": self.score_correlations}.items():
+            columns |= {name: np.nanmean(values, axis=0), f"{name}_5%": np.nanquantile(values, 0.05, axis=0)}
+        return pd.DataFrame(columns, pd.Index(self.fit.factors, name="factor"))
+
+    def report(self, style: Style) -> Report:
+        splits = "{splits:,} (seed {seed}), with {scores} scores".format(**self.settings)
+        tables = {"Between the halves": style.table(self.by_factor, more=1)}
+        return Report("Split-half replication", self.fit.report(style).facts | {"Splits": splits}, tables, self.notes)

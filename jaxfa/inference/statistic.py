@@ -1,0 +1,113 @@
+"""Errors and intervals for anything that has been computed on each bootstrap replicate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+
+from jaxfa import batch
+from jaxfa.core.quantities import derive
+from jaxfa.display.cells import Style
+from jaxfa.display.report import Report
+from jaxfa.errors import InputError, choice, number_between
+from jaxfa.inference.uncertainty import Interval
+from jaxfa.linalg import full_precision
+from jaxfa.results.base import frozen
+from jaxfa.results.printing import Printed
+
+REPLICATES_AT_ONCE = 1024
+
+
+class Replicate(NamedTuple):
+    """What a user's statistic is given."""
+
+    loadings: Any
+    phi: Any
+    uniquenesses: Any
+
+    @property
+    def structure(self) -> Any:
+        return derive("structure", self.loadings, self.phi)
+
+    @property
+    def communalities(self) -> Any:
+        return derive("communalities", self.loadings, self.phi)
+
+    @property
+    def variance(self) -> Any:
+        return derive("variance", self.loadings, self.phi)
+
+
+def evaluated(function: Callable[[Any], Any], replicates: Any, layout: batch.Layout) -> Any:
+    """Uncompiled, since a compiled function would keep the old value of any outside variable that it reads."""
+
+    @full_precision
+    def as_floats(replicate: Any) -> Any:
+        return jax.tree.map(lambda leaf: jax.numpy.asarray(leaf, layout.dtype), function(replicate))
+
+    parts = batch.blocks(np.arange(batch.length(replicates)), REPLICATES_AT_ONCE)
+    try:
+        with batch.using(batch.placement()), layout.precision():
+            blocks = [jax.vmap(as_floats)(batch.take(replicates, part)) for part in parts]
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+        raise InputError(
+            f"JAX cannot trace the statistic ({type(error).__name__}). Use jax.numpy in place of numpy or math, "
+            "and jax.numpy.where in place of `if` or a boolean index."
+        ) from error
+    if not jax.tree.leaves(blocks):
+        raise InputError("The statistic must return a number, an array, or a tuple or dict of them.")
+    return batch.concatenate(jax.tree.map(np.asarray, blocks))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Statistic(Printed):
+    """A number, an array, or a record of them. `se` and the limits have the same form, and `replicates` an axis more.
+
+    A cell that is NaN in over half of the replicates has no error or interval.
+    """
+
+    estimate: Any
+    replicates: Any
+
+    @cached_property
+    def se(self) -> Any:
+        return self._summary(lambda values: np.nanstd(values, axis=0, ddof=1))
+
+    def interval(self, level: float = 0.95, *, method: str = "percentile") -> Interval:
+        level, method = number_between("level", level, 0, 1), choice("interval", method, ("percentile", "normal"))
+        return Interval(self._limit((1 - level) / 2, method), self._limit((1 + level) / 2, method), level, method)
+
+    def _limit(self, probability: float, method: str) -> Any:
+        if method == "percentile":
+            return self._summary(lambda values: np.nanquantile(values, probability, axis=0))
+        z = NormalDist().inv_cdf(probability)
+        return jax.tree.map(lambda estimate, se: estimate + z * se, self.estimate, self.se)
+
+    def _summary(self, function: Callable[[np.ndarray], np.ndarray]) -> Any:
+        def of_leaf(values: np.ndarray) -> Any:
+            enough = np.isfinite(values).sum(axis=0) >= max(len(values) / 2, 2)
+            return frozen(np.where(enough, function(np.where(enough, values, 0)), np.nan))[()]
+
+        return jax.tree.map(of_leaf, self.replicates)
+
+    def to_frame(self, *, level: float = 0.95, method: str = "percentile") -> pd.DataFrame:
+        """A row for each number, named by its place."""
+        lower, upper, *_ = self.interval(level, method=method)
+        parts = {"estimate": self.estimate, "se": self.se, "lower": lower, "upper": upper}
+        names = [
+            (jax.tree_util.keystr(path, simple=True, separator=".") or "value") + (str(list(cell)) if cell else "")
+            for path, leaf in jax.tree.leaves_with_path(self.estimate)
+            for cell in np.ndindex(np.shape(leaf))
+        ]
+        columns = {
+            name: np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(part)]) for name, part in parts.items()
+        }
+        return pd.DataFrame(columns, pd.Index(names, name="statistic"))
+
+    def report(self, style: Style) -> Report:
+        return Report("", tables={"With 95% percentile intervals": style.table(self.to_frame(), more=1)})

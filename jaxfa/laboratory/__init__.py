@@ -1,1 +1,0 @@
-"""For research on rotation: paths, stacks of problems, and simulation studies."""

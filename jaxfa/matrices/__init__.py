@@ -1,0 +1,1 @@
+"""From the rows to the matrix that is analysed."""

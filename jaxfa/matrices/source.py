@@ -1,0 +1,236 @@
+"""From whatever the user passed as data to the matrix that is analysed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxfa.core import Moments, Status
+from jaxfa.core.moments import standardised
+from jaxfa.data.coding import Coding, Scaling
+from jaxfa.data.matrices import REPAIRED, Correlations, Covariances, dependent_variables, repaired
+from jaxfa.data.sample import DataOptions, Sample, checked_sample
+from jaxfa.errors import InputError, choice, known_options, listed
+from jaxfa.matrices.default_correlation import Choice
+from jaxfa.matrices.estimation import (
+    CORRELATIONS,
+    INDEFINITE,
+    correlator_for,
+    estimate,
+    estimate_notes,
+    ordinal_variables,
+)
+from jaxfa.resampling.first_stage import Matrices
+
+NORMAL_THEORY = "holds only for Pearson correlations or covariances of complete, independent, unweighted rows"
+GAPS = {"pairwise": "pairwise deletion", "fiml": "full-information maximum likelihood"}
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    moments: Moments
+    variables: tuple[str, ...]
+    n: int
+    correlation: str
+    notes: tuple[str, ...] = ()
+    sample: Sample | None = None  # none for a declared matrix
+    matrices: Matrices | None = None
+    ordinal: tuple[str, ...] = ()
+    of_persons: bool = False  # the data was transposed, for a Q-type analysis
+    deviations: np.ndarray | None = None  # of declared covariances, whichever matrix is analysed
+    rounded: bool = False  # a declared matrix was repaired, which leaves its determinant arbitrary
+
+    @property
+    def dtype(self) -> str:
+        return self.moments.matrix.dtype.name
+
+    @cached_property
+    def correlations(self) -> np.ndarray:
+        """The matrix with a unit diagonal, in float64."""
+        return standardised(np.asarray(self.moments.matrix, float))
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        """Where values are missing by no accident, FIML's means and deviations are not those of what is left."""
+        if self.sample is None:
+            return Scaling(Coding(), None, self.deviations)
+        if self.moments.deviations is None:
+            return Scaling(self.sample.coding, *self.sample.moments())
+        unbiased = np.asarray(self.moments.deviations, float) * (self.n / (self.n - 1)) ** 0.5
+        return Scaling(self.sample.coding, np.asarray(self.moments.means, float), unbiased)
+
+    @cached_property
+    def scaling_notes(self) -> tuple[str, ...]:
+        return ()
+
+    @cached_property
+    def effective_n(self) -> int:
+        """The complete, unweighted rows that would give correlations as precise as these, on average."""
+        return self.sample.effective_n if self.sample else self.n
+
+    @cached_property
+    def variable_labels(self) -> dict[str, str]:
+        """What the data's file says that each variable is."""
+        return self.sample.labels if self.sample else {}
+
+    @property
+    def is_of_scores(self) -> bool:
+        """Whether the matrix describes the scores themselves, and not their ranks or latent responses."""
+        return self.correlation != "spearman" and not self.ordinal
+
+    def again(self, names: Sequence[str] | None = None, correlation: str | None = None) -> "Source":
+        """Some of the variables, or another kind of matrix, from the same rows."""
+        names, correlation = list(names or self.variables), correlation or self.correlation
+        if self.sample is None:
+            if not self.is_normal_theory:
+                raise InputError("A saved fit has no rows to estimate another matrix from. Fit the data again.")
+            units = self.scaling.deviations
+            matrix = self.correlations if units is None else self.correlations * units * units[:, None]
+            frame = pd.DataFrame(matrix, self.variables, self.variables).loc[names, names]
+            declared = (Correlations if units is None else Covariances)(frame, self.n)
+            return replace(_declared(declared, correlation, self.dtype), rounded=self.rounded)
+        return self.of(self.sample.select(names), correlation)
+
+    def of(self, sample: Sample, correlation: str | None = None) -> "Source":
+        """The like matrix of other rows."""
+        correlation, variances = correlation or self.correlation, self.moments.variances is not None
+        same_kind = correlation == self.correlation
+        ordinal = tuple(name for name in sample.variables if same_kind and name in self.ordinal)
+        source = estimated(sample, Choice(correlation, ordinal), self.dtype, variances=variances)
+        return replace(source, of_persons=self.of_persons)
+
+    def unrepaired(self) -> "Source":
+        """With the matrix, and those of its resamples, as they are estimated."""
+        sample, matrices = self.rows
+        matrices = replace(matrices, by_pairs=False)
+        moments = matrices.of_sample(sample.design.row_weights) if self.moments.repaired else self.moments
+        moments = moments._replace(repaired=None)
+        notes = tuple(note for note in self.notes if note != INDEFINITE)
+        return replace(self, moments=moments, matrices=matrices, notes=notes)
+
+    def moments_of(self, values: np.ndarray) -> Moments:
+        """Of other values in the same rows and with the same gaps, unchecked."""
+        sample, matrices = self.rows
+        correlator = correlator_for(replace(sample, values=values), self.correlation, self.ordinal, variances=False)
+        return replace(matrices, correlator=correlator).of_sample(sample.design.row_weights)
+
+    @cached_property
+    def singularity(self) -> tuple[str, str] | None:
+        """If the matrix has no inverse, the cause and the remedy."""
+        if not (dependent := dependent_variables(np.asarray(self.moments.matrix))).any():
+            return None
+        if self.of_persons:
+            return "the persons are too many for the variables", "Use more variables or fewer persons"
+        if self.n <= len(self.variables):
+            cause = f"{self.n} rows are too few for {len(self.variables)} variables"
+            return cause, "Collect more rows or use fewer variables"
+        names = listed(np.array(self.variables)[dependent])
+        return f"{names} are linearly dependent, as a copy or a total is", "Leave one of them out"
+
+    def no_inverse(self, what: str) -> str:
+        """Why something is missing, or nothing if the matrix has an inverse."""
+        if self.singularity is None:
+            return ""
+        return f"{what} needs the matrix's inverse, and it is singular: {self.singularity[0]}. {self.singularity[1]}."
+
+    @property
+    def rows(self) -> tuple[Sample, Matrices]:
+        if self.sample is None or self.matrices is None:
+            raise InputError("A declared matrix has no rows to work with. Pass the raw data, or use the bootstrap.")
+        return self.sample, self.matrices
+
+    @cached_property
+    def dropped(self) -> int:
+        return self.sample.dropped if self.sample else 0
+
+    @cached_property
+    def missing(self) -> str | None:
+        return self.sample.missing if self.sample else None
+
+    @cached_property
+    def is_normal_theory(self) -> bool:
+        """Whether the matrix would have a Wishart distribution if the scores were normal."""
+        if self.sample is None:
+            return True
+        plain = self.correlation in ("pearson", "covariance") and self.sample.design.is_simple
+        return plain and not self.sample.has_gaps
+
+    def require_normal_theory(self, what: str, remedy: str) -> None:
+        if not self.is_normal_theory:
+            raise InputError(f"{what} {NORMAL_THEORY}. {remedy}")
+
+    @cached_property
+    def description(self) -> str:
+        variables = f"{len(self.variables)} variables"
+        if self.sample is None:
+            kind = "covariances" if self.correlation == "covariance" else "correlations"
+            return f"{kind} of {variables}, from a declared matrix with n = {self.n:,}"
+        if self.of_persons:
+            return f"{CORRELATIONS[self.correlation]} of {len(self.variables)} persons over {self.n:,} variables"
+        sample = self.sample
+        ordinal = f" ({len(self.ordinal)} ordinal)" if self.correlation == "mixed" else ""
+        why = "with gaps" if sample.missing == "listwise" else "empty"
+        dropped = f" ({sample.dropped:,} {why} dropped)" if sample.dropped else ""
+        gaps = f", by {GAPS[sample.missing]}" if sample.missing in GAPS else ""
+        if sample.has_gaps:
+            gaps += f" (in effect {self.effective_n:,})"
+        design = f"; with {', '.join(facts)}" if (facts := sample.design.description) else ""
+        return f"{CORRELATIONS[self.correlation]} of {variables}{ordinal} in {self.n:,} rows{dropped}{gaps}{design}"
+
+
+def load(
+    data: Any,
+    correlation: str | None,
+    dtype: str,
+    options: DataOptions,
+    *,
+    variances: bool = False,
+    default: Callable[[Sample], Choice] | None = None,
+) -> Source:
+    """The matrix of some data.
+
+    Args:
+        variances: Asks for those of the cells too, where they differ from normal theory's.
+        default: Chooses the correlation for raw data if none is named. Without it, that is Pearson's.
+    """
+    known_options(options, DataOptions)
+    given = [name for name, value in options.items() if value is not None]
+    if isinstance(source := getattr(data, "source", None), Source):
+        if given or correlation not in (None, source.correlation):
+            raise InputError(
+                f"{[*given, 'correlation'][0]} does not apply to a result that already has its matrix. Give it there."
+            )
+        if source.dtype == dtype and variances == (source.moments.variances is not None):
+            return source
+        if source.sample is None:
+            return replace(source, moments=source.moments._replace(matrix=data.matrix.astype(dtype)))
+        again = estimated(source.sample, Choice(source.correlation, source.ordinal), dtype, variances=variances)
+        return replace(again, notes=tuple(dict.fromkeys(source.notes + again.notes)))
+    kind = choice("correlation", correlation or "pearson", CORRELATIONS)
+    if isinstance(data, Covariances):
+        if raw_only := [name for name in given if name not in ("columns", "exclude")]:
+            raise InputError(f"{raw_only[0]} applies to raw data, not to a declared matrix. Leave it out.")
+        return _declared(data.select(options.get("columns"), options.get("exclude")), kind, dtype)
+    sample = checked_sample(data, options)
+    chosen = Choice(kind, ordinal_variables(sample, kind, options.get("ordinal")))
+    return estimated(sample, default(sample) if default and not correlation else chosen, dtype, variances=variances)
+
+
+def _declared(data: Covariances, correlation: str, dtype: str) -> Source:
+    if correlation not in ("pearson", "covariance") or (correlation == "covariance" and isinstance(data, Correlations)):
+        raise InputError(f"This matrix cannot give {CORRELATIONS[correlation]}. Pass the raw data.")
+    matrix, was_indefinite = repaired(data.matrix)
+    matrix = matrix if correlation == "covariance" else standardised(matrix)
+    moments = Moments(matrix.astype(dtype), np.array(data.n, dtype), np.array(Status.OK, np.int32))
+    deviations = None if isinstance(data, Correlations) else np.sqrt(data.matrix.diagonal())
+    notes = (REPAIRED,) if was_indefinite else ()
+    return Source(moments, data.variables, data.n, correlation, notes, deviations=deviations, rounded=bool(notes))
+
+
+def estimated(sample: Sample, chosen: Choice, dtype: str, *, variances: bool) -> Source:
+    moments, matrices = estimate(sample, chosen.correlation, chosen.ordinal, dtype, variances)
+    n, notes = int(sample.design.cases.sum()), (*chosen.notes, *estimate_notes(sample, moments))
+    return Source(moments, sample.variables, n, chosen.correlation, notes, sample, matrices, chosen.ordinal)

@@ -1,0 +1,1 @@
+"""What follows from any measurement model: keys, score weights and omega."""

@@ -1,0 +1,145 @@
+"""The test of a confirmatory model, and that of its baseline, as lavaan has them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxfa.core.structure import Implied, Parts, Structure
+from jaxfa.limits import require_memory
+from jaxfa.models.cfa.estimator import normal_metric
+from jaxfa.models.cfa.inference import Inference, scaled_inverse, whitened
+from jaxfa.models.cfa.sample_statistics import LIKELIHOODS
+from jaxfa.results.base import Test
+
+BASES = {
+    "plain": "normal theory",
+    "wls": "distribution-free",
+    "mlm": "Satorra-Bentler scaled",
+    "mlr": "Yuan-Bentler scaled",
+    "shifted": "scaled and shifted",
+    "browne": "Browne's residual test",
+}
+
+
+class Tested(NamedTuple):
+    test: Test
+    unscaled: float
+    scaling: float
+
+
+@dataclass(frozen=True, eq=False)
+class Tests:
+    of: Inference
+
+    @cached_property
+    def tested(self) -> Tested:
+        trace = _sandwich_trace(self.of.hessian, self.of.scores) if self.of.basis == "mlr" else 0.0
+        tested = self._tested(self.of.implied, self.of.slopes, trace)
+        return Tested(Test(df=tested.test.df), np.nan, 1.0) if self.of.evidence.source.rounded else tested
+
+    @cached_property
+    def baseline(self) -> Test:
+        """Of the model with free means and variances, and nothing else."""
+        evidence, structure = self.of.evidence, self.of.evidence.structure
+        means, size = evidence.sample.means, len(evidence.sample.covariances)
+        own = structure.stacked(Implied(np.ones(size), np.eye(size))) > 0
+        slopes, variances, trace = _unit_vectors(own), evidence.sample.covariances.diagonal(), 0.0
+        if evidence.method not in LIKELIHOODS and own.any():
+            fitted = np.linalg.lstsq(self.of.metric(slopes).T, self.of.metric(structure.stacked(evidence.sample)))[0]
+            means, variances = means if means is None else fitted[:size], fitted[-size:]
+        elif evidence.has_gaps or self.of.basis == "mlr":
+            centres, variances, trace = self._marginals()
+            means = means if means is None else centres
+        return self._tested(Implied(means, np.diag(variances)), slopes, trace).test
+
+    def _marginals(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """Each variable's own mean and variance, and the trace of their sandwich."""
+        sample = self.of.evidence.source.rows[0]
+        means, variances = sample.marginals()
+        present, centred = ~np.isnan(sample.values), np.nan_to_num(sample.values - means)
+        scores = [(centred**2 / variances - present) / 2**0.5]
+        if self.of.evidence.structure.has_means:
+            scores.append(centred / variances**0.5)
+        shares = sample.design.row_weights @ present / self.of.n
+        return means, variances, float(sum((self.of.by_unit(part) ** 2 / shares).sum() for part in scores))
+
+    def log_likelihood(self) -> float:
+        if self.of.evidence.method not in LIKELIHOODS:
+            return np.nan
+        sample = self.of.evidence.source.sample
+        if sample:
+            observations = sample.design.row_weights @ (~np.isnan(sample.values)).sum(axis=1)
+        else:
+            observations = self.of.n * len(self.of.implied.covariances)
+        return float(-self.of.n * self._discrepancy_at(self.of.implied) - observations * np.log(2 * np.pi) / 2)
+
+    def _discrepancy_at(self, implied: Implied) -> float:
+        return self.of.estimator.at(self.of.discrepancy, implied)[0]
+
+    def _tested(self, implied: Implied, slopes: np.ndarray, trace: float) -> Tested:
+        evidence, df = self.of.evidence, slopes.shape[1] - len(slopes)
+        statistic = max(2 * self.of.cases * (self._discrepancy_at(implied) - self._least), 0)
+        if self.of.basis == "browne":
+            normal = normal_metric(evidence.sample.covariances)
+            residuals = normal(evidence.structure.stacked(evidence.sample) - evidence.structure.stacked(implied))
+            statistic = self.of.cases * (outside(residuals, normal(slopes)) ** 2).sum()
+        if not df or self.of.basis in ("plain", "wls", "browne"):
+            return Tested(Test.chi_square(statistic, df), statistic, 1.0)
+        if self.of.basis == "mlr":
+            scaling = (self._saturated_trace - trace) / df
+            return Tested(Test.chi_square(statistic / scaling if scaling > 0 else np.nan, df), statistic, scaling)
+        metric = self.of.estimator.metric(self.of.discrepancy, implied)
+        errors = outside(whitened(metric, evidence.unit_influences), metric(slopes))
+        return corrected(statistic, df, errors, shifted=self.of.basis == "shifted")
+
+    @cached_property
+    def _least(self) -> float:
+        return self._discrepancy_at(self.of.evidence.sample)
+
+    @cached_property
+    def _saturated_trace(self) -> float:
+        evidence = self.of.evidence
+        if not evidence.has_gaps:
+            return float((whitened(normal_metric(evidence.sample.covariances), evidence.unit_influences) ** 2).sum())
+        free, size = evidence.structure.stacked(evidence.sample), len(evidence.sample.means)
+        require_memory(
+            32 * len(free) * (len(free) + self.of.n), "The robust test with gaps", size, "variables", power=4
+        )
+        saturated = replace(self.of.estimator, structure=_saturated(size))
+        scores = self.of.by_unit(saturated.scores(free, evidence.rows))
+        return _sandwich_trace(saturated.hessian(self.of.discrepancy, free), scores)
+
+
+def corrected(statistic: float, df: int, errors: np.ndarray, shifted: bool) -> Tested:
+    """Match the mean of a chi-square, or its variance too, given each unit's push on the whitened residuals."""
+    mean = (errors**2).sum()
+    if not shifted:
+        return Tested(Test.chi_square(statistic * df / mean, df), statistic, mean / df)
+    gram = errors.T @ errors if errors.shape[1] < len(errors) else errors @ errors.T
+    scaling = np.sqrt((gram**2).sum() / df)
+    return Tested(Test.chi_square((statistic - mean) / scaling + df, df), statistic, scaling)
+
+
+def outside(vectors: np.ndarray, spanning: np.ndarray) -> np.ndarray:
+    """What is left of some vectors outside the span of others."""
+    basis = np.linalg.qr(spanning.T)[0]
+    return vectors - vectors @ basis @ basis.T
+
+
+def _sandwich_trace(hessian: np.ndarray, scores: np.ndarray) -> float:
+    return float((scaled_inverse(hessian) * (scores.T @ scores)).sum())
+
+
+def _unit_vectors(chosen: np.ndarray) -> np.ndarray:
+    return (np.flatnonzero(chosen)[:, None] == np.arange(len(chosen))).astype(float)
+
+
+def _saturated(size: int) -> Structure:
+    """With the stacked moments themselves as its parameters."""
+    shapes, (left, right) = ((size, 1), (1, 1), (1, 1), (size, size), (size, 1), (1, 1)), np.tril_indices(size)
+    fixed, places = (Parts(*(np.zeros(shape, kind) for shape in shapes)) for kind in (float, np.int32))
+    places.intercepts[:, 0] = 1 + np.arange(size)
+    places.residuals[left, right] = places.residuals[right, left] = 1 + size + np.arange(len(left))
+    return Structure(fixed, places, 0, False, True)

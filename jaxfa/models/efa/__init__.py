@@ -1,0 +1,1 @@
+"""Exploratory factor analysis: extraction, then rotation."""

@@ -1,0 +1,146 @@
+"""Checking the options of extraction and rotation, which many verbs share."""
+
+from dataclasses import replace
+from typing import Any, TypedDict
+
+import jax
+import numpy as np
+
+from jaxfa import batch
+from jaxfa.core import Limits
+from jaxfa.core.descent import default_tolerance
+from jaxfa.core.extraction import SEARCHED
+from jaxfa.core.weighting import Weighting
+from jaxfa.criteria import Criterion
+from jaxfa.criteria.names import CriterionLike, resolve
+from jaxfa.display.cells import counted
+from jaxfa.errors import InputError, choice, known_options, listed, number_between, random_seed, whole_number
+from jaxfa.limits import MOST_STARTS
+from jaxfa.models.efa.extractor import Extractor
+from jaxfa.models.efa.probe import probed
+from jaxfa.models.efa.rotator import Rotator
+
+
+class RotationOptions(TypedDict, total=False):
+    """`jaxfa.efa` describes them."""
+
+    oblique: bool | None
+    normalize: bool | str | None
+    starts: int | None
+    seed: int
+    optimizer: Any
+    preset: str | None
+    tolerance: float | None
+    max_iterations: int
+    dtype: Any
+    device: Any
+
+
+def precision(dtype: Any) -> str:
+    if dtype is None:
+        return "float32" if jax.default_backend() == "tpu" else "float64"
+    return choice("dtype", getattr(dtype, "__name__", str(dtype)), ("float64", "float32"))
+
+
+def is_spss(preset: str | None) -> bool:
+    return preset is not None and choice("preset", preset, ("spss",)) == "spss"
+
+
+def is_unrotated(rotation: CriterionLike | None) -> bool:
+    return rotation is None or (isinstance(rotation, str) and rotation.lower() == "none")
+
+
+def _solver_settings(shape: tuple[int, int], options: RotationOptions) -> tuple[int, Limits, batch.Layout]:
+    known_options(options, RotationOptions)
+    dtype, tolerance = precision(options.get("dtype")), options.get("tolerance")
+    limits = Limits(
+        default_tolerance(dtype) if tolerance is None else number_between("tolerance", tolerance, 0, 1),
+        whole_number("max_iterations", options.get("max_iterations", Limits().max_iterations), 1, 10**8),
+    )
+    return random_seed(options.get("seed", 0)), limits, batch.Layout.choose(shape[0], shape[0] * shape[1], dtype)
+
+
+def make_rotator(
+    rotation: CriterionLike | None, variables: tuple[str, ...] | None, shape: tuple[int, int], options: RotationOptions
+) -> Rotator:
+    """`variables` are the names to match a labelled target to, if the user gave any."""
+    (seed, limits, layout), spss = _solver_settings(shape, options), is_spss(options.get("preset"))
+    if rotation is None or is_unrotated(rotation):
+        for name in ("oblique", "normalize", "starts", "optimizer"):
+            if options.get(name) is not None:
+                raise InputError(f"{name} does not apply without a rotation. Leave it out, or choose a rotation.")
+        return Rotator(None, False, Weighting(False), 1, seed, limits, layout)
+    criterion = resolve(rotation).with_each_term(lambda term: probed(_fitted(term, variables, shape), shape, layout))
+    if any(getattr(term.function, "calls_lapack", False) for _, term in criterion.terms):
+        layout = layout.for_lapack()
+    oblique = criterion.is_oblique(options.get("oblique"))
+    if not oblique and any(term.target_of == "phi" for _, term in criterion.terms):
+        raise InputError("A target for Phi does not apply to an orthogonal rotation.")
+    starts, optimizer = options.get("starts"), options.get("optimizer")
+    if optimizer is not None and not hasattr(optimizer, "update"):
+        raise InputError(f"optimizer takes an optax optimiser, such as optax.lbfgs(), not {optimizer!r}.")
+    return Rotator(
+        criterion,
+        oblique,
+        Weighting.of(options.get("normalize"), spss or criterion.normalize),
+        criterion.starts if starts is None else whole_number("starts", starts, 1, MOST_STARTS),
+        seed,
+        limits,
+        layout,
+        optimizer,
+    )
+
+
+def _fitted(criterion: Criterion, variables: tuple[str, ...] | None, shape: tuple[int, int]) -> Criterion:
+    """Check a target's shape, and put its rows in the order of the variables."""
+    if criterion.target_of is None:
+        return criterion
+    rows: Any = slice(None)
+    if criterion.variables and variables:
+        if absent := [name for name in variables if name not in criterion.variables]:
+            raise InputError(f"The target has no row for {listed(absent)}. Label its rows as the variables are.")
+        rows = np.array([criterion.variables.index(name) for name in variables])
+    parameters = {name: cells[rows] for name, cells in criterion.parameters.items()}
+    expected = (shape[1], shape[1]) if criterion.target_of == "phi" else shape
+    if (found := parameters["cells"].shape) != expected:
+        raise InputError(
+            f"The target is {found[0]} x {found[1]}, but there are {shape[0]} variables and {shape[1]} factors."
+        )
+    return replace(criterion, parameters=parameters, variables=variables if criterion.target_of == "loadings" else None)
+
+
+def make_extractor(method: str, shape: tuple[int, int], starts: int | None, options: RotationOptions) -> Extractor:
+    solver = {"uls": "minres", "paf": "spss-paf" if is_spss(options.get("preset")) else "minres"}.get(method, method)
+    return Extractor(solver, shape[1], _extraction_starts(starts, shape[0], solver), *_solver_settings(shape, options))
+
+
+def most_factors(variables: int) -> int:
+    """Ledermann's bound: the most that leave no negative degrees of freedom."""
+    return max(k for k in range(variables) if (variables - k) ** 2 >= variables + k)
+
+
+def checked_factors(factors: Any, variables: int, method: str) -> int:
+    factors = whole_number("factors", factors, 1)
+    if method == "pca":
+        if factors > variables:
+            raise InputError(f"{variables} variables have at most {variables} components, not {factors}.")
+        return factors
+    most = most_factors(variables)
+    if most == 0:
+        raise InputError("Two variables cannot identify a factor. Use three or more, or the method 'pca'.")
+    if factors > most:
+        raise InputError(
+            f"{variables} variables can identify at most {counted(most, 'factor')}, not {factors}. "
+            "Use fewer factors, more variables, or the method 'pca'."
+        )
+    return factors
+
+
+def _extraction_starts(given: int | None, variables: int, solver: str) -> int:
+    if solver not in SEARCHED:
+        if given is not None:
+            raise InputError("extraction_starts does not apply: this method has only one solution.")
+        return 1
+    if given is None:
+        return int(np.clip(800 // variables, 8, 16))
+    return whole_number("extraction_starts", given, 1, 1000)

@@ -1,0 +1,260 @@
+"""A rotated solution: what `rotate` returns, and what a fit builds on."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from jaxfa.core.moments import standardised
+from jaxfa.core.quantities import derive
+from jaxfa.display.cells import Style, below_diagonal, by_factor, percentages
+from jaxfa.display.report import Report
+from jaxfa.errors import InputError, choice, listed, number_between, whole_number
+from jaxfa.measurement.keying import scale_keys
+from jaxfa.models.cfa.syntax import quoted
+from jaxfa.models.efa.minima import Minima
+from jaxfa.models.efa.rotator import Rotator
+from jaxfa.results.arrows import LEAST_PATH, Paths, correlation_arrows, loading_arrows
+from jaxfa.results.base import Labels, frozen
+from jaxfa.results.printing import Printed
+
+THRESHOLD = 0.32  # the least loading that counts: a tenth of an item's variance
+
+
+@dataclass(frozen=True)
+class RotationSettings:
+    rotation: str | None
+    oblique: bool
+    normalize: bool | str
+    starts: int
+    seed: int
+    preset: str | None
+    tolerance: float
+    max_iterations: int
+    dtype: str
+    optax: bool  # whether an optax optimiser took the steps
+    minimum: int  # which one was adopted, from 0 for the lowest
+    general_factor: int | None  # of a bifactor rotation, counting from 0
+
+    @staticmethod
+    def of(rotator: Rotator, preset: str | None) -> "RotationSettings":
+        return RotationSettings(
+            repr(rotator.criterion) if rotator.criterion else None,
+            rotator.oblique,
+            rotator.weighting.option,
+            rotator.starts,
+            rotator.seed,
+            preset and preset.lower(),
+            *rotator.limits,
+            rotator.layout.dtype,
+            rotator.optimizer is not None,
+            0,
+            rotator.criterion.general_factor if rotator.criterion else None,
+        )
+
+    @property
+    def rotation_fact(self) -> str:
+        if self.rotation is None:
+            return "none"
+        weights: dict[bool | str, str] = {False: "without Kaiser normalisation", True: "with Kaiser normalisation"}
+        geometry = "oblique" if self.oblique else "orthogonal"
+        fact = f"{self.rotation}, {geometry}, {weights.get(self.normalize, 'with Cureton-Mulaik weights')}"
+        return f"{fact}, by optax" if self.optax else fact
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rotated(Printed):
+    """Rotated loadings. `unrotated @ rotation_matrix` is the structure."""
+
+    loadings: np.ndarray  # the pattern, variables x factors
+    phi: np.ndarray  # the factor correlations
+    unrotated: np.ndarray
+    rotation_matrix: np.ndarray
+    criterion: float  # the value that the rotation minimised
+    minima: Minima
+    converged: bool
+    unique: bool  # false if different loadings do exactly as well
+    labels: Labels
+    settings: RotationSettings
+    notes: tuple[str, ...]  # what the call warned of
+
+    QUANTITIES: ClassVar[tuple[str, ...]] = (
+        *("loadings", "phi", "structure", "communalities", "variance", "unrotated", "rotation_matrix"),
+    )
+
+    @property
+    def variables(self) -> list[str]:
+        return list(self.labels.variables)
+
+    @property
+    def factors(self) -> list[str]:
+        return list(self.labels.factors)
+
+    @cached_property
+    def structure(self) -> np.ndarray:
+        """The correlations of the variables with the factors."""
+        return frozen(derive("structure", self.loadings, self.phi))
+
+    @property
+    def standardised_loadings(self) -> np.ndarray:
+        """As they would be for variables of unit variance."""
+        return self.loadings
+
+    @property
+    def general_factor(self) -> int | None:
+        """The place among the factors of the general one, after a bifactor rotation."""
+        return self.settings.general_factor if len(self.factors) > 1 else None
+
+    @property
+    def is_group_factor(self) -> np.ndarray:
+        """Which factors the variables are divided among: all but a general one."""
+        return np.arange(len(self.factors)) != self.general_factor
+
+    @property
+    def group_loadings(self) -> np.ndarray:
+        """The standardised loadings by which variables are grouped, with zeros for a general factor."""
+        return self.standardised_loadings * self.is_group_factor
+
+    def scale_keys(self, threshold: float | None = None) -> np.ndarray:
+        """Variables x factors: 1 or -1 for the items of each factor's scale, and 0 for the others.
+
+        An item joins the group factor that it loads most on, and any general factor, if it loads enough there.
+        """
+        nearest = np.abs(self.group_loadings).argmax(axis=1, keepdims=True) == np.arange(len(self.factors))
+        salient = np.abs(self.standardised_loadings) >= (THRESHOLD if threshold is None else threshold)
+        return self.keyed(salient & (nearest | ~self.is_group_factor))
+
+    def keyed(self, members: np.ndarray) -> np.ndarray:
+        """The key of each of the factors' `members`."""
+        return scale_keys(members, self._item_correlations, self.variables, self.standardised_loadings)
+
+    @property
+    def _item_correlations(self) -> np.ndarray:
+        """Loadings alone tell only what the factors imply."""
+        common = self.unrotated @ self.unrotated.T
+        return standardised(common + np.diag(np.maximum(1 - common.diagonal(), 0)))
+
+    @cached_property
+    def communalities(self) -> np.ndarray:
+        return frozen(derive("communalities", self.loadings, self.phi))
+
+    @cached_property
+    def variance(self) -> np.ndarray:
+        """The variance that each factor explains. It sums to the sum of the communalities."""
+        return frozen(derive("variance", self.loadings, self.phi))
+
+    def named(self, *factors: str) -> Self:
+        """This result with names for its factors, in their order. Whatever is made from it uses them."""
+        names = tuple(map(str, factors))
+        if len(set(names)) != len(self.factors) or len(names) != len(self.factors):
+            raise InputError(f"Give {len(self.factors)} different names, one for each factor.")
+        return replace(self, labels=replace(self.labels, factors=names))
+
+    def adopt(self, minimum: int) -> Self:
+        """This result at another of its `minima`, numbered from 0 for the lowest."""
+        if not self.minima:
+            raise InputError("There is no minimum to adopt: the loadings were not rotated, or no start converged.")
+        chosen = self.minima[number := whole_number("minimum", minimum, 0, len(self.minima) - 1)]
+        parts = {name: getattr(chosen, name) for name in ("loadings", "phi", "rotation_matrix", "criterion")}
+        return replace(self, **parts, settings=replace(self.settings, minimum=number))
+
+    def to_frame(self, quantity: str = "loadings", *, sort: bool = False) -> pd.DataFrame:
+        """One of the arrays with its labels. `sort` groups the variables by factor."""
+        quantity = choice("quantity", quantity, self.QUANTITIES)
+        frame = self.labels.frame(quantity, getattr(self, quantity))
+        if sort and frame.index.name != "variable":
+            raise InputError(f"sort orders variables, so it does not apply to {quantity}.")
+        return frame.iloc[by_factor(self.group_loadings)] if sort else frame
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain lists and numbers, ready for JSON."""
+        return {
+            "variables": self.variables,
+            "factors": self.factors,
+            **{name: getattr(self, name).tolist() for name in self.QUANTITIES},
+            "criterion": self.criterion,
+            "minima": [{"criterion": minimum.criterion, "starts": minimum.starts} for minimum in self.minima],
+            "converged": self.converged,
+            "settings": asdict(self.settings),
+            "notes": list(self.notes),
+        }
+
+    @property
+    def loading_options(self) -> tuple[str, ...]:
+        return ("sort", "blank")
+
+    def report(self, style: Style) -> Report:
+        loadings = self.to_frame()
+        tables = {
+            self.caption: style.by_variable(style.numbers(loadings), loadings, self.group_loadings, self.margin(style))
+        }
+        if self.has_phi:
+            tables["Factor correlations"] = below_diagonal(style.numbers(self.to_frame("phi")))
+        tables["Variance explained"] = self._variance_table(style)
+        return Report("Rotated loadings", {"Rotation": self.rotation_fact}, tables, self.notes)
+
+    @property
+    def caption(self) -> str:
+        return "Pattern loadings" if self.has_phi else "Loadings"
+
+    @property
+    def has_phi(self) -> bool:
+        return self.settings.oblique and len(self.factors) > 1
+
+    def to_syntax(self, threshold: float = THRESHOLD) -> str:
+        """A model for `cfa`, with each loading of at least this size. Each factor's marker is its best pure item.
+
+        A general factor loads on every item of the model, and is uncorrelated with the group factors.
+        """
+        sizes, groups = np.abs(self.standardised_loadings), self.is_group_factor
+        salient = sizes >= number_between("threshold", threshold, 0, np.inf)
+        if (empty := ~salient.any(axis=0)).any():
+            raise InputError(
+                f"No item loads {threshold:g} on {listed(np.array(self.factors)[empty])}. Lower the threshold."
+            )
+        salient[:, ~groups] = salient.any(axis=1, keepdims=True)
+        cross_loading = salient[:, groups].sum(axis=1) > 1
+        names, lines = [quoted(f"{name}_" if name in self.variables else name) for name in self.factors], []
+        for name, chosen, loadings in zip(names, salient.T, self.standardised_loadings.T, strict=True):
+            # A factor points the way of its marker, so a reversed item would turn it upside down.
+            order = np.lexsort((-np.abs(loadings), cross_loading, loadings < 0))
+            lines.append(f"{name} =~ " + " + ".join(quoted(self.variables[row]) for row in order[chosen[order]]))
+        for first, second in combinations(range(len(names)), 2):
+            if not (self.has_phi and groups[first] and groups[second]):
+                lines.append(f"{names[first]} ~~ 0*{names[second]}")
+        return "\n".join(lines)
+
+    def paths(self, least: float | None) -> Paths:
+        least = LEAST_PATH if least is None else least
+        loadings = self.labels.frame("loadings", self.standardised_loadings)
+        return Paths(
+            self.variables,
+            self.factors,
+            loading_arrows(loadings, least),
+            correlation_arrows(self.to_frame("phi"), least if len(self.factors) > 4 else 0),
+        )
+
+    def margin(self, style: Style) -> pd.DataFrame:
+        """The columns that stand beside the loadings."""
+        return style.numbers(pd.DataFrame({"h2": self.communalities}, self.variables))
+
+    def _variance_table(self, style: Style) -> pd.DataFrame:
+        variance = pd.DataFrame({"Variance": self.variance}, self.factors)
+        shares = pd.DataFrame(self._variance_shares(), self.factors)
+        return pd.concat([style.numbers(variance), percentages(shares, 1)], axis="columns").T
+
+    def _variance_shares(self) -> dict[str, np.ndarray]:
+        return {"Of common": self.variance / self.variance.sum()}
+
+    @property
+    def rotation_fact(self) -> str:
+        settings = self.settings
+        if not self.minima or len(self.factors) == 1:
+            return settings.rotation_fact
+        which = f"minimum {settings.minimum} (adopted)" if settings.minimum else "the lowest"
+        place = f"{which} of {len(self.minima)} minima" if len(self.minima) > 1 else "it"
+        reached = f"{self.minima[settings.minimum].starts} of {settings.starts} starts reached {place}"
+        return f"{settings.rotation_fact}; {reached} (seed {settings.seed})"

@@ -1,0 +1,1 @@
+"""Numbered weightings of a sample's rows, and the sample statistics under each."""

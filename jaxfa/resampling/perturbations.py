@@ -1,0 +1,125 @@
+"""Small independent changes in the matrix, whose squared effects add up to a sampling variance."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxfa import batch
+from jaxfa.core import repair
+from jaxfa.core.moments import cross_products
+from jaxfa.limits import require_memory
+from jaxfa.linalg import AnyArray
+from jaxfa.resampling.omissions import Omissions
+
+
+class Cells(NamedTuple):
+    """The parts of the moments that an estimate depends on, or changes in them."""
+
+    matrix: Any
+    variances: Any
+
+
+class Perturbations(NamedTuple):
+    """Change number i is `change(*items(i))`, and `change` can be traced."""
+
+    change: Any
+    items: Any
+    numbers_each: int  # in its largest working array
+    strata: np.ndarray | None  # within which the changes are centred
+    coefficients: np.ndarray  # of their squares
+
+
+def of_units(units: Omissions, repaired: bool) -> Perturbations:
+    """The first-order change that each row or cluster brings to the sample."""
+    matrices, weights = units.matrices, units.design.row_weights
+    change: Any
+    if summed := matrices.summed:
+        slope = batch.once(_linearised, (matrices.sums(weights), summed.from_sums), matrices.layout, repaired=repaired)
+        change, size = _ThroughSums(summed.features.T, slope), len(summed.features)
+    else:
+        change = _tabulated(units, repaired)
+        size = change.table.shape[1]
+    numbers_each = max(matrices.sums_size, size * units.widest)
+    coefficients = units.copies / (1 - 1 / units.sizes)
+    return Perturbations(change, units.omitted_weights, numbers_each, units.strata, coefficients)
+
+
+def of_normal_samples(root: np.ndarray, n: int, covariance: bool) -> Perturbations:
+    """The independent parts of the sampling error of normal scores whose matrix is `root @ root.T`."""
+    left, right = np.triu_indices(len(root))
+    coefficients = np.where(left == right, 0.5, 1) / n
+    change = _Normal(root.T, root @ root.T, covariance)
+    return Perturbations(change, lambda numbers: (left[numbers], right[numbers]), root.size, None, coefficients)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _Normal:
+    axes: AnyArray
+    matrix: AnyArray
+    covariance: bool = field(metadata={"static": True})
+
+    def __call__(self, left: Array, right: Array) -> Cells:
+        half = jnp.outer(self.axes[left], self.axes[right])
+        if not self.covariance:  # standardising takes out the change in each variance
+            half -= self.matrix * (self.axes[left] * self.axes[right] / self.matrix.diagonal())
+        return Cells(half + half.T, None)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _ThroughSums:
+    features: AnyArray  # a row for each row of the data
+    slope: Any
+
+    def __call__(self, rows: Array, weights: Array) -> Cells:
+        return self.slope(cross_products(self.features[rows].T.astype(weights.dtype), weights))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _Tabulated:
+    table: AnyArray  # rows x cells
+    columns: Cells  # of the table, for each cell
+
+    def __call__(self, rows: Array, weights: Array) -> Cells:
+        return jax.tree.map((weights @ self.table[rows]).__getitem__, self.columns)
+
+
+def _tabulated(units: Omissions, repaired: bool) -> _Tabulated:
+    """Where a change in one weight means a pass over all rows, reverse mode gives a cell's slopes for all at once."""
+    matrices, weights = units.matrices, units.design.row_weights
+    cells, pull_back = batch.once(_pulled_back, (weights, matrices.correlator), matrices.layout, repaired=repaired)
+    left, right = np.triu_indices(len(cells.matrix))
+    column = np.empty(cells.matrix.shape, np.int32)
+    column[left, right] = column[right, left] = np.arange(len(left))
+    columns = Cells(column, None if cells.variances is None else column + len(left))
+    count = len(left) * len(jax.tree.leaves(columns))
+    require_memory(24 * count * len(weights), "The sandwich for this correlation", len(weights), "rows")
+    layout = matrices.layout_for(matrices.rows)
+    shared = batch.on_device((columns, pull_back), layout)
+    table = batch.in_chunks(lambda chunk: batch.apply(_slopes, (chunk,), shared, layout), np.arange(count), 16)
+    return _Tabulated(np.ascontiguousarray(table.T), columns)
+
+
+def _cells(argument: Array, correlator: Any, repaired: bool) -> Cells:
+    moments = correlator(argument)
+    return Cells((repair(moments) if repaired else moments).matrix, moments.variances)
+
+
+def _linearised(sums: Array, from_sums: Any, *, repaired: bool) -> Any:
+    return jax.linearize(partial(_cells, correlator=from_sums, repaired=repaired), sums)[1]
+
+
+def _pulled_back(weights: Array, correlator: Any, *, repaired: bool) -> Any:
+    return jax.vjp(partial(_cells, correlator=correlator, repaired=repaired), weights)
+
+
+def _slopes(number: Array, columns: Cells, pull_back: Any) -> Array:
+    chosen = jax.tree.map(lambda column: jnp.triu(column == number).astype(float), columns)
+    return pull_back(chosen)[0]

@@ -1,0 +1,1 @@
+"""Stacks of problems, paths of a criterion, and simulation studies."""
