@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import jaxfa
 from benchmarks.bench import SHAPES, Bench, duration, header, row, seconds
+from jaxfa.inference import driver
 from jaxfa.inference.bootstrap import resamples_of
 
 
@@ -63,25 +64,25 @@ def best_rate(dtype: str) -> float:
 def measured(data, factors: int) -> list[tuple[str, str, float, float]]:
     """Only the matrix products and the inverses are counted, as two operations for each term."""
     fit, likely = (jaxfa.efa(data, factors, method=method) for method in ("minres", "ml"))
-    (p, k), count = fit.loadings.shape, fit.layout.capacity
+    (p, k), count = fit.loadings.shape, fit.model.layout.capacity
     draw = partial(resamples_of(fit.source, 0, None).moments, np.arange(count))
     moments, found = draw(), []
 
     @threadpool_limits.wrap(1)
     def add(stage: str, work: partial, operations: float):
         result = work()
-        turns = result.outcome.iterations.mean() + 1 if hasattr(result, "outcome") else None
-        found.append((stage, f"{turns:.0f}" if turns else "", seconds(work, 7) / count, operations * (turns or 1)))
+        iterations = result.outcome.iterations.mean() + 1 if hasattr(result, "outcome") else None
+        found.append(
+            (stage, f"{iterations:.0f}" if iterations else "", seconds(work, 7) / count, operations * (iterations or 1))
+        )
         return result
 
     add("draws and correlations", draw, fit.n * (p + 1) * (p + 2))
-    quick, slow = (one.refitter.with_limits(tolerance=1e-7) for one in (fit, likely))
+    quick, slow = (one.model.with_limits(tolerance=1e-7) for one in (fit, likely))
     extracted = add(
-        "minres", partial(quick.extractor.warm, moments, quick.estimate), 2 * (p * p * k + 8 * p * k * k + 3 * k**3)
+        "minres", partial(driver.warm, quick.extractor, moments), 2 * (p * p * k + 8 * p * k * k + 3 * k**3)
     )
-    add("ML", partial(slow.extractor.warm, moments, slow.estimate), 2 * (p * p * k + 10 * p * k * k + 4 * k**3))
-    rotated = add(
-        "oblimin", partial(quick.rotator.warm, extracted.loadings, quick.matrix), 2 * (2 * p * k * k + 7 * k**3)
-    )
+    add("ML", partial(driver.warm, slow.extractor, moments), 2 * (p * p * k + 10 * p * k * k + 4 * k**3))
+    rotated = add("oblimin", partial(driver.warm, quick.rotator, extracted.loadings), 2 * (2 * p * k * k + 7 * k**3))
     add("alignment", partial(quick.rotator.aligned, rotated.solution, quick.reference), 2 * (2 * p * k * k + 3 * k**3))
     return found

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from jaxfa.models.cfa.cfa import cfa
     from jaxfa.models.cfa.difference import difference_test
     from jaxfa.models.cfa.fit import Confirmatory
+    from jaxfa.models.custom.estimate import estimate
+    from jaxfa.models.custom.family import Family
     from jaxfa.models.efa.assignment import Assignment, assign
     from jaxfa.models.efa.comparison import Comparison, compare, compare_groups
     from jaxfa.models.efa.efa import efa
@@ -57,6 +59,7 @@ _HOMES = {
     "Correlated": "matrices.correlate",
     "Correlations": "data.matrices",
     "Covariances": "data.matrices",
+    "Family": "models.custom.family",
     "Fit": "models.efa.fit",
     "HigherOrder": "models.efa.higher_order",
     "Indices": "results.indices",
@@ -87,6 +90,7 @@ _HOMES = {
     "difference_test": "models.cfa.difference",
     "efa": "models.efa.efa",
     "efa_many": "simulation.many",
+    "estimate": "models.custom.estimate",
     "example": "data.examples",
     "higher_order": "models.efa.higher_order",
     "jackknife": "inference.jackknife",

@@ -92,6 +92,10 @@ def flag(option: str, value: Any, default: bool) -> bool:
     raise InputError(f"{option} must be True or False, not {value!r}.")
 
 
+def optional_flag(option: str, value: object) -> bool | None:
+    return None if value is None else flag(option, value, True)
+
+
 def known_options(options: Collection[str], allowed: type) -> None:
     """Refuse keyword arguments that the TypedDict `allowed` does not list."""
     for name in options:

@@ -8,6 +8,8 @@ MOST_VARIABLES = 5000
 MOST_CATEGORIES = 50  # of an ordinal variable
 MOST_REPLICATES = 10_000_000
 MOST_STARTS = 100_000
+# Beyond this ratio between variables, the smaller are lost in the rounding of an unweighted sum over all.
+WIDEST_SCALES = 50
 
 
 def check_variables(count: int) -> None:

@@ -138,6 +138,11 @@ def descending_eigh(matrix: AnyArray) -> tuple[AnyArray, AnyArray]:
     return values[..., ::-1], vectors[..., ::-1]
 
 
+def eigenvalues(matrices: AnyArray) -> np.ndarray:
+    """Largest first. In NumPy, because JAX would compute the eigenvectors too."""
+    return np.linalg.eigvalsh(matrices)[..., ::-1]
+
+
 def matrix_power(matrix: AnyArray, power: float) -> AnyArray:
     """Of a positive definite matrix."""
     values, vectors = namespace(matrix).linalg.eigh(matrix)
@@ -145,7 +150,9 @@ def matrix_power(matrix: AnyArray, power: float) -> AnyArray:
 
 
 def inverse_root(matrix: np.ndarray) -> np.ndarray:
-    """In NumPy, an R such that `R' R` is the inverse of a matrix, or of each of a stack; NaN where there is none."""
+    """An R such that `R' R` is the inverse of a matrix, or of each of a stack; NaN where there is none."""
+    if not isinstance(matrix, np.ndarray):  # eigenvectors have no derivative at a tie
+        return jnp.linalg.inv(jnp.linalg.cholesky(matrix))
     variances = diagonal(matrix)
     deviations = np.sqrt(np.where(variances > 0, variances, 1))
     values, vectors = np.linalg.eigh(matrix / deviations / deviations.mT)
@@ -155,3 +162,9 @@ def inverse_root(matrix: np.ndarray) -> np.ndarray:
 def is_singular(correlations: Array) -> Array:
     pivots = jnp.diag(jnp.linalg.cholesky(correlations)) ** 2  # NaN if the factorisation fails
     return ~(pivots > epsilon(correlations) ** (2 / 3)).all()
+
+
+def scaled_inverse(information: np.ndarray) -> np.ndarray:
+    """In NumPy, of a matrix whose rows differ widely in their units."""
+    units = np.abs(information.diagonal()) ** -0.5
+    return np.linalg.inv(information * units * units[:, None]) * units * units[:, None]

@@ -4,6 +4,7 @@ from scipy import stats
 
 import jaxfa
 from jaxfa import Status
+from jaxfa.inference import driver
 from tests.support import ALL24, NINE, PATTERN, assert_close, draw, implied, matching, quietly
 
 
@@ -207,12 +208,13 @@ def test_too_few_survivors_give_no_interval():
 
 
 def test_a_replicate_that_fails_is_retried(boot):
-    refitter = boot.fit.refitter.with_limits(max_iterations=8)
-    refits = refitter.refit(boot._resamples.moments(np.arange(20)), boot.check.effort)
-    assert_close(refits.loadings, boot.replicates.loadings[:20], 1e-5)
-    hopeless = refitter.with_limits(max_iterations=0).refit(boot._resamples.moments(np.arange(20)), boot.check.effort)
+    moments, model = boot._resamples.moments(np.arange(20)), boot.fit.model
+    refits, hopeless = (
+        driver.refit(model.with_limits(max_iterations=most), moments, boot.check.effort) for most in (8, 0)
+    )
+    assert_close(refits.parameters.loadings, boot.replicates.loadings[:20], 1e-5)
     assert (hopeless.status == Status.NOT_CONVERGED).all()
-    assert np.isnan(hopeless.loadings).all()
+    assert np.isnan(hopeless.parameters.loadings).all()
 
 
 def test_one_factor_can_be_resampled():

@@ -228,3 +228,34 @@ def test_an_exploratory_fit_writes_a_model_that_cfa_takes():
 def test_what_would_be_wrong_is_refused(data, options, message):
     with pytest.raises(jaxfa.InputError, match=message):
         jaxfa.cfa(THREE, data, **options)
+
+
+@pytest.mark.parametrize("case", ["fiml", "gls", "wls", "wlsmv"])
+def test_the_sandwich_is_the_derivative_in_each_rows_weight(case):
+    fit = fitted(case)
+    changes, jack = jaxfa.standard_errors(fit).changes, quietly(jaxfa.jackknife, fit)
+    for name in ("estimates", "standardized", "omega"):
+        first_order, actual = getattr(changes, name)[jack.kept], jack.survivors(name) - getattr(fit, name)
+        typical = np.argsort(np.abs(actual).max(axis=1))[: len(actual) // 2]  # the others are beyond first order
+        assert np.linalg.norm((first_order - actual)[typical]) < 0.15 * np.linalg.norm(actual[typical])
+
+
+def test_the_analytic_errors_are_lavaans_robust_and_normal_ones():
+    robust, plain = fitted("mlr"), jaxfa.cfa(THREE, jaxfa.Covariances(NINE.cov(), 301))
+    assert_close(jaxfa.standard_errors(robust).se.estimates, robust.parameters["se"] * (301 / 300) ** 0.5, 1e-5)
+    assert_close(jaxfa.standard_errors(plain).se.estimates, plain.parameters["se"])
+
+
+def test_replicate_weights_leave_no_error_or_test_that_ignores_them():
+    with pytest.warns(jaxfa.FitWarning, match="come from jaxfa.reweight"):
+        fit = jaxfa.cfa(THREE, NINE, replicate_weights=1 + np.eye(301, 8))
+    assert np.isnan([*fit.parameters["se"][1:3], fit.indices.chi_square, fit.indices.cfi]).all()
+
+
+@pytest.mark.parametrize("case", ["fiml", "wlsmv"])
+def test_a_saved_fit_keeps_its_tests_and_the_quality_of_its_scores(case, tmp_path):
+    fit, data = fitted(case), CASES[case][0]
+    jaxfa.save(fit, tmp_path / "fit.json")
+    loaded = jaxfa.load(tmp_path / "fit.json")
+    assert (str(loaded), loaded.to_dict()) == (str(fit), fit.to_dict())
+    assert_close(jaxfa.scores(loaded, data).determinacy, jaxfa.scores(fit).determinacy)

@@ -86,7 +86,7 @@ def test_matching_is_optimal_where_greed_is_not():
 @given(st.integers(0, 10_000))
 def test_batched_alignment_agrees_with_scipy(seed):
     loadings, eye = np.random.default_rng(seed).normal(size=(10, 9, 3)), np.tile(np.eye(3), (10, 1, 1))
-    aligned = jaxfa.efa(NINE, 3).refitter.rotator.aligned(core.Solution(loadings, eye, eye), PATTERN)
+    aligned = jaxfa.efa(NINE, 3).model.rotator.aligned(core.Solution(loadings, eye, eye), PATTERN)
     assert_close(aligned.matrix, [matching(one, PATTERN) for one in loadings])
 
 

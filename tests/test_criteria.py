@@ -61,7 +61,7 @@ def test_a_general_factor_stays_first_in_the_estimate_and_its_replicates():
     turned = jaxfa.rotate(pattern[:, ::-1], "bi-quartimin", oblique=False)
     assert_close(turned.loadings, pattern)
     assert turned.variance[0] < turned.variance[1]
-    rotator = fit.refitter.rotator
+    rotator = fit.model.rotator
     swapped = jaxfa.core.Solution(pattern[None, :, [1, 0, 3, 2]], np.eye(4)[None], np.eye(4)[None])
     assert_close(rotator.aligned(swapped, pattern).loadings[0], pattern[:, [1, 0, 2, 3]])
 
@@ -98,7 +98,7 @@ def test_a_criterion_that_calls_lapack_runs_one_lane_at_a_time():
         return jnp.log(products.diagonal()).sum() - jnp.linalg.slogdet(products)[1]
 
     fit = jaxfa.efa(NINE, 3, rotation=own_bentler, starts=4)
-    assert fit.refitter.rotator.layout.lanes == 1
+    assert fit.model.rotator.layout.lanes == 1
     assert_close(fit.loadings, jaxfa.efa(NINE, 3, rotation="bentler").loadings)
 
 

@@ -13,7 +13,7 @@ import pytest
 import jaxfa
 from jaxfa import batch
 from jaxfa.batch import compiler, devices
-from jaxfa.models.efa import model as refitter
+from jaxfa.inference import driver
 from tests.support import ALL24, BOTH, ITEMS, NINE, assert_close, holed, quietly
 
 ONE_CPU = jax.devices("cpu")[0]
@@ -70,7 +70,7 @@ def test_cold_starts_end_alike(device):
 def test_slow_and_failed_replicates_are_settled_afterwards(device, monkeypatch):
     fit = quietly(jaxfa.efa, NINE.assign(x1=ROWS < 2), 3)
     expected = quietly(jaxfa.bootstrap, fit, 200, start="warm", device=ONE_CPU)
-    monkeypatch.setattr(refitter, "HASTY_ITERATIONS", 15)
+    monkeypatch.setattr(driver, "ITERATIONS_ON_DEVICE", 15)
     kept, tallied = (quietly(jaxfa.bootstrap, fit, 200, start="warm", device=device, keep=keep) for keep in (1, 0))
     assert expected.counts["constant"] > 10
     assert_same_replicates(kept, expected)

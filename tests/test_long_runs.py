@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 import jaxfa
-from jaxfa.inference import replicates as store
-from jaxfa.models.efa.model import Refitter
+from jaxfa.inference import driver, replicates
 from jaxfa.results.base import Labels
 from tests.support import NINE, assert_close, quietly
 
@@ -87,7 +86,7 @@ def test_an_accumulated_jackknife_is_exact(fit):
 
 
 def test_memory_does_not_grow_with_the_replicates(fit, monkeypatch):
-    monkeypatch.setattr(store, "MOST_BYTES_KEPT", 2**20)
+    monkeypatch.setattr(replicates, "MOST_BYTES_KEPT", 2**20)
     peaks = []
     for count in (5000, 20_000, 120_000):  # the first compiles
         tracemalloc.start()
@@ -109,7 +108,7 @@ def test_an_extended_run_is_one_longer_run(fit, keep):
 
 
 def test_an_extended_run_accumulates_once_it_is_too_long(fit, monkeypatch):
-    monkeypatch.setattr(store, "MOST_BYTES_KEPT", 2**20)
+    monkeypatch.setattr(replicates, "MOST_BYTES_KEPT", 2**20)
     short = jaxfa.bootstrap(fit, 2000)
     extended = short.extend(3000)
     assert (short.accumulated, extended.accumulated) == (False, True)
@@ -118,16 +117,16 @@ def test_an_extended_run_accumulates_once_it_is_too_long(fit, monkeypatch):
 
 @pytest.mark.parametrize(("keep", "threads"), [(True, 1), (True, 2), (False, 2)])
 def test_an_interrupted_run_hands_back_what_it_finished(fit, keep, threads, monkeypatch, ctrl_c):
-    replicates = Refitter.replicates
+    uninterrupted = driver.replicates
 
-    def interrupting(self, resamples, numbers, effort):
+    def interrupting(model, resamples, numbers, effort):
         if numbers[0] == 300:
             time.sleep(0.5)
             ctrl_c()
             time.sleep(0.5)
-        return replicates(self, resamples, numbers, effort)
+        return uninterrupted(model, resamples, numbers, effort)
 
-    monkeypatch.setattr(Refitter, "replicates", interrupting)
+    monkeypatch.setattr(driver, "replicates", interrupting)
     with pytest.raises(jaxfa.Interrupted, match="after 300 replicates") as stop:
         jaxfa.bootstrap(fit, 1000, chunk_size=100, threads=threads, keep=keep)
     monkeypatch.undo()

@@ -1,4 +1,4 @@
-"""Every program that the verbs compile can be lowered for a GPU and a TPU, with no product at reduced precision."""
+"""Every program that jaxfa compiles can be lowered for a GPU and a TPU, with no product at reduced precision."""
 
 import re
 from functools import partial
@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import jaxfa
+from docs.equal_errors import EqualErrors
 from jaxfa import batch
 from jaxfa.batch import compiler, programs
 from tests.support import BOTH, ITEMS, NINE, holed, quietly
@@ -34,13 +35,14 @@ def tour():
     jaxfa.standard_errors(resampled(holed(NINE[SIX]), 1, method="pca", missing="fiml", rotation=None))
     resampled(BOTH[SIX], method="paf", preset="spss", correlation="mixed", rotation=None)
     resampled(NINE[SIX], method="pca", correlation="spearman", rotation=None)
-    plain.refitter.rotator.aligned(
+    plain.model.rotator.aligned(
         batch.repeat(jaxfa.core.Solution(np.ones((6, 2)), np.eye(2), np.eye(2)), 1), plain.loadings
     )
     for method in ("pearson", "polychoric"):
         jaxfa.correlate_many([ITEMS[SIX]], method=method)
     str(jaxfa.cfa(MODEL, holed(NINE), method="mlr", missing="fiml"))
     str(jaxfa.cfa(MODEL, ITEMS, correlation="polychoric", method="dwls"))
+    jaxfa.standard_errors(jaxfa.estimate(EqualErrors(), NINE[SIX]))
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +65,9 @@ def launched():
 def test_the_tour_reaches_every_program(launched):
     source = "".join(file.read_text() for file in Path(jaxfa.__file__).parent.rglob("*.py"))
     named = set(
-        re.findall(r"(?:batch\.(?:apply|apply_to_stack|once)|_queued)\(\s*(?:\w+\.)?(?!self|function)(\w+),", source)
+        re.findall(
+            r"(?:batch\.(?:apply|apply_to_stack|apply_to_shares|once))\(\s*(?:\w+\.)?(?!self|function)(\w+),", source
+        )
     )
     assert len(named) > 30
     assert named - {call[0].__name__ for call in launched} == set()

@@ -1,4 +1,4 @@
-"""The command's arguments. An option that is left out takes its default from the Python verb."""
+"""The command's arguments. An option that is left out takes its default from the Python function."""
 
 import argparse
 from functools import partial
@@ -90,8 +90,7 @@ def _data(command: argparse.ArgumentParser, *, by_model: bool = False) -> None:
     add("--weights", metavar="COLUMN", help="sampling weights")
     add("--clusters", metavar="COLUMN", help="resample whole clusters")
     add("--strata", metavar="COLUMN", help="resample within strata")
-    if not by_model:
-        add("--replicate-weights", **PATTERNS, help="columns of replicate weights; give --reweight too")
+    add("--replicate-weights", **PATTERNS, help="columns of replicate weights; give --reweight too")
 
 
 def _model(command: argparse.ArgumentParser) -> None:
@@ -138,11 +137,15 @@ def _resampling(command: argparse.ArgumentParser) -> None:
     add("--threads", type=int, metavar="N", help="default: one for each core")
 
 
-def _fit_output(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument_group("what to show and keep").add_argument
-    add("--indices", action="store_true", help="add the fit indices")
+def _files(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("what to keep").add_argument
     add("--report", metavar="PAGE.html", help="write the whole analysis, with plots and intervals, as one page")
     add("--save", metavar="FIT.json", help="keep the fit, for `jaxfa score --fit`")
+
+
+def _exploratory_output(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("what to show").add_argument
+    add("--indices", action="store_true", default=None, help="add the fit indices")
     add("--sort", action="store_true", default=None, help="group the variables by factor")
     add("--blank", type=float, metavar="X", help="hide loadings smaller than this")
 
@@ -167,7 +170,7 @@ def _scoring(command: argparse.ArgumentParser) -> None:
     add(
         "--impute",
         action=argparse.BooleanOptionalAction,
-        help="score rows that have gaps (default: if the fit kept them)",
+        help="score rows that have missing values (default: if the fit kept them)",
     )
     add("--keep", **PATTERNS, help="columns to copy beside the scores and not analyse, such as an identifier")
 
@@ -196,13 +199,13 @@ def _confirmatory(command: argparse.ArgumentParser) -> None:
     add("--meanstructure", action="store_true", help="estimate intercepts too")
     add("--orthogonal", action="store_true", help="keep the factors uncorrelated")
     add("--modification", type=int, metavar="N", help="show the N largest modification indices")
-    add = command.add_argument_group("resampling").add_mutually_exclusive_group().add_argument
-    add("--bootstrap", type=int, metavar="B", help="draw this many replicates")
-    add("--jackknife", action="store_true", help="leave out each row, or cluster, in turn")
-    add = command.add_argument_group("intervals").add_argument
-    add("--interval", choices=("percentile", "normal", "bca"), help="for the bootstrap (default percentile)")
-    add("--level", type=float, help="of the intervals (default 0.95)")
     add("--seed", type=int, metavar="N", help="fixes the resamples (default 0)")
+
+
+def _family(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("model").add_argument
+    add("--family", required=True, metavar="MODULE:NAME", help="a jaxfa.Family that Python can import")
+    add("--seed", type=int, metavar="N", help="fixes the starts and the resamples (default 0)")
 
 
 def _output(command: argparse.ArgumentParser) -> None:
@@ -219,7 +222,7 @@ COMMANDS = {
     "fit": (
         "extract and rotate factors, and find how stable they are",
         "--factors 3 --bootstrap 2000 --report page.html",
-        (_model, _resampling, _fit_output, _data, _output),
+        (_model, _resampling, _exploratory_output, _files, _data, _output),
     ),
     "score": (
         "give each row its factor scores, as CSV",
@@ -229,7 +232,12 @@ COMMANDS = {
     "cfa": (
         "test a measurement model",
         "--model 'visual =~ x1 + x2 + x3; speed =~ x7 + x8 + x9'",
-        (_confirmatory, partial(_data, by_model=True), _output),
+        (_confirmatory, _resampling, _files, partial(_data, by_model=True), _output),
+    ),
+    "model": (
+        "fit a model of your own",
+        "--family my_models:EqualErrors --bootstrap 2000",
+        (_family, _resampling, _files, _data, _output),
     ),
     "reliability": (
         "find alpha and omega for a sum of items",

@@ -6,7 +6,7 @@ import jaxfa
 from jaxfa.cli import output
 from jaxfa.cli.arguments import given, only
 from jaxfa.cli.data import read, screened
-from jaxfa.cli.fit import resampled, shown
+from jaxfa.cli.fit import check_resampling, with_errors
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, expanded, whole_number
@@ -14,7 +14,8 @@ from jaxfa.models.cfa.syntax import parse
 
 
 def run(options: Namespace) -> str:
-    only(options, options.bootstrap is not None, "with --bootstrap", "interval", "seed")
+    check_resampling(options, has_own_intervals=True)
+    only(options, options.bootstrap is not None or options.groups, "with --bootstrap or --groups", "seed")
     count = whole_number("--modification", options.modification or 0, 0)
     terms = parse(model := _model(options.model))
     factors = {term.lhs for term in terms if term.op == "=~"}
@@ -22,7 +23,7 @@ def run(options: Namespace) -> str:
     chosen = screened(data, chosen, options)
     chosen.pop("columns", None)
     fit = jaxfa.cfa(model, data, **given(options, "method", "std_lv", "meanstructure", "orthogonal", "level"), **chosen)
-    text = shown(fit, resampled(fit, options), options)
+    text = with_errors(fit, options)
     if options.json or not count:
         return text
     largest = Style(**output.look(options)).table(

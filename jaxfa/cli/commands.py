@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Callable
 
 import jaxfa
-from jaxfa.cli import cfa, fit, score
+from jaxfa.cli import cfa, custom, efa, score
 from jaxfa.cli.arguments import given, only
 from jaxfa.cli.data import analysed, split
 from jaxfa.cli.output import shown
@@ -38,7 +38,8 @@ def _reliability(options: Namespace) -> str:
 RUN: dict[str, Callable[[Namespace], str]] = {
     "check": _check,
     "retain": _retain,
-    "fit": fit.run,
+    "fit": efa.run,
+    "model": custom.run,
     "cfa": cfa.run,
     "score": score.run,
     "reliability": _reliability,

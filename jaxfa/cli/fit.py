@@ -1,4 +1,4 @@
-"""`jaxfa fit`."""
+"""What follows a fit of any family: its standard errors, its files and its tables."""
 
 import shlex
 from argparse import Namespace
@@ -8,16 +8,13 @@ from typing import Any
 import jaxfa
 from jaxfa.cli import output
 from jaxfa.cli.arguments import given, only
-from jaxfa.cli.data import analysed
-from jaxfa.cli.model import fitted
 from jaxfa.display.cells import Style
 from jaxfa.errors import number_between
+from jaxfa.inference.fit import ModelFit
+from jaxfa.inference.uncertainty import Uncertainty
 
 
-def run(options: Namespace) -> str:
-    check_resampling(options)
-    Style(**output.look(options))  # so that a bad one is refused before the wait
-    fit = fitted(options, *analysed(options))
+def with_errors(fit: ModelFit, options: Namespace) -> str:
     errors = resampled(fit, options)
     if options.save:
         with output.despite_failure(options):
@@ -26,12 +23,12 @@ def run(options: Namespace) -> str:
         intervals = interval_options(options) if errors else {}
         with output.despite_failure(options):
             jaxfa.report(errors or fit, options.report, **intervals, **output.look(options), command=_command(options))
-    text = shown(fit, errors, options, **({"indices": fit.indices.to_dict()} if options.indices else {}))
-    return f"{text}\n\n{fit.indices}" if options.indices and not options.json else text
+    text = shown(fit, errors, options, **({"indices": fit.indices.to_dict()} if given(options, "indices") else {}))
+    return f"{text}\n\n{fit.indices}" if given(options, "indices") and not options.json else text
 
 
-def shown(fit: Any, errors: Any, options: Namespace, **more: Any) -> str:
-    """A fit of either kind, with its errors if it has any. `more` joins its JSON."""
+def shown(fit: ModelFit, errors: Uncertainty | None, options: Namespace, **more: Any) -> str:
+    """The fit, with its standard errors if it has any. `more` joins its JSON."""
     result, intervals = (errors, interval_options(options)) if errors else (fit, {})
     if not options.json:
         return output.shown(result, options, **intervals)
@@ -40,15 +37,24 @@ def shown(fit: Any, errors: Any, options: Namespace, **more: Any) -> str:
     return output.as_json(record, fit.notes + (errors.notes if errors else ()))
 
 
-def check_resampling(options: Namespace) -> None:
+def check_resampling(options: Namespace, *, has_own_intervals: bool = False) -> None:
+    """Before the wait."""
+    Style(**output.look(options))
     resampling = options.bootstrap is not None or options.jackknife or options.reweight
     only(
         options,
-        resampling or given(options, "errors"),
+        resampling or options.errors or has_own_intervals,
         "with --bootstrap, --jackknife, --reweight or --errors",
         "level",
     )
-    only(options, resampling, "with --bootstrap, --jackknife or --reweight", "align", "start", "device", "threads")
+    only(options, resampling, "with --bootstrap, --jackknife or --reweight", "align", "start")
+    only(
+        options,
+        resampling or options.errors,
+        "with --bootstrap, --jackknife, --reweight or --errors",
+        "device",
+        "threads",
+    )
     only(options, options.bootstrap is not None, "with --bootstrap", "interval", "parametric")
     only(options, options.reweight, "with --reweight", "fay", "replicate_weights")
     only(options, options.jackknife, "with --jackknife", "groups")
@@ -60,7 +66,7 @@ def interval_options(options: Namespace) -> dict[str, Any]:
     return given(options, "level") | {"method": options.interval}
 
 
-def resampled(fit: Any, options: Namespace) -> Any:
+def resampled(fit: ModelFit, options: Namespace) -> Uncertainty | None:
     shared = given(options, "align", "start", "device", "threads")
     if options.bootstrap is not None:
         try:
@@ -74,7 +80,7 @@ def resampled(fit: Any, options: Namespace) -> Any:
     if options.jackknife:
         groups = given(options, "groups", "seed") if given(options, "groups") else {}
         return jaxfa.jackknife(fit, **groups, **shared)
-    return jaxfa.standard_errors(fit, method=options.errors) if given(options, "errors") else None
+    return jaxfa.standard_errors(fit, method=options.errors, **shared) if given(options, "errors") else None
 
 
 def _command(options: Namespace) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 import jaxfa
-from jaxfa.cli import model, output
+from jaxfa.cli import efa, output
 from jaxfa.cli.arguments import given, only
 from jaxfa.cli.data import opened, rows_of, screened, split
 from jaxfa.data.columns import select
@@ -16,7 +16,7 @@ from jaxfa.display import files, markup
 from jaxfa.errors import InputError
 from jaxfa.results.base import plain
 
-FIXED_BY_THE_FIT = (*model.OPTIONS, *PARTS, "columns", "exclude", "correlation", "ordinal", "missing")
+FIXED_BY_THE_FIT = (*efa.OPTIONS, *PARTS, "columns", "exclude", "correlation", "ordinal", "missing")
 
 
 def run(options: Namespace) -> str:
@@ -36,7 +36,7 @@ def run(options: Namespace) -> str:
     else:
         options.exclude = [*(options.exclude or []), *kept] or None
         data, chosen = rows_of(source, options, None, blank_rows=True)
-        fit = model.fitted(options, data, screened(data, chosen, options))
+        fit = efa.fitted(options, data, screened(data, chosen, options))
         found, notes = jaxfa.scores(fit, **scoring), fit.notes
     notes += found.notes
     table = found.to_frame()

@@ -3,17 +3,18 @@
     weights -> correlate -> extract -> rotate -> arrange or align
 
 They compose with `jit`, `vmap`, `jvp` and `grad`, compute in the precision of their input, and report failure
-through a `Status`, never an exception.
+through a `Status`, never an exception. `extract` and `rotate` keep the best of `extract_from` and `rotate_from` over
+some starts. `jaxfa.efa` runs those same two, with the starts as one more axis of its batch.
 """
 
 from jaxfa.core import correlations
 from jaxfa.core.alignment import align, arrange
 from jaxfa.core.correlations import correlate
 from jaxfa.core.descent import Limits, Outcome
-from jaxfa.core.extraction import Extraction, extract
+from jaxfa.core.extraction import Extraction, extract, extract_from
 from jaxfa.core.moments import Moments, repair
 from jaxfa.core.resampling import bootstrap_counts
-from jaxfa.core.rotation import Rotation, Solution, random_starts, rotate, start_near
+from jaxfa.core.rotation import Rotation, Solution, random_starts, rotate, rotate_from, start_near
 from jaxfa.core.status import Status
 
 __all__ = [
@@ -30,8 +31,10 @@ __all__ = [
     "correlate",
     "correlations",
     "extract",
+    "extract_from",
     "random_starts",
     "repair",
     "rotate",
+    "rotate_from",
     "start_near",
 ]

@@ -15,7 +15,7 @@ from jaxfa.diagnostics.normality import Mardia, distances, mardia, whitened
 from jaxfa.display.cells import Style, band
 from jaxfa.display.report import Report
 from jaxfa.errors import listed, warn_once
-from jaxfa.matrices.correlate import Correlated, FromSource
+from jaxfa.matrices.correlate import Correlated, FromSource, sphericity
 from jaxfa.matrices.source import NORMAL_THEORY, Source, load
 from jaxfa.results.base import Tabled, Test, frozen
 
@@ -35,15 +35,6 @@ def adequacy(data: Any, *, correlation: str | None = None, **options: Unpack[Dat
     result = Adequacy(load(data, correlation, "float64", options))
     warn_once(result.warnings)
     return result
-
-
-def sphericity(source: Source) -> Test:
-    """Bartlett's test that the variables are uncorrelated."""
-    size = len(source.variables)
-    if source.singularity or not source.is_normal_theory:
-        return Test()
-    statistic = -(source.n - 1 - (2 * size + 5) / 6) * np.linalg.slogdet(source.correlations)[1]
-    return Test.chi_square(statistic, size * (size - 1) // 2)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

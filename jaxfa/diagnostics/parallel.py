@@ -10,9 +10,10 @@ from jaxfa.core import Moments
 from jaxfa.core.axes import unexplained
 from jaxfa.core.status import usable
 from jaxfa.errors import InputError, flag
+from jaxfa.inference.run import Run
 from jaxfa.limits import require_memory
+from jaxfa.linalg import eigenvalues
 from jaxfa.matrices.source import Source
-from jaxfa.models.efa.fit import eigenvalues
 from jaxfa.resampling.resamples import NormalSamples
 
 DRAWS, QUANTILE = 1000, 0.95
@@ -23,7 +24,9 @@ def reduced(correlations: np.ndarray) -> np.ndarray:
     return correlations - unexplained(correlations)[..., None] * np.eye(correlations.shape[-1])
 
 
-def null_eigenvalues(source: Source, of_factors: bool, draws: int, permute: bool | None, seed: int) -> tuple[Any, str]:
+def null_eigenvalues(
+    source: Source, of_factors: bool, draws: int, permute: bool | None, seed: int, run: Run
+) -> tuple[np.ndarray, str]:
     """Draws x variables, and how they were drawn."""
     size = len(source.variables)
     layout = batch.Layout.choose(size, size**2, "float64")
@@ -41,7 +44,7 @@ def null_eigenvalues(source: Source, of_factors: bool, draws: int, permute: bool
         values = eigenvalues(reduced(moments.matrix) if of_factors else moments.matrix)
         return np.where(usable(moments.status)[:, None], values, np.nan)
 
-    values = batch.in_chunks(spectra, np.arange(draws), layout.capacity, label="Parallel analysis")
+    values = run.map(spectra, np.arange(draws), layout, "Parallel analysis")
     if (failed := np.isnan(values[:, 0])).mean() > 0.5:
         raise InputError(
             "Most shuffled data sets gave no matrix. Leave out the sparsest variables, or set permute=False."
@@ -51,7 +54,7 @@ def null_eigenvalues(source: Source, of_factors: bool, draws: int, permute: bool
 
 @dataclass(frozen=True, eq=False)
 class _Shuffles:
-    """Each column is shuffled among the rows that have it, so that the gaps, margins and weights stay as they were."""
+    """Each column is shuffled among the rows that have it, which keeps the missing values, margins and weights."""
 
     source: Source
     seed: int

@@ -16,9 +16,11 @@ from jaxfa.data.matrices import Correlations
 from jaxfa.diagnostics.parallel import DRAWS, QUANTILE, null_eigenvalues
 from jaxfa.diagnostics.rules import leading, shared_extractor
 from jaxfa.errors import InputError
+from jaxfa.inference import driver
+from jaxfa.inference.run import Run
+from jaxfa.linalg import eigenvalues
 from jaxfa.matrices.default_correlation import Choice
 from jaxfa.matrices.source import Source, estimated, load
-from jaxfa.models.efa.fit import eigenvalues
 from jaxfa.models.efa.indices import chi_squares, degrees_of_freedom
 from jaxfa.models.efa.options import make_rotator, most_factors
 
@@ -35,7 +37,7 @@ EXTRACTION_STARTS, ROTATION_STARTS = 4, 8
 
 def recommended(source: Source, seed: int) -> int:
     scores = _as_if_normal(source)
-    chance = np.quantile(null_eigenvalues(scores, False, DRAWS, False, seed)[0], QUANTILE, axis=0)
+    chance = np.quantile(null_eigenvalues(scores, False, DRAWS, False, seed, Run.of({}))[0], QUANTILE, axis=0)
     parallel = leading(eigenvalues(scores.correlations), chance)
     size = len(scores.variables)
     if not parallel or scores.singularity or not most_factors(size):
@@ -114,7 +116,7 @@ class _Fits:
         """The fewest items that load most on any one factor, and the largest correlation of two factors."""
         unrotated = self._fitted(count).loadings
         rotator = make_rotator("oblimin", None, unrotated.shape, {"seed": self.seed, "starts": ROTATION_STARTS})
-        solution = batch.take(rotator.cold(unrotated[None], rotator.starts).solution, 0)
+        solution = batch.take(driver.search(rotator, unrotated[None]).best.solution, 0)
         homes = np.abs(solution.loadings).argmax(axis=1)
         return int(np.bincount(homes, minlength=count).min()), float(np.abs(np.tril(solution.phi, -1)).max())
 
@@ -122,7 +124,7 @@ class _Fits:
         source, size = self.source, len(self.source.variables)
         if count not in self._known:
             extractor = shared_extractor(source, "ml", count, most_factors(size), self.seed)
-            found = extractor.cold(batch.repeat(source.moments, 1), EXTRACTION_STARTS)
+            found = driver.search(extractor, batch.repeat(source.moments, 1), EXTRACTION_STARTS).best
             chi_square = float(chi_squares(source.n, source.correlations[None], found)[0])
             self._known[count] = _Fitted(chi_square, degrees_of_freedom(size, count), found.loadings[0])
         return self._known[count]

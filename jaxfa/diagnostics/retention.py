@@ -15,11 +15,13 @@ from jaxfa.diagnostics.recommendation import recommended
 from jaxfa.display.cells import Style, counted
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, listed, number_between, random_seed, warn_once, whole_number
+from jaxfa.inference.run import Run, RunOptions
 from jaxfa.limits import MOST_REPLICATES
+from jaxfa.linalg import eigenvalues
 from jaxfa.matrices.correlate import FromSource
 from jaxfa.matrices.default_correlation import default_correlation
 from jaxfa.matrices.source import Source, load
-from jaxfa.models.efa.fit import METHODS, eigenvalues
+from jaxfa.models.efa.fit import METHODS
 from jaxfa.models.efa.options import most_factors
 from jaxfa.results.base import Tabled, frozen
 
@@ -57,6 +59,8 @@ def retention(
     replicates: int | None = None,
     seed: int = 0,
     correlation: str | None = None,
+    device: object = None,
+    progress: bool | None = None,
     **options: Unpack[DataOptions],
 ) -> "Retention":
     """The recommended number of factors, and the number that each of some rules suggests.
@@ -75,6 +79,7 @@ def retention(
         factors: The numbers to fit, or the largest. The default is two more than the first three rules suggest.
         method: The extraction, for cross-validation and stability; minres by default. The table of fit is always by ML.
         replicates: For the stability of each number of factors, 100 by default.
+        device, progress: For the draws and the refits, as in `bootstrap`.
 
     >>> import jaxfa
     >>> retention(jaxfa.example("holzinger9")).suggested
@@ -83,6 +88,8 @@ def retention(
     3
     """
     chosen, seed = _chosen(rules), random_seed(seed)
+    running = RunOptions(device=device, progress=progress)
+    run = Run.of(running)
     given = {"parallel": parallel, "draws": draws, "permute": permute, "quantile": quantile}
     for option, value in (given | {"factors": factors, "method": method, "replicates": replicates}).items():
         if value is not None and not set(chosen) & set(takers := RULES_OF_OPTIONS.get(option, ("parallel",))):
@@ -105,7 +112,7 @@ def retention(
     found |= rules_of.by_eigenvalues(source, **spectrum)
     null, kind = None, None
     if "parallel" in chosen:
-        null, kind = null_eigenvalues(source, parallel == "factors", draws, permute, seed)
+        null, kind = null_eigenvalues(source, parallel == "factors", draws, permute, seed, run)
         observed = spectrum["reduced" if parallel == "factors" else "eigenvalue"]
         found["parallel"] = rules_of.beyond_chance(source, observed, np.quantile(null, quantile, axis=0))
     if refitting := [rule for rule in chosen if rule in REFITTING]:
@@ -113,8 +120,8 @@ def retention(
         counts = _counts(factors, likely + BEYOND_SUGGESTED, len(source.variables))
         work = {
             "fit": lambda: rules_of.by_fit(source, counts, seed),
-            "cross-validation": lambda: rules_of.by_cross_validation(source, counts, method, seed),
-            "stability": lambda: rules_of.by_stability(source, counts, method, replicates, seed),
+            "cross-validation": lambda: rules_of.by_cross_validation(source, counts, method, seed, run),
+            "stability": lambda: rules_of.by_stability(source, counts, method, replicates, seed, running),
         }
         found |= {rule: work[rule]() for rule in refitting}
     numbered = pd.DataFrame(spectrum, pd.RangeIndex(1, len(source.variables) + 1))

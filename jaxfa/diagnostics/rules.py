@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxfa import batch
+from jaxfa.core import Extraction
 from jaxfa.core.moments import standardised
 from jaxfa.core.status import usable
 from jaxfa.errors import InputError
+from jaxfa.inference import driver
 from jaxfa.inference.bootstrap import resample
-from jaxfa.inference.start_check import EXTRACTION_STARTS
+from jaxfa.inference.run import Run, RunOptions
+from jaxfa.inference.start_check import FIRST_STAGE_STARTS
 from jaxfa.matrices.source import Source
 from jaxfa.models.efa.efa import fit_source
 from jaxfa.models.efa.extractor import Extractor
@@ -89,7 +91,7 @@ def by_fit(source: Source, counts: list[int], seed: int) -> Verdict:
     return _verdict("BIC", int(scores.idxmin()), table, counts)
 
 
-def by_cross_validation(source: Source, counts: list[int], method: str, seed: int) -> Verdict:
+def by_cross_validation(source: Source, counts: list[int], method: str, seed: int, run: Run) -> Verdict:
     """In rows that the model has not seen, each variable is predicted from the others and never from itself."""
     sample, matrices = source.rows
     if sample.design.units()[2].sum() < 3 * FOLDS:
@@ -100,18 +102,20 @@ def by_cross_validation(source: Source, counts: list[int], method: str, seed: in
     def scored(numbers: np.ndarray) -> np.ndarray:
         training, testing = replace(held_out, complement=True).moments(numbers), held_out.moments(numbers)
         scores = [
-            _r_squared(one.cold(training, min(one.starts, EXTRACTION_STARTS)), testing.matrix) for one in extractors
+            _r_squared(driver.search(one, training, FIRST_STAGE_STARTS).best, testing.matrix) for one in extractors
         ]
         return np.where(usable(testing.status)[:, None], np.transpose(scores), np.nan)
 
-    scores = batch.in_chunks(scored, np.arange(FOLDS * REPEATS), FOLDS, label="Cross-validation")
+    scores = replace(run, chunk_size=FOLDS).map(
+        scored, np.arange(FOLDS * REPEATS), extractors[0].layout, "Cross-validation"
+    )
     if (failed := np.isnan(scores).any(axis=1)).mean() > 0.5:
         return Verdict(None, pd.DataFrame(), "Most folds of the cross-validation had a constant variable, or no fit.")
     table = pd.DataFrame({"cv_r2": [0, *scores[~failed].mean(axis=0)]}, [0, *counts])
     return _verdict("Cross-validated r-squared", [0, *counts][int(table["cv_r2"].argmax())], table, counts)
 
 
-def _r_squared(found: Any, testing: np.ndarray) -> np.ndarray:
+def _r_squared(found: Extraction, testing: np.ndarray) -> np.ndarray:
     valid = usable(found.outcome.status)
     loadings, identity = np.where(valid[:, None, None], found.loadings, 0), np.eye(testing.shape[1])
     precision = np.linalg.inv(loadings @ loadings.mT + np.fmax(found.uniquenesses, 1e-6)[..., None] * identity)
@@ -119,13 +123,15 @@ def _r_squared(found: Any, testing: np.ndarray) -> np.ndarray:
     return np.where(valid, 1 - (errors @ testing * errors).sum(axis=2).mean(axis=1), np.nan)
 
 
-def by_stability(source: Source, counts: list[int], method: str, replicates: int, seed: int) -> Verdict:
+def by_stability(
+    source: Source, counts: list[int], method: str, replicates: int, seed: int, options: RunOptions
+) -> Verdict:
     """The mean congruence of the least stable factor with its replicates. One that fails counts as zero."""
     stability = {}
     for count in counts:
         fit = fit_source(source, count, method, "oblimin", None, {"seed": seed})
         if fit.converged and fit.unique:
-            boot = resample(fit, replicates, seed, {"start": "cold" if count > 1 else "warm"})
+            boot = resample(fit, replicates, seed, {**options, "start": "cold" if count > 1 else "warm"})
             stability[count] = np.nan_to_num(boot.congruence).mean(axis=0).min()
         else:
             stability[count] = np.nan
@@ -142,5 +148,5 @@ def _verdict(name: str, suggested: int, table: pd.DataFrame, counts: list[int]) 
 def shared_extractor(source: Source, method: str, count: int, most: int, seed: int) -> Extractor:
     """One whose compiled program also serves other numbers of factors, up to the `most`."""
     width = min(count + -count % WIDTHS, most)
-    extractor = make_extractor(method, (len(source.variables), width), None, {"seed": seed})
+    extractor = make_extractor(method, source.variables, width, None, {"seed": seed})
     return replace(extractor, factors=count, width=width)

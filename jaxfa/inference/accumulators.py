@@ -1,8 +1,9 @@
-"""What is measured of each replicate, and tallying that in place of keeping it."""
+"""What remains of replicates: all of each, or running summaries of them."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
@@ -10,123 +11,85 @@ import numpy as np
 
 from jaxfa import batch
 from jaxfa.core.status import usable
-from jaxfa.core.tallies import BINS, tally
-from jaxfa.inference.digests import Digest, Tallies
-from jaxfa.models.efa.model import Refits
-from jaxfa.results.measures import congruence
-
-PILOT = 64  # replicates, whose spread sets the bins
+from jaxfa.core.tallies import BINS, Tally, tally
+from jaxfa.linalg import AnyArray
 
 
-class Outline(NamedTuple):
-    """What is still known of each replicate once it has been tallied."""
+class Refits(NamedTuple):
+    """A stack of replicates. One that failed is NaN."""
 
-    status: Any
-    repaired: Any
-    distance: Any  # of its loadings from the estimate's, if it was laid out and not drawn
-
-
-class _Derived(NamedTuple):
-    """Confirmatory replicates, whose quantities have been worked out on the host."""
-
-    status: Any
-    repaired: Any
-    quantities: dict[str, Any]
-
-    def quantity(self, name: str) -> Any:
-        return self.quantities[name]
+    parameters: Any  # the model's own; or, once they are summarised, what is still kept of each
+    status: AnyArray
+    repaired: AnyArray
 
 
-@dataclass(frozen=True, eq=False)
-class Measures:
-    """What is summarised of each replicate."""
+class Summaries(NamedTuple):
+    by_name: dict[str, Tally]
 
-    fit: Any
-    coefficients: np.ndarray | None  # of replicates that were laid out; drawn ones count alike, and have quantiles
+    def merged(self, other: Self) -> "Summaries":
+        return Summaries({name: own.merged(other.by_name[name]) for name, own in self.by_name.items()})
 
-    @property
-    def quantities(self) -> list[str]:
-        """Eigenvalues cost as much as the rest of a replicate, so they wait until they are wanted."""
-        return [name for name in self.fit.labels.QUANTITIES if name != "eigenvalues"]
 
-    @property
-    def names(self) -> list[str]:
-        return [*self.quantities, "congruence", "stays"] if self.coefficients is None else self.quantities
+class Accumulated(NamedTuple):
+    each: Refits
+    summaries: Summaries | None = None
 
-    def estimate(self, name: str) -> np.ndarray:
-        ideal = {"congruence": len(self.fit.factors), "stays": len(self.fit.variables)}
-        return np.ones(ideal[name], self.fit.loadings.dtype) if name in ideal else getattr(self.fit, name)
+    def fetched(self, count: int) -> "Accumulated":
+        """On the host, without padding, and with the devices' summaries merged. This is what waits for them."""
+        each, shares = batch.fetched(self)
+        parts = [] if shares is None else [batch.take(shares, device) for device in range(batch.length(shares))]
+        return Accumulated(batch.take(each, slice(count)), reduce(Summaries.merged, parts) if parts else None)
 
-    def of(self, name: str, refits: Any) -> Any:
-        return _measured(name, partial(self.fit.of_refits, refits=refits), self.fit.loadings, self.fit.is_group_factor)
+    @staticmethod
+    def merged(parts: Sequence["Accumulated"]) -> "Accumulated":
+        summaries = [part.summaries for part in parts if part.summaries]
+        each = batch.concatenate([part.each for part in parts])
+        return Accumulated(each, reduce(Summaries.merged, summaries) if summaries else None)
 
-    def weights(self, numbers: np.ndarray) -> np.ndarray:
-        return np.ones(len(numbers)) if self.coefficients is None else self.coefficients[numbers]
+
+class Accumulator(ABC):
+    FEWEST: ClassVar[int] = 1  # replicates that are worth adding at once
+
+    @abstractmethod
+    def update(self, refits: Refits, numbers: np.ndarray, count: int) -> Accumulated:
+        """What to add for the first `count` of these replicates; the rest are padding. It may only be queued."""
+
+
+class Keep(Accumulator):
+    def update(self, refits: Refits, numbers: np.ndarray, count: int) -> Accumulated:
+        return Accumulated(refits)
 
 
 @dataclass(frozen=True, eq=False)
-class Tallier:
-    measures: Measures
-    scales: dict[str, Any]  # of the bins of each measure that is tallied
+class Summarise(Accumulator):
+    """Sums of each measure's deviations from its estimate, and a histogram of them if it has a scale."""
 
-    FEWEST: ClassVar[int] = BINS // 4  # or most of the time would go to empty bins
+    measure: Callable[[str, Any], AnyArray]  # by name, of a stack of parameters
+    estimates: dict[str, np.ndarray]
+    scales: dict[str, np.ndarray | None]
+    weights: Callable[[np.ndarray], np.ndarray]  # of numbered replicates
+    dtype: str
+    kept: str | None = None  # a measure to keep of each replicate
 
-    @classmethod
-    def piloted(cls, measures: Measures, names: list[str], pilot: Callable[[], dict[str, np.ndarray]]) -> Self:
-        def scale(values: np.ndarray, estimate: np.ndarray) -> np.ndarray:
-            # A cell may sit at a bound in all of the pilot, and yet leave it later.
-            least = np.nan_to_num(abs(estimate)) / (10 * measures.fit.n**0.5) + 1e-30
-            return np.maximum((np.nan_to_num(values - estimate) ** 2).mean(axis=0) ** 0.5, least)
+    FEWEST = BINS // 4  # or most of the time would go to empty bins
 
-        if measures.coefficients is not None:
-            return cls(measures, dict.fromkeys(names))
-        return cls(measures, {name: scale(values, measures.estimate(name)) for name, values in pilot().items()})
-
-    def digest(self, refits: Any, numbers: np.ndarray, count: int) -> tuple[Any, Any]:
-        if not isinstance(refits, Refits):
-            quantities = {name: self.measures.of(name, refits) for name in self.measures.quantities}
-            refits = _Derived(refits.status, refits.repaired, quantities)
-        weights = self.measures.weights(numbers) * (np.arange(len(numbers)) < count)
-        return self._queued(_tally_refits, refits, weights, self.measures.fit.is_group_factor)
-
-    def finish(self, queued: tuple[Any, Any], count: int) -> Digest:
-        outline, shares = batch.fetched(queued)
-        return Digest(jax.tree.map(lambda leaf: leaf.ravel()[:count], outline), _total(shares))
-
-    def of_values(self, values: dict[str, np.ndarray], weights: np.ndarray) -> Tallies:
-        return _total(self._queued(_tally, values, weights))
-
-    def _queued(self, function: Callable, stack: Any, weights: np.ndarray, *more: Any) -> Any:
-        shared = ({name: self.measures.estimate(name) for name in self.scales}, self.scales, *more)
-        return batch.apply_to_shares(function, (stack, weights), shared, self.measures.fit.layout.dtype)
+    def update(self, refits: Refits, numbers: np.ndarray, count: int) -> Accumulated:
+        values = {name: self.measure(name, refits.parameters) for name in self.estimates}
+        weights = self.weights(numbers) * (np.arange(len(numbers)) < count)
+        summaries = batch.apply_to_shares(
+            _summaries, (values, weights, refits.status), (self.estimates, self.scales), self.dtype
+        )
+        return Accumulated(
+            refits._replace(parameters=self.kept and self.measure(self.kept, refits.parameters)), summaries
+        )
 
 
-def _measured(name: str, quantity: Callable[[str], Any], estimate: Any, groups: Any) -> Any:
-    """For each of a stack of replicates, in NumPy or JAX. `estimate` is the fit's loadings."""
-    match name:
-        case "congruence":
-            return congruence(quantity("loadings"), estimate)
-        case "stays":  # whether each variable loads most on the group factor that it does in the estimate
-            homes, home = ((abs(loadings) * groups).argmax(axis=-1) for loadings in (quantity("loadings"), estimate))
-            return (homes == home).astype(estimate.dtype)
-        case "distance":
-            return ((quantity("loadings") - estimate) ** 2).sum(axis=(1, 2)) ** 0.5
-    return quantity(name)
-
-
-def _tally_refits(
-    refits: Refits | _Derived, weights: Any, estimates: dict[str, Any], scales: dict[str, Any], groups: Any
-) -> Any:
-    measured = partial(_measured, quantity=refits.quantity, estimate=estimates["loadings"], groups=groups)
-    outline = Outline(refits.status, refits.repaired, measured("distance") if scales["loadings"] is None else None)
-    return outline, _tally(
-        {name: measured(name) for name in scales}, weights * usable(refits.status), estimates, scales
-    )
-
-
-def _tally(values: dict[str, Any], weights: Any, estimates: dict[str, Any], scales: dict[str, Any]) -> Any:
-    return {name: tally(values[name], weights, estimates[name], scales[name]) for name in values}
-
-
-def _total(shares: Any) -> Tallies:
-    return reduce(Tallies.merged, (Tallies(batch.take(shares, one)) for one in range(batch.length(shares))))
+def _summaries(
+    values: dict[str, jax.Array],
+    weights: jax.Array,
+    status: jax.Array,
+    estimates: dict[str, Any],
+    scales: dict[str, Any],
+) -> Summaries:
+    weights = weights * usable(status)
+    return Summaries({name: tally(values[name], weights, estimates[name], scales[name]) for name in values})

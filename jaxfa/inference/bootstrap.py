@@ -2,60 +2,64 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from jaxfa import batch
 from jaxfa.core.axes import principal_axes
 from jaxfa.display.cells import Style, percentages
-from jaxfa.errors import InputError, Interrupted, flag, number_between, random_seed, warn_once, whole_number
-from jaxfa.inference.accumulators import Measures
-from jaxfa.inference.intervals import share_below_estimate
+from jaxfa.errors import (
+    InputError,
+    Interrupted,
+    flag,
+    number_between,
+    optional_flag,
+    random_seed,
+    warn_once,
+    whole_number,
+)
+from jaxfa.inference.fit import ModelFit, checked_fit
+from jaxfa.inference.intervals import Interval, bca_limit
 from jaxfa.inference.jackknife import Jackknife, leave_out
-from jaxfa.inference.job import Job
-from jaxfa.inference.replicates import Store
+from jaxfa.inference.model import REPLICATE_TOLERANCE
+from jaxfa.inference.replicates import Replicates
 from jaxfa.inference.resampled import Resampled
-from jaxfa.inference.run import RunOptions, check_resamplable, checked_keep, checked_settings, refitter_for
-from jaxfa.inference.statistic import Replicate, Statistic, evaluated
-from jaxfa.inference.uncertainty import Interval
+from jaxfa.inference.run import ResamplingOptions, ResamplingSettings
+from jaxfa.inference.statistic import Statistic, evaluated
 from jaxfa.limits import MOST_REPLICATES
 from jaxfa.matrices.source import Source
-from jaxfa.models.efa.contest import ANOTHER, winners
-from jaxfa.models.efa.fit import Fit
-from jaxfa.models.efa.minima import Minima
-from jaxfa.models.efa.model import REPLICATE_TOLERANCE
 from jaxfa.resampling.draws import draws
 from jaxfa.resampling.resamples import NormalSamples, Resamples
 from jaxfa.results.base import frozen
 
 SALIENT = 0.3
 BRIEF = 12_000_000  # rows drawn in all, or as much work in fitting: some hundredths of a second
+ROWS_FOR_A_LOADING = 40  # that take as long to draw as it does to fit
 MOST_ACCELERATION_GROUPS = 5000  # beyond this, more would move no limit visibly
 
 
 def bootstrap(
-    fit: Any,
+    fit: ModelFit,
     replicates: int = 2000,
     *,
     seed: int = 0,
     parametric: bool | None = None,
-    statistic: Callable[[Replicate], Any] | None = None,
+    statistic: Callable[[Any], Any] | None = None,
     keep: bool | None = None,
-    **options: Unpack[RunOptions],
+    **options: Unpack[ResamplingOptions],
 ) -> "Bootstrap":
     """Refit on rows drawn with replacement; or on whole clusters, and within strata, if the fit has them.
 
     Args:
-        fit: The result of `efa` or `cfa`.
+        fit: The result of `efa`, `cfa` or `estimate`.
         seed: Fixes the resamples, whatever the devices, the chunk size and the number of threads.
         parametric: Draw normal samples that have the fit's matrix instead. A declared matrix always does.
-        statistic: Your own JAX function of a solution's `loadings`, `phi`, `uniquenesses`, `structure`,
-            `communalities` and `variance`. The result's `statistic` has its errors and intervals.
+        statistic: Your own JAX function of a solution, which has `loadings`, `phi` and the other quantities that
+            are resampled. The result's `statistic` has its errors and intervals.
         keep: Whether to keep the replicates, or only accumulate their summaries. By default up to 256 MiB are kept.
             Whatever needs replicates that were not kept, as a statistic does, fits them all again.
         align: `"permutation"` rotates each replicate by the fit's criterion, then matches its factors to
@@ -77,74 +81,73 @@ def bootstrap(
     >>> boot.interval(0.9).lower.loadings.shape
     (9, 3)
     """
-    check_resamplable(fit)
+    checked_fit(fit)
     if statistic is not None:
         _estimate_of(fit, statistic)  # so that a mistake in it shows before the wait
     result = resample(
-        fit, replicates, seed, options, parametric=parametric, keep=checked_keep(keep), statistic=statistic
+        fit, replicates, seed, options, parametric=parametric, keep=optional_flag("keep", keep), statistic=statistic
     )
     warn_once(result.notes)
     return result
 
 
-def _estimate_of(fit: Fit, statistic: Callable[[Replicate], Any]) -> Any:
+def _estimate_of(fit: ModelFit, statistic: Callable[[Any], Any]) -> Any:
     if not callable(statistic):
         raise InputError(f"statistic takes a function, such as lambda s: s.phi[0, 1], not {statistic!r}.")
-    solution = batch.repeat(_solution(fit, partial(getattr, fit)), 1)
-    return batch.take(evaluated(statistic, solution, fit.layout), 0)
+    return batch.take(_evaluated(fit, statistic, lambda name: getattr(fit, name)[None]), 0)
 
 
-def _solution(fit: Any, part: Callable[[str], Any]) -> Any:
-    record = getattr(fit, "REPLICATE", Replicate)
-    return record(*map(part, record._fields))
+def _evaluated(fit: ModelFit, statistic: Callable[[Any], Any], quantity: Callable[[str], np.ndarray]) -> Any:
+    model = fit.resamplable_model()
+    quantities = {name: quantity(name) for name in fit.labels.QUANTITIES if name not in model.OF_STATISTICS}
+    return evaluated(statistic, quantities, model.layout)
 
 
 def resample(
-    fit: Any,
+    fit: ModelFit,
     replicates: int,
     seed: int,
-    options: RunOptions,
+    options: ResamplingOptions,
     *,
     parametric: bool | None = None,
     keep: bool | None = None,
-    statistic: Callable[[Replicate], Any] | None = None,
+    statistic: Callable[[Any], Any] | None = None,
 ) -> "Bootstrap":
     replicates = whole_number("replicates", replicates, 2, MOST_REPLICATES)
-    settings = checked_settings(fit, replicates, random_seed(seed), options)
-    tolerance = min(10 * fit.settings.tolerance, max(fit.settings.tolerance, REPLICATE_TOLERANCE))
-    job = Job(refitter_for(fit, settings, tolerance), resamples_of(fit.source, seed, parametric), settings)
+    settings = ResamplingSettings.checked(options, replicates, random_seed(seed), fit.loadings.size)
+    own = fit.resamplable_model().limits.tolerance
+    tolerance = min(10 * own, max(own, REPLICATE_TOLERANCE))
+    planned = Replicates.planned(
+        fit, resamples_of(fit.source, seed, parametric), settings, tolerance=tolerance, keep=keep
+    )
     on_spare_cores = settings.device.shares_host_arrays and settings.device.hosts == 1 and settings.threads != 1
-    brief = job.needs_check and on_spare_cores and max(fit.loadings.size * 40, fit.n) * replicates <= BRIEF
-    store = Store(job if brief else job.checked(), Measures(fit, None), keep)
-    return _lengthened(store, replicates, statistic, check_beside=brief)
+    is_brief = max(fit.loadings.size * ROWS_FOR_A_LOADING, fit.n) * replicates <= BRIEF
+    check_beside = planned.needs_check and on_spare_cores and is_brief
+    return _lengthened(planned if check_beside else planned.checked(), replicates, statistic, check_beside=check_beside)
 
 
 def _lengthened(
-    store: Store, count: int, statistic: Callable[[Replicate], Any] | None, *, check_beside: bool = False
+    replicates: Replicates, count: int, statistic: Callable[[Any], Any] | None, *, check_beside: bool = False
 ) -> "Bootstrap":
     """In a brief run the check's calls are too short to keep the cores busy, so warm replicates go ahead beside it."""
-    fit, finished = store.measures.fit, batch.Gathering(count)
+    fit, finished, warm = replicates.fit, batch.Gathering(count), batch.Gathering(count)
     try:
         if check_beside:
             with ThreadPoolExecutor(1) as beside:
-                checked, warm = (
-                    beside.submit(batch.for_another_thread(store.job.checked), False),
-                    batch.Gathering(count),
-                )
+                checked = beside.submit(batch.for_another_thread(replicates.checked), False)
                 try:
-                    store.lengthened(count, warm)
+                    replicates.lengthened(count, warm)
                 finally:
-                    store = replace(store, job=checked.result())
-                    finished = warm if store.job.check.start == "warm" else finished
-        result = Bootstrap(
-            fit, store.holding(finished) if finished.done else store.lengthened(count, finished), statistic
-        )
+                    replicates = checked.result()
+                    finished = warm if replicates.check.start == "warm" else finished
+        made = replicates.holding(finished) if finished.done else replicates.lengthened(count, finished)
+        result = Bootstrap(fit, made, statistic)
         if statistic is not None and result.available:
             _ = result.statistic
     except KeyboardInterrupt:
-        if finished.done <= max(store.count, 1):
+        if finished.done <= max(replicates.count, 1):
             raise
-        raise Interrupted(Bootstrap(fit, store.holding(finished), statistic, count), finished.done) from None
+        raise Interrupted(Bootstrap(fit, replicates.holding(finished), statistic, count), finished.done) from None
     return result
 
 
@@ -161,7 +164,7 @@ def resamples_of(source: Source, seed: int, parametric: bool | None) -> Resample
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap(Resampled):
-    _function: Callable[[Replicate], Any] | None = None
+    _function: Callable[[Any], Any] | None = None
     _wanted: int = 0  # the replicates that were asked for, if the run was interrupted
 
     NAME = "bootstrap"
@@ -191,10 +194,10 @@ class Bootstrap(Resampled):
         They run on any device that the run was given, unless `device` names another.
         """
         more = whole_number("replicates", replicates, 1, MOST_REPLICATES - len(self.status))
-        job = self._store.job
-        if device is not None or not job.settings.device_given:
-            job = job.on(batch.Placement.for_many(device, more * self.fit.loadings.size))
-        result = _lengthened(replace(self._store, job=job), len(self.status) + more, self._function)
+        replicates_so_far = self._replicates
+        if device is not None or not self.settings.device_given:
+            replicates_so_far = replicates_so_far.on(batch.Placement.for_many(device, more * self.fit.loadings.size))
+        result = _lengthened(replicates_so_far, len(self.status) + more, self._function)
         warn_once(result.notes)
         return result
 
@@ -205,25 +208,24 @@ class Bootstrap(Resampled):
             raise InputError("This bootstrap was given no statistic. Pass one to its method `of`.")
         return self.of(self._function)
 
-    def of(self, statistic: Callable[[Replicate], Any]) -> Statistic:
+    def of(self, statistic: Callable[[Any], Any]) -> Statistic:
         """Errors and intervals for any JAX function of a solution, from these replicates."""
         self.require_available()
-        fit = self.fit
-
-        def of_refits(refits: Any) -> Any:
-            return evaluated(statistic, _solution(fit, partial(fit.of_refits, refits=refits)), fit.layout)
-
-        return Statistic(_estimate_of(fit, statistic), batch.take(self.mapped(of_refits), self.kept))
+        quantity = self._replicates.model.quantity
+        values = self.mapped(
+            lambda parameters: _evaluated(self.fit, statistic, lambda name: quantity(name, parameters))
+        )
+        return Statistic(_estimate_of(self.fit, statistic), batch.take(values, self.kept))
 
     def mapped(self, function: Callable[[Any], Any]) -> Any:
-        """A NumPy function of a stack of refits, for every replicate."""
-        return self._store.mapped(function)
+        """A NumPy function of a stack of the model's parameters, for every replicate."""
+        return self._replicates.mapped(function)
 
     def salience(self, threshold: float = SALIENT) -> np.ndarray:
         """The share of replicates in which each loading is at least `threshold` in size."""
         self.require_available()
         threshold = number_between("threshold", threshold, 0, np.inf)
-        loadings = self._store.distribution("loadings")
+        loadings = self._replicates.distribution("loadings")
         return 1 - loadings.share_below(threshold) + loadings.share_below(-threshold)
 
     @cached_property
@@ -238,53 +240,42 @@ class Bootstrap(Resampled):
         Each replicate is rotated again, from each of those minima and from all the fit's random starts.
         """
         self.require_available()
-        if not (minima := Minima(getattr(self.fit, "minima", ())[: whole_number("most", most, 1)])):
-            raise InputError("The fit was not rotated, so it has no minima.")
-        matrices = np.array([minimum.descent for minimum in minima])
+        model = self.fit.resamplable_model()
 
-        def contest(numbers: np.ndarray) -> np.ndarray:
-            return winners(self.fit.refitter, self._resamples.moments(numbers), self.check.effort, matrices)
+        def over_replicates(function: Callable[..., np.ndarray]) -> np.ndarray:
+            def work(numbers: np.ndarray) -> np.ndarray:
+                return function(model.statistics(self._resamples, numbers), self.check.effort)
 
-        found = self.settings.spread(contest, np.flatnonzero(self.kept), layout=self.fit.layout, label="Minima")
-        won = pd.Series(found).value_counts(normalize=True)
-        table = minima.to_frame().reindex([*range(len(minima)), ANOTHER])
-        return table.assign(wins=won.reindex(table.index, fill_value=0)).rename(index={ANOTHER: "other"})
+            return self.settings.on_cpu().map(work, np.flatnonzero(self.kept), model.layout, "Minima")
+
+        return self.fit.winning_minima(whole_number("most", most, 1), over_replicates)
+
+    def call(self) -> str:
+        drawn = f"seed={self.settings.seed}" + (", parametric=True" if self.parametric else "")
+        return f"jaxfa.bootstrap(fit, {self.settings.replicates}, {drawn}, {self._options})"
 
     def _standard_error(self, quantity: str) -> np.ndarray:
         sums = self._sums(quantity)
         return np.sqrt(sums.about_mean / (sums.weight - 1))
 
     def _limit(self, method: str, probability: float, quantity: str) -> np.ndarray:
-        distribution = self._store.distribution(quantity)
+        distribution = self._replicates.distribution(quantity)
         if method == "bca":
-            return distribution.quantile(self._bca_probability(probability, quantity))
-        return (
-            distribution.quantile(probability)
-            if method == "percentile"
-            else super()._limit(method, probability, quantity)
-        )
+            return bca_limit(distribution, self._jackknife.acceleration(quantity), probability)
+        if method == "percentile":
+            return distribution.quantile(probability)
+        return super()._limit(method, probability, quantity)
 
     def _reach(self, probability: float) -> np.ndarray:
         """The replicates have been shrunk once more than the estimate has."""
         mean = self.fit.phi + self.bias.phi
-        return (self._store.distribution("phi").quantile(probability) - mean) / self._shrinkage
-
-    def _bca_probability(self, probability: float, quantity: str) -> np.ndarray:
-        """Efron's (1987) adjustment of a tail probability for the bias and skew of each cell."""
-        below, least = share_below_estimate(self._store.distribution(quantity)), 0.5 / self.kept.sum()
-        bias = scipy.special.ndtri(np.clip(below, least, 1 - least))
-        shifted = bias + scipy.special.ndtri(probability)
-        return scipy.special.ndtr(
-            bias + shifted / np.maximum(1 - self._jackknife.acceleration(quantity) * shifted, 1e-9)
-        )
+        return (self._replicates.distribution("phi").quantile(probability) - mean) / self._shrinkage
 
     @cached_property
     def _jackknife(self) -> Jackknife:
         units = len(self.fit.source.rows[0].design.units()[1])
-        settings = replace(self.settings, device=self.settings.device.local())
-        return leave_out(
-            self.fit, MOST_ACCELERATION_GROUPS if units > MOST_ACCELERATION_GROUPS else None, settings, None
-        )
+        groups = MOST_ACCELERATION_GROUPS if units > MOST_ACCELERATION_GROUPS else None
+        return leave_out(self.fit, groups, self.settings.on(self.settings.device.local()), None)
 
     def _design(self) -> str:
         drawn = "normal samples"
@@ -300,11 +291,11 @@ class Bootstrap(Resampled):
         return [percentages(pd.DataFrame(shares, self.fit.variables))]
 
     def _congruence_summary(self) -> dict[str, np.ndarray]:
-        congruence = self._store.distribution("congruence")
+        congruence = self._replicates.distribution("congruence")
         return {"Mean": 1 + congruence.sums.mean, "5th percentile": congruence.quantile(0.05)}
 
     def _tables(self, style: Style) -> dict[str, pd.DataFrame]:
-        table = pd.DataFrame(self._congruence_summary(), self.fit.factors).T
+        table = pd.DataFrame(self._congruence_summary(), self.fit.factors)[self.fit.loadings.any(axis=0)].T
         own = (
             {"Your statistic, with 95% percentile intervals": style.table(self.statistic.to_frame(), 1)}
             if self._function

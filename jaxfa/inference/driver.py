@@ -1,34 +1,172 @@
-"""Solving each of a stack of problems from several starts."""
+"""Solving any model for a stack of problems: its starts, its retries, and its chunks on each device.
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+From the top down: `accumulate` spreads replicates over the devices, `refit` retries those that fail, `solve` goes
+through the stages, and `search` through one stage's starts. A plain fit is a stack of one, and enters at `solve`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Generic, NamedTuple
 
 import jax
 import numpy as np
 
 from jaxfa import batch
-from jaxfa.core.descent import Outcome, best, clearly_lower
+from jaxfa.core import Outcome, Status
+from jaxfa.core.descent import best, clearly_lower
 from jaxfa.core.status import usable
+from jaxfa.inference.accumulators import Accumulated, Accumulator, Refits
+from jaxfa.inference.model import Effort, Model, Problems, SampleStatistics, Solution, Stage, Start
+from jaxfa.inference.run import Run
+from jaxfa.linalg import AnyArray
+from jaxfa.resampling.resamples import Resamples
 
-Result = TypeVar("Result", bound=Any)
+PATIENCE = 10  # times the iteration limit, for a replicate that has failed once
+ITERATIONS_ON_DEVICE = 200  # every lane of an accelerator waits for the slowest
+STARTS_EACH = 32  # in a typical search, so that its starts fill an accelerator
+ROUGH_TOLERANCE = 2e-3  # a large problem's minima lie far apart in value, so a rough run of each start picks the winner
+LEAST_WORTH_SHARING = 10_000  # numbers over all of one problem's starts; with fewer, threads cost more than they save
+UNSETTLED = (Status.NOT_CONVERGED, Status.COLLAPSED)
 
 
-def lowest_minima(
-    solve: Callable[[Any, Any], Result], problems: Any, starts: Any, capacity: int
-) -> tuple[Result, Outcome]:
-    """For each problem, the best of `solve(problem, start)` over its starts, and how each start ended.
+class Search(NamedTuple, Generic[Solution]):
+    best: Solution
+    outcomes: Outcome | None = None  # problems x cold starts
+    attempts: Solution | None = None  # where each start led, if there was only one problem
 
-    The starts lie on the second axis.
-    """
-    tries = jax.tree.leaves(starts)[0].shape[1]
-    size = max(capacity // tries, 1)
-    blocks = []
-    for block in batch.blocks(np.arange(batch.length(problems)), size):
-        problem, start = block.repeat(tries), np.tile(np.arange(tries), len(block))
-        attempts = solve(batch.take(problems, problem), batch.take(starts, (problem, start)))
+
+def accumulate(
+    model: Model,
+    resamples: Resamples,
+    numbers: np.ndarray,
+    effort: Effort,
+    accumulator: Accumulator,
+    run: Run,
+    into: batch.Gathering,
+    mark: bytes = b"",
+) -> None:
+    """Fit the numbered replicates on every core, device and process of the run. Those that share it have one `mark`."""
+
+    def on_host(block: np.ndarray) -> Accumulated:
+        return accumulator.update(replicates(model, resamples, block, effort), block, len(block)).fetched(len(block))
+
+    def on_device(block: np.ndarray) -> Accumulated:
+        """All the stages are queued at once. The few replicates that need more than that go to the CPU."""
+        lanes = batch.padded(block, size, repeated_to=size)
+        brief = model.with_limits(max_iterations=min(ITERATIONS_ON_DEVICE, model.limits.max_iterations))
+        with batch.without_waiting(model.layout):
+            queued = accumulator.update(_attempt(brief, brief.statistics(resamples, lanes), effort), lanes, len(block))
+        first = queued.fetched(len(block))
+        if not (unsettled := np.isin(first.each.status, UNSETTLED)).any():
+            return first
+        with batch.using(batch.Placement.for_one_problem("cpu")):
+            chunks = batch.each_chunk(on_host, block[unsettled], model.at_once, progress=False)
+            rest = Accumulated.merged([part for _, part in chunks])
+        return Accumulated.merged([first, rest])._replace(each=batch.put(first.each, unsettled, rest.each))
+
+    def work(chunk: np.ndarray) -> Accumulated:
+        return Accumulated.merged([solve_block(block) for block in batch.blocks(chunk, size)])
+
+    with batch.using(run.device):
+        if model.STAYS_ON_DEVICE and effort.name == "warm" and not run.device.shares_host_arrays:
+            wanted = min(run.chunk_size or len(numbers), len(numbers))
+            solve_block, size = on_device, min(resamples.at_once(), model.layout.width(wanted))
+        else:
+            size = model.layout.capacity // (1 if run.device.on_cpu else STARTS_EACH)
+            solve_block, size = on_host, max(size, accumulator.FEWEST)
+        into.run(work, numbers, run.chunk_size or size, mark, **run.pace("Replicates"))
+
+
+def replicates(model: Model, resamples: Resamples, numbers: np.ndarray, effort: Effort) -> Refits:
+    """A few, here and now. Each depends on nothing but its number, so one that was not kept can be made again."""
+    blocks = batch.blocks(numbers, model.at_once)
+    return batch.concatenate([refit(model, model.statistics(resamples, block), effort) for block in blocks])
+
+
+def refit(model: Model, statistics: SampleStatistics, effort: Effort) -> Refits:
+    """Aligned to the estimate. A problem that a solver fails on is tried again in full, and then becomes NaN."""
+    refits = _attempt(model, batch.cast(statistics, model.layout.dtype), effort)
+    if not (failed := np.isin(refits.status, UNSETTLED)).any():
+        return refits
+    patient = model.in_float64().with_limits(max_iterations=PATIENCE * model.limits.max_iterations)
+    again = _attempt(patient, batch.cast(batch.take(statistics, failed), "float64"), model.full_effort)
+    return batch.put(refits, failed, again)
+
+
+def _attempt(model: Model, statistics: SampleStatistics, effort: Effort) -> Refits:
+    parameters, status = model.parameters(statistics, [found.best for found in solve(model, statistics, effort)])
+    repaired = np.zeros(len(status), bool) if statistics.repaired is None else statistics.repaired
+    return batch.apply_to_stack(_without_failures, (Refits(parameters, status, repaired),), (), model.layout)
+
+
+def _without_failures(refits: Refits) -> Refits:
+    nothing = jax.tree.map(lambda _: np.float32(np.nan), refits.parameters)
+    return batch.where(usable(refits.status), refits, Refits(nothing, refits.status, np.False_))
+
+
+def solve(model: Model, statistics: object, effort: Effort, known: Sequence[Search] = ()) -> list[Search]:
+    """Each stage in turn, after any first ones whose solutions are `known`."""
+    found, moved = list(known), effort.name != "warm" or not model.stages[0].is_iterative
+    for number, stage in list(enumerate(model.stages))[len(found) :]:
+        problems = model.stages[number - 1].output(found[-1].best) if number else statistics
+        found.append(solve_stage(stage, problems, effort.of(number), None if number else effort.rival, moved=moved))
+    return found
+
+
+def solve_stage(
+    stage: Stage[Problems, Start, Solution],
+    problems: Problems,
+    starts: int,
+    rival: object = None,
+    *,
+    moved: bool = True,
+) -> Search[Solution]:
+    """From so many cold starts. With none, from the estimate and any rival optimum."""
+    if starts:
+        found = search(stage, problems, starts)
+    elif rival is None:
+        found = Search(warm(stage, problems, moved=moved))
+    else:
+        both = stage.warm_start(problems, moved=moved), batch.repeat(rival, batch.length(problems))
+        found = _lowest(stage, problems, jax.tree.map(lambda *leaves: np.stack(leaves, axis=1), *both))
+    return found._replace(best=stage.finished(found.best, warm=not starts))
+
+
+def warm(stage: Stage[Problems, Start, Solution], problems: Problems, *, moved: bool = False) -> Solution:
+    return stage.descend(stage.screened(problems), stage.warm_start(problems, moved=moved))
+
+
+def search(stage: Stage[Problems, Start, Solution], problems: Problems, count: int | None = None) -> Search[Solution]:
+    """The lowest minimum from the first `count` cold starts, or from all of them."""
+    return _lowest(stage, problems, stage.cold_starts(problems, min(count or stage.starts, stage.starts)))
+
+
+def _lowest(stage: Stage[Problems, Start, Solution], problems: Problems, starts: Start) -> Search[Solution]:
+    problems = stage.screened(problems)
+    if not (stage.is_large and stage.is_iterative):
+        return _from_every_start(stage.descend_from_afar, problems, starts, stage.layout)
+    rough = stage.with_limits(tolerance=ROUGH_TOLERANCE)
+    leaders = _from_every_start(rough.descend_from_afar, problems, starts, stage.layout).best
+    return Search(stage.descend(problems, stage.restart(leaders)))
+
+
+def _from_every_start(
+    descend: Callable[[Problems, Start], Solution], problems: Problems, starts: Start, layout: batch.Layout
+) -> Search[Solution]:
+    count, tries = jax.tree.leaves(starts)[0].shape[:2]
+    size = sum(np.size(leaf) for leaf in jax.tree.leaves(problems))
+    is_shared = count == 1 and tries > layout.lanes and tries * size >= LEAST_WORTH_SHARING
+
+    def attempt(numbers: np.ndarray) -> Solution:
+        problem, start = np.divmod(numbers, tries)
+        own = batch.repeat(batch.take(problems, 0), len(numbers)) if count == 1 else batch.take(problems, problem)
+        return descend(own, batch.take(starts, (problem, start)))
+
+    found = []
+    for block in batch.blocks(np.arange(count * tries), max(layout.capacity // tries, 1) * tries):
+        attempts = batch.in_chunks(attempt, block, layout.capacity, label="Starts") if is_shared else attempt(block)
         outcomes = jax.tree.map(lambda leaf: leaf.reshape(-1, tries), attempts.outcome)
-        blocks.append((batch.take(attempts, np.arange(len(block)) * tries + best(outcomes)), outcomes))
-    return batch.concatenate(blocks)
+        found.append((batch.take(attempts, np.arange(0, len(block), tries) + best(outcomes)), outcomes))
+    return Search(*batch.concatenate(found), attempts if count == 1 else None)
 
 
 def ranked(outcomes: Outcome) -> np.ndarray:
@@ -41,3 +179,7 @@ def ranked(outcomes: Outcome) -> np.ndarray:
     places = np.empty_like(order)
     np.put_along_axis(places, order, rises.cumsum(axis=-1), axis=-1)
     return np.where(reached, places, -1)
+
+
+def bettered(short_cut: Outcome, cold: Outcome) -> AnyArray:
+    return usable(short_cut.status) & usable(cold.status) & clearly_lower(cold.value, short_cut.value)

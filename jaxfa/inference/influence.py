@@ -7,13 +7,13 @@ import pandas as pd
 
 from jaxfa.display.cells import Style
 from jaxfa.errors import whole_number
-from jaxfa.models.efa.fit import Fit
+from jaxfa.inference.fit import ModelFit
 
 
 class Influence:
     """For a result that knows how the loadings change without each unit."""
 
-    fit: Fit
+    fit: ModelFit
     unit: str  # a "row", a "cluster" or a "group"
 
     @property

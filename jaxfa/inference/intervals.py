@@ -1,18 +1,42 @@
-"""How each cell of a quantity varies over the usable replicates."""
+"""Confidence limits, from a standard error or from how a quantity varies over replicates."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from statistics import NormalDist
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
 from jaxfa.core.tallies import Histogram, Sums, Tally, sums_of
+from jaxfa.errors import number_between
 
 TIED = 1e-9  # as replicates at a Heywood bound are with an estimate there
+MOST_SHRINKAGE = 0.5
+
+
+class Interval(NamedTuple):
+    lower: Any  # in the form of the estimate
+    upper: Any
+    level: float
+    method: str
+
+
+def tails(level: float) -> tuple[float, float]:
+    """The probabilities below an interval's two limits."""
+    level = number_between("level", level, 0, 1)
+    return (1 - level) / 2, (1 + level) / 2
+
+
+def critical_value(probability: float, degrees: int | None = None) -> float:
+    """Of the normal distribution, or of Student's t."""
+    return NormalDist().inv_cdf(probability) if degrees is None else float(scipy.special.stdtrit(degrees, probability))
 
 
 @dataclass(frozen=True, eq=False)
-class Kept:
+class Empirical:
+    """The replicates themselves."""
+
     estimate: np.ndarray
     values: np.ndarray
     weights: np.ndarray
@@ -22,10 +46,17 @@ class Kept:
         return sums_of(self.values - self.estimate, self.weights)
 
     def quantile(self, probability: Any) -> np.ndarray:
-        """As `numpy.quantile`, but each cell may have a probability of its own."""
-        position = np.broadcast_to(probability, self.estimate.shape)[..., None] * (len(self.values) - 1)
+        """As `numpy.nanquantile`, but each cell may have a probability of its own."""
+        position = np.asarray(probability * np.maximum(self.counts - 1, 0))[..., None]
         low, high = (np.take_along_axis(self._ordered, edge(position).astype(int), -1) for edge in (np.floor, np.ceil))
         return (low + position % 1 * (high - low))[..., 0]
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Of the values of each cell that are not NaN."""
+        if not np.isnan(self._ordered[..., -1]).any():
+            return np.full(self._ordered.shape[:-1], len(self.values))
+        return (~np.isnan(self._ordered)).sum(axis=-1)
 
     def share_below(self, value: Any) -> np.ndarray:
         return (self.values < value).mean(axis=0)
@@ -38,7 +69,9 @@ class Kept:
 
 
 @dataclass(frozen=True, eq=False)
-class Tallied:
+class Binned:
+    """Their sums and their histogram."""
+
     estimate: np.ndarray
     tally: Tally
 
@@ -58,10 +91,25 @@ class Tallied:
         return self.tally.histogram
 
 
-Distribution = Kept | Tallied
+Distribution = Empirical | Binned
 
 
-def share_below_estimate(distribution: Distribution) -> np.ndarray:
-    """Ties count half on each side."""
-    margin = TIED * np.abs(distribution.estimate) + np.finfo(float).tiny
-    return np.mean([distribution.share_below(distribution.estimate + side * margin) for side in (-1, 1)], axis=0)
+def bca_limit(distribution: Distribution, acceleration: np.ndarray, probability: float) -> np.ndarray:
+    """The quantile at Efron's (1987) adjustment of a tail probability for the bias and skew of each cell."""
+    margin, least = TIED * np.abs(distribution.estimate) + np.finfo(float).tiny, 0.5 / distribution.sums.weight
+    # Ties count half on each side.
+    below = np.mean([distribution.share_below(distribution.estimate + side * margin) for side in (-1, 1)], axis=0)
+    bias = scipy.special.ndtri(np.clip(below, least, 1 - least))
+    shifted = bias + scipy.special.ndtri(probability)
+    return distribution.quantile(scipy.special.ndtr(bias + shifted / np.maximum(1 - acceleration * shifted, 1e-9)))
+
+
+def shrinkage(phi: np.ndarray, bias: np.ndarray, error: np.ndarray) -> float:
+    """The factor by which sampling error draws rotated factors' correlations toward zero.
+
+    It is the slope of their biased values on their estimates, with a ridge for estimates that are all near zero.
+    """
+    phi, bias, error = (part[np.tri(len(part), k=-1, dtype=bool)] for part in (phi, bias, error))
+    if not (size := (phi**2 + error**2 / 4).sum()) > 0:
+        return 1.0
+    return float(np.clip(1 + bias @ phi / size, MOST_SHRINKAGE, 1))

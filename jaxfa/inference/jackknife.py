@@ -2,40 +2,31 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
-from jaxfa.errors import InputError, random_seed, warn_once, whole_number
-from jaxfa.inference.accumulators import Measures
+from jaxfa.errors import InputError, optional_flag, random_seed, warn_once, whole_number
+from jaxfa.inference.fit import ModelFit, checked_fit
 from jaxfa.inference.influence import Influence
-from jaxfa.inference.job import Job
-from jaxfa.inference.replicates import Store
+from jaxfa.inference.replicates import Replicates
 from jaxfa.inference.replication import FINEST_TOLERANCE, Replication
-from jaxfa.inference.run import (
-    ResamplingSettings,
-    RunOptions,
-    check_resamplable,
-    check_smooth,
-    checked_keep,
-    checked_settings,
-    refitter_for,
-)
-from jaxfa.models.efa.fit import Fit
-from jaxfa.resampling.omissions import omissions
+from jaxfa.inference.run import ResamplingOptions, ResamplingSettings
+from jaxfa.resampling.omissions import Omissions, omissions
 
 # Where each replicate has to pass over all the rows, leaving out every one would take time of order n squared.
 MOST_SLOW_REPLICATES = 5000
 DEFAULT_GROUPS = 1000
+TOLERANCE_FOR_ONE = 1e-5
 
 
 def jackknife(
-    fit: Any,
+    fit: ModelFit,
     *,
     groups: int | None = None,
     seed: int | None = None,
     keep: bool | None = None,
-    **options: Unpack[RunOptions],
+    **options: Unpack[ResamplingOptions],
 ) -> "Jackknife":
     """Refit without each row in turn, or without each cluster if the fit has them.
 
@@ -50,21 +41,20 @@ def jackknife(
     >>> jackknife(jaxfa.efa(jaxfa.example("holzinger9"), 3)).se.loadings.shape
     (9, 3)
     """
-    check_resamplable(fit)
+    checked_fit(fit)
     if groups is None and seed is not None:
         raise InputError("seed applies only with groups: leaving out single rows involves no chance.")
-    if groups is None and isinstance(fit, Fit):
-        check_smooth(fit, "the jackknife")
-    if groups is not None:
+    if groups is None:
+        fit.check_smooth("the jackknife")
+    else:
         groups = whole_number("groups", groups, 2, int(fit.source.rows[0].design.units()[2].sum()))
-    result = leave_out(
-        fit, groups, checked_settings(fit, groups or fit.n, random_seed(seed or 0), options), checked_keep(keep)
-    )
+    settings = ResamplingSettings.checked(options, groups or fit.n, random_seed(seed or 0), fit.loadings.size)
+    result = leave_out(fit, groups, settings, optional_flag("keep", keep))
     warn_once(result.notes)
     return result
 
 
-def leave_out(fit: Fit, groups: int | None, settings: ResamplingSettings, keep: bool | None) -> "Jackknife":
+def leave_out(fit: ModelFit, groups: int | None, settings: ResamplingSettings, keep: bool | None) -> "Jackknife":
     if fit.settings.dtype != "float64":
         raise InputError("The jackknife's differences are too small for float32. Fit in float64, or bootstrap.")
     sample, matrices = fit.source.rows
@@ -74,24 +64,24 @@ def leave_out(fit: Fit, groups: int | None, settings: ResamplingSettings, keep: 
     settings = replace(settings, replicates=len(resamples.strata), seed=settings.seed if groups else None)
     units = int(resamples.copies.sum())
     # The replicates differ by about 1 / units, so the solvers' error has to shrink with it.
-    tolerance = min(fit.settings.tolerance, max(1e-5 / units, FINEST_TOLERANCE))
-    job = Job(refitter_for(fit, settings, tolerance), resamples, settings).checked()
+    tolerance = min(fit.resamplable_model().limits.tolerance, max(TOLERANCE_FOR_ONE / units, FINEST_TOLERANCE))
+    coefficients = resamples.copies * (1 - 1 / resamples.sizes)
+    planned = Replicates.planned(fit, resamples, settings, tolerance=tolerance, coefficients=coefficients, keep=keep)
     kind = "group" if groups else "row" if sample.design.clusters is None else "cluster"
-    store = Store(job, Measures(fit, resamples.copies * (1 - 1 / resamples.sizes)), keep)
-    degrees = None if kind == "row" else resamples.degrees
-    return Jackknife(fit, store.lengthened(settings.replicates), degrees, True, kind)
+    return Jackknife(fit, planned.made(), None if kind == "row" else resamples.degrees, True, kind, resamples)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Jackknife(Influence, Replication):
     unit: str  # what each replicate leaves out: a "row", a "cluster" or a "group"
+    _omissions: Omissions
 
     NAME = "jackknife"
 
     def acceleration(self, quantity: str) -> np.ndarray:
         """The constant of the BCa interval: a sixth of the skewness of the influence."""
         self.require_available()
-        copies, sizes = self._resamples.copies[self.kept], self._resamples.sizes[self.kept]
+        copies, sizes = self._omissions.copies[self.kept], self._omissions.sizes[self.kept]
         deviations = self.survivors(quantity) - getattr(self.fit, quantity) - self._sums(quantity).mean
         influence = (deviations.T * (1 / sizes - 1)).T
         spread, skew = (np.tensordot(copies, influence**power, 1) for power in (2, 3))
@@ -99,10 +89,14 @@ class Jackknife(Influence, Replication):
 
     @cached_property
     def _change_lengths(self) -> np.ndarray:
-        return self._store.distances
+        return self._replicates.values("distance")
 
     def _changes(self, positions: np.ndarray) -> np.ndarray:
-        return self.fit.of_refits("loadings", self._store.refits(positions)) - self.fit.loadings
+        return self._quantity("loadings", positions) - self.fit.loadings
+
+    def call(self) -> str:
+        groups = f"groups={self.settings.replicates}, seed={self.settings.seed}, " if self.unit == "group" else ""
+        return f"jaxfa.jackknife(fit, {groups}{self._options})"
 
     def _design(self) -> str:
         seed = f" (dealt at random, seed {self.settings.seed})" if self.unit == "group" else ""

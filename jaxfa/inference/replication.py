@@ -7,10 +7,9 @@ import numpy as np
 
 from jaxfa import batch
 from jaxfa.core.tallies import Sums
+from jaxfa.inference import driver
+from jaxfa.inference.model import Effort
 from jaxfa.inference.resampled import Resampled
-from jaxfa.inference.run import refitter_for
-from jaxfa.models.efa.fit import Fit
-from jaxfa.models.efa.model import Effort, Refits
 
 FINEST_TOLERANCE = 1e-12
 
@@ -25,16 +24,16 @@ class Replication(Resampled):
     @property
     def coefficients(self) -> np.ndarray:
         """Of each replicate's squared deviation."""
-        return self._store.measures.weights(np.arange(len(self.status)))
+        return self._replicates.weights(np.arange(len(self.status)))
 
     def _standard_error(self, quantity: str) -> np.ndarray:
         sums = self._sums(quantity)
         return np.sqrt(self._scale(sums) * (sums.about_mean if self.about_mean else sums.second))
 
     def _bias(self, quantity: str) -> np.ndarray:
-        sums, error = self._sums(quantity), 0
-        if isinstance(self.fit, Fit) and quantity != "eigenvalues":
-            error = getattr(self.fit, quantity) - self.fit.of_refits(quantity, self._polished)
+        sums, model, error = self._sums(quantity), self._replicates.model, 0
+        if quantity not in model.OF_STATISTICS:
+            error = getattr(self.fit, quantity) - model.quantity(quantity, self._polished)[0]
         return self._scale(sums) * (sums.first + sums.weight * error)
 
     def _scale(self, sums: Sums) -> float:
@@ -45,8 +44,9 @@ class Replication(Resampled):
         return self.degrees
 
     @cached_property
-    def _polished(self) -> Refits:
+    def _polished(self) -> object:
         """The estimate, to more digits: a jackknife's bias multiplies its error by n."""
-        tolerance = FINEST_TOLERANCE if self.fit.settings.dtype == "float64" else self.fit.settings.tolerance
-        refitter = refitter_for(self.fit, self.settings, tolerance)
-        return batch.take(refitter.refit(batch.repeat(self.fit.source.moments, 1), Effort()), 0)
+        model = self._replicates.model
+        if self.fit.settings.dtype == "float64":
+            model = model.with_limits(tolerance=FINEST_TOLERANCE)
+        return driver.refit(model, batch.repeat(self.fit.statistics, 1), Effort()).parameters

@@ -10,14 +10,14 @@ from jaxfa.core import Status
 from jaxfa.core.status import usable
 from jaxfa.core.tallies import Sums
 from jaxfa.errors import whole_number
-from jaxfa.inference.replicates import Store
+from jaxfa.inference.intervals import shrinkage
+from jaxfa.inference.replicates import Replicates
 from jaxfa.inference.run import ResamplingSettings
 from jaxfa.inference.start_check import StartCheck
 from jaxfa.inference.uncertainty import Uncertainty
-from jaxfa.models.efa.fit import Fit
+from jaxfa.resampling.resamples import Resamples
 from jaxfa.results.base import Estimates, frozen
 
-MOST_SHRINKAGE = 0.5
 STARTS = {
     "warm": "each replicate started from the estimate",
     "two optima": "each replicate was extracted from the estimate and from a rival optimum, and kept the better",
@@ -30,35 +30,35 @@ STARTS = {
 class Resampled(Uncertainty):
     """Replicates of a fit, aligned to it. One that failed is NaN, and enters no summary."""
 
-    _store: Store
+    _replicates: Replicates
 
     @property
     def settings(self) -> ResamplingSettings:
-        return self._store.job.settings
+        return self._replicates.settings
 
     @property
     def check(self) -> StartCheck:
         """How the replicates were started, and why."""
-        return self._store.job.check
+        return self._replicates.check
 
     @property
     def accumulated(self) -> bool:
         """Whether only summaries were kept. Whatever needs the replicates themselves then makes them again."""
-        return not self._store.whole
+        return not self._replicates.are_whole
 
     @property
-    def _resamples(self) -> Any:
-        return self._store.job.resamples
+    def _resamples(self) -> Resamples:
+        return self._replicates.resamples
 
     @property
     def status(self) -> np.ndarray:
         """A `jaxfa.Status` code for each replicate."""
-        return frozen(self._store.each.status)
+        return frozen(self._replicates.each.status)
 
     @property
     def repaired(self) -> np.ndarray:
         """Whether each replicate's matrix was indefinite, and was repaired as the estimate's would be."""
-        return frozen(self._store.each.repaired)
+        return frozen(self._replicates.each.repaired)
 
     @cached_property
     def kept(self) -> np.ndarray:
@@ -72,7 +72,7 @@ class Resampled(Uncertainty):
 
     @cached_property
     def replicates(self) -> Estimates:
-        return Estimates(self._store.values, self.fit.labels)
+        return Estimates(self._replicates.values, self.fit.labels)
 
     @cached_property
     def bias(self) -> Estimates:
@@ -94,7 +94,7 @@ class Resampled(Uncertainty):
     @cached_property
     def congruence(self) -> np.ndarray:
         """Tucker's coefficient between each factor and the estimate's, replicates x factors."""
-        return frozen(self._store.values("congruence"))
+        return frozen(self._replicates.values("congruence"))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -117,14 +117,20 @@ class Resampled(Uncertainty):
     def survivors(self, quantity: str, most: int | None = None) -> np.ndarray:
         """Of the replicates that enter the summaries, or of the first so many of them."""
         if most is not None:
-            return self.fit.of_refits(quantity, self._store.refits(np.flatnonzero(self.kept)[:most]))
+            return self._quantity(quantity, np.flatnonzero(self.kept)[:most])
         values = getattr(self.replicates, quantity)
         return values if self.kept.all() else values[self.kept]
 
+    def _quantity(self, name: str, numbers: np.ndarray) -> np.ndarray:
+        return self._replicates.model.quantity(name, self._replicates.refits(numbers).parameters)
+
+    @property
+    def _options(self) -> str:
+        return f"align={self.settings.align!r}, start={self.settings.start!r}"
+
     def _facts(self) -> dict[str, str]:
-        return {self.NAME.capitalize(): self._fact()} | (
-            {"Starts": self._start_fact()} if isinstance(self.fit, Fit) else {}
-        )
+        starts = {"Starts": self._start_fact()} if self._replicates.model.HAS_LOCAL_MINIMA else {}
+        return {self.NAME.capitalize(): self._fact()} | starts
 
     def _summaries(self) -> dict[str, Estimates]:
         return {"se": self.se, "bias": self.bias}
@@ -140,21 +146,20 @@ class Resampled(Uncertainty):
 
     def _start_fact(self) -> str:
         _, checked, bettered = self.check
-        evidence = f"cold starts found a better optimum in {bettered} of {checked} checked" if checked else "as asked"
-        return f"{STARTS[self.check.start]} ({evidence})"
+        reason = f"cold starts found a better optimum in {bettered} of {checked} checked" if checked else "as asked"
+        return f"{STARTS[self.check.start]} ({reason})"
 
     def _fact(self) -> str:
         alignment = "signed permutation" if self.settings.align == "permutation" else "Procrustes rotation"
         heywood = f"; {count:,} with a Heywood case kept" if (count := self.counts["heywood"]) else ""
         repaired = f"; {count:,} with a repaired matrix" if (count := self.repaired[self.kept].sum()) else ""
-        aligned = f", aligned by {alignment}" if isinstance(self.fit, Fit) else ""
-        return f"{self._design()}{aligned}{heywood}{repaired}"
+        return f"{self._design()}, aligned by {alignment}{heywood}{repaired}"
 
     def _bias(self, quantity: str) -> np.ndarray:
         return self._sums(quantity).mean
 
     def _sums(self, quantity: str) -> Sums:
-        return self._store.distribution(quantity).sums
+        return self._replicates.distribution(quantity).sums
 
     def _limit(self, method: str, probability: float, quantity: str) -> np.ndarray:
         if method != "debiased":
@@ -163,7 +168,7 @@ class Resampled(Uncertainty):
 
     @property
     def _debiases(self) -> bool:
-        return isinstance(self.fit, Fit) and self.fit.has_phi
+        return self.fit.has_shrunk_phi
 
     def _reach(self, probability: float) -> np.ndarray:
         """How far a quantile of the estimate of Phi lies from its mean."""
@@ -171,16 +176,7 @@ class Resampled(Uncertainty):
 
     @cached_property
     def _shrinkage(self) -> float:
-        """The factor by which sampling error draws the rotated factors' correlations toward zero.
-
-        It is the slope of their biased values on their estimates, with a ridge for estimates that are all near zero.
-        """
-        phi, bias, error = (
-            part.phi[np.tri(len(part.phi), k=-1, dtype=bool)] for part in (self.fit, self.bias, self.se)
-        )
-        if not (size := (phi**2 + error**2 / 4).sum()) > 0:
-            return 1.0
-        return float(np.clip(1 + bias @ phi / size, MOST_SHRINKAGE, 1))
+        return shrinkage(self.fit.phi, self.bias.phi, self.se.phi)
 
     def _design(self) -> str:
         raise NotImplementedError

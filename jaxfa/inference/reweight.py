@@ -6,19 +6,22 @@ from typing import Any, Unpack
 import numpy as np
 
 from jaxfa.errors import InputError, choice, number_between, warn_once
-from jaxfa.inference.accumulators import Measures
-from jaxfa.inference.job import Job
-from jaxfa.inference.replicates import Store
+from jaxfa.inference.fit import ModelFit, checked_fit
+from jaxfa.inference.replicates import Replicates
 from jaxfa.inference.replication import Replication
-from jaxfa.inference.run import RunOptions, check_fit, checked_settings, refitter_for
-from jaxfa.models.efa.fit import Fit
+from jaxfa.inference.run import ResamplingOptions, ResamplingSettings
 from jaxfa.resampling.resamples import Supplied
 
 SCHEMES = ("bootstrap", "jackknife", "brr", "sdr")
 
 
 def reweight(
-    fit: Fit, scheme: str | None = None, *, fay: float | None = None, scale: Any = None, **options: Unpack[RunOptions]
+    fit: ModelFit,
+    scheme: str | None = None,
+    *,
+    fay: float | None = None,
+    scale: Any = None,
+    **options: Unpack[ResamplingOptions],
 ) -> "Reweighted":
     """Refit under each column of the fit's `replicate_weights`.
 
@@ -30,10 +33,9 @@ def reweight(
 
     The other options are those of `bootstrap`.
     """
-    check_fit(fit)
-    sample, matrices = fit.source.rows
+    sample, matrices = checked_fit(fit).source.rows
     if (table := sample.design.replicate_weights) is None:
-        raise InputError("This fit has no replicate weights. Pass them to efa as replicate_weights.")
+        raise InputError("This fit has no replicate weights. Give them with the data, as replicate_weights.")
     if (scheme is None) == (scale is None):
         raise InputError(f"Give either the scheme of the replicate weights ({', '.join(SCHEMES)}) or their scale.")
     scheme, count = scheme and choice("scheme", scheme, SCHEMES), len(table)
@@ -41,16 +43,18 @@ def reweight(
         raise InputError("fay applies only to the scheme 'brr'.")
     if scheme:
         shrink = 1 - number_between("fay", fay, 0, 1) if fay else 1
-        scale = dict(zip(SCHEMES, (1 / (count - 1), 1 - 1 / count, 1 / count / shrink**2, 4 / count), strict=True))[
-            scheme
-        ]
+        scale = {
+            "bootstrap": 1 / (count - 1),
+            "jackknife": 1 - 1 / count,
+            "brr": 1 / count / shrink**2,
+            "sdr": 4 / count,
+        }[scheme]
     if np.shape(scale) not in ((), (count,)):
         raise InputError(f"scale takes one number, or one for each of the {count} replicates.")
     coefficients = np.array([number_between("scale", value, 0, np.inf) for value in np.broadcast_to(scale, count)])
-    settings, resamples = checked_settings(fit, count, None, options), Supplied(matrices, table)
-    job = Job(refitter_for(fit, settings, fit.settings.tolerance), resamples, settings).checked()
-    store = Store(job, Measures(fit, coefficients), None).lengthened(count)
-    result = Reweighted(fit, store, count - 1, scheme in SCHEMES[:2], scheme)
+    settings = ResamplingSettings.checked(options, count, None, fit.loadings.size)
+    replicates = Replicates.planned(fit, Supplied(matrices, table), settings, coefficients=coefficients).made()
+    result = Reweighted(fit, replicates, count - 1, scheme in SCHEMES[:2], scheme, fay)
     warn_once(result.notes)
     return result
 
@@ -58,6 +62,7 @@ def reweight(
 @dataclass(frozen=True, eq=False, repr=False)
 class Reweighted(Replication):
     scheme: str | None
+    fay: float | None
 
     NAME = "replication"
 
@@ -65,6 +70,10 @@ class Reweighted(Replication):
     def _debiases(self) -> bool:
         """How the mean of the replicates reflects the bias depends on how the survey made them."""
         return False
+
+    def call(self) -> str:
+        scheme = repr(self.scheme) if self.scheme else f"scale={self.coefficients.tolist()}"
+        return f"jaxfa.reweight(fit, {scheme}, {f'fay={self.fay}, ' if self.fay else ''}{self._options})"
 
     def _design(self) -> str:
         scheme = self.scheme or "own scale"

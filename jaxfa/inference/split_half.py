@@ -6,24 +6,26 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from jaxfa import batch
 from jaxfa.core import Status
-from jaxfa.core.moments import standardised
 from jaxfa.core.status import usable
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, random_seed, warn_once, whole_number
-from jaxfa.inference.job import Job
-from jaxfa.inference.run import RunOptions, check_fit, checked_settings, refitter_for
+from jaxfa.inference.fit import ModelFit, checked_fit
+from jaxfa.inference.replicates import Replicates
+from jaxfa.inference.run import ResamplingOptions, ResamplingSettings
 from jaxfa.limits import MOST_REPLICATES
-from jaxfa.measurement.score_weights import METHODS, NEED_INVERSE, Measurement, ModelWeights
-from jaxfa.models.efa.fit import Fit
+from jaxfa.measurement.score_weights import METHODS, NEED_INVERSE, ModelWeights
 from jaxfa.resampling.splits import Splits
 from jaxfa.results import measures
 from jaxfa.results.base import Tabled, frozen
 
+RIDGE = 1e-10  # so that a half's matrix has an inverse
+
 
 def split_half(
-    fit: Fit, splits: int = 200, *, scores: str = "regression", seed: int = 0, **options: Unpack[RunOptions]
+    fit: ModelFit, splits: int = 200, *, scores: str = "regression", seed: int = 0, **options: Unpack[ResamplingOptions]
 ) -> "SplitHalf":
     """Fit both halves of many random splits, and compare their loadings and the scores that their weights give.
 
@@ -34,27 +36,23 @@ def split_half(
     >>> split_half(jaxfa.efa(jaxfa.example("holzinger9"), 3), 50).congruence.shape
     (50, 3)
     """
-    check_fit(fit)
+    checked_fit(fit)
     splits, method = whole_number("splits", splits, 1, MOST_REPLICATES), choice("scores", scores, [*METHODS][:-1])
-    (sample, matrices), components = fit.source.rows, fit.settings.method == "pca"
+    (sample, matrices), components = fit.source.rows, fit.measurement.components
+    if fit.measurement.levels and method != "regression":
+        raise InputError("The halves of a model with higher-order factors can be scored only by regression.")
     if method in NEED_INVERSE and not components and (fit.source.singularity or fit.n // 2 <= len(fit.variables)):
         raise InputError(f"A half's matrix has no inverse, so it has no {method} scores. Set scores to 'bartlett'.")
-    settings = checked_settings(fit, 2 * splits, random_seed(seed), options)
+    settings = ResamplingSettings.checked(options, 2 * splits, random_seed(seed), fit.loadings.size)
     halves = Splits(matrices, sample.design, 2, seed)
-    refits = Job(refitter_for(fit, settings, fit.settings.tolerance), halves, settings).checked().whole()
+    refits = Replicates.planned(fit, halves, settings, keep=True).made().each
     status = refits.status.reshape(-1, 2).max(axis=1)
 
     def compared(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         pairs = (2 * numbers[:, None] + [0, 1]).ravel()
-        matrix = np.asarray(halves.moments(pairs).matrix, float)
-        variances = matrix.diagonal(axis1=1, axis2=2)
-        loadings, uniquenesses = (
-            refits.loadings[pairs] / variances[..., None] ** 0.5,
-            refits.uniquenesses[pairs] / variances,
-        )
-        matrix = standardised(matrix) + 1e-10 * np.eye(matrix.shape[1])
-        residuals = np.fmax(uniquenesses, 1e-6)[..., None] * np.eye(matrix.shape[1])
-        own = ModelWeights(method, Measurement(loadings, refits.phi[pairs], residuals, matrix, components)).complete
+        model = fit.measurement_of(batch.take(refits.parameters, pairs), halves.moments(pairs).matrix)
+        loadings, matrix = model.loadings, model.matrix + RIDGE * np.eye(len(fit.variables))
+        own = ModelWeights(method, model._replace(matrix=matrix)).complete
         other = own[np.arange(len(pairs)) ^ 1]
         products = [(left * (matrix @ right)).sum(axis=1) for left, right in ((own, other), (own, own), (other, other))]
         correlations = (products[0] / np.sqrt(products[1] * products[2])).reshape(len(numbers), 2, -1)
@@ -64,7 +62,8 @@ def split_half(
     if len(kept) < splits / 2:
         raise InputError(f"Most splits have a half that cannot be fitted: {Status.reasons(status)}. Use more rows.")
     found = np.full((2, splits, len(fit.factors)), np.nan)
-    found[:, kept] = settings.spread(compared, kept, layout=fit.layout, label="Scores")
+    found[:, kept] = settings.on_cpu().map(compared, kept, fit.resamplable_model().layout, "Scores")
+    found[0][:, ~fit.loadings.any(axis=0)] = np.nan  # a higher-order factor has no loadings to compare
     result = SplitHalf(
         fit, frozen(found[0]), frozen(found[1]), frozen(status), {"splits": splits, "scores": method, "seed": seed}
     )
@@ -74,7 +73,7 @@ def split_half(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SplitHalf(Tabled):
-    fit: Fit
+    fit: ModelFit
     congruence: np.ndarray  # splits x factors: Tucker's coefficient between the halves' loadings
     score_correlations: np.ndarray  # splits x factors
     status: np.ndarray  # the worse of each split's two
@@ -93,7 +92,8 @@ class SplitHalf(Tabled):
         """The mean over the splits, and the 5th percentile."""
         columns: dict[str, np.ndarray] = {}
         for name, values in {"congruence": self.congruence, "score_correlation": self.score_correlations}.items():
-            columns |= {name: np.nanmean(values, axis=0), f"{name}_5%": np.nanquantile(values, 0.05, axis=0)}
+            frame = pd.DataFrame(values)
+            columns |= {name: frame.mean().to_numpy(), f"{name}_5%": frame.quantile(0.05).to_numpy()}
         return pd.DataFrame(columns, pd.Index(self.fit.factors, name="factor"))
 
     def report(self, style: Style) -> Report:

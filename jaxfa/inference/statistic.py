@@ -1,21 +1,20 @@
 """Errors and intervals for anything that has been computed on each bootstrap replicate."""
 
+from collections import namedtuple
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from statistics import NormalDist
-from typing import Any, NamedTuple
+from functools import cache, cached_property
+from typing import Any
 
 import jax
 import numpy as np
 import pandas as pd
 
 from jaxfa import batch
-from jaxfa.core.quantities import derive
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
-from jaxfa.errors import InputError, choice, number_between
-from jaxfa.inference.uncertainty import Interval
+from jaxfa.errors import InputError, choice
+from jaxfa.inference.intervals import Empirical, Interval, critical_value, tails
 from jaxfa.linalg import full_precision
 from jaxfa.results.base import frozen
 from jaxfa.results.printing import Printed
@@ -23,33 +22,19 @@ from jaxfa.results.printing import Printed
 REPLICATES_AT_ONCE = 1024
 
 
-class Replicate(NamedTuple):
-    """What a user's statistic is given."""
-
-    loadings: Any
-    phi: Any
-    uniquenesses: Any
-
-    @property
-    def structure(self) -> Any:
-        return derive("structure", self.loadings, self.phi)
-
-    @property
-    def communalities(self) -> Any:
-        return derive("communalities", self.loadings, self.phi)
-
-    @property
-    def variance(self) -> Any:
-        return derive("variance", self.loadings, self.phi)
+@cache
+def _record(names: tuple[str, ...]) -> Callable[..., tuple]:
+    return namedtuple("Replicate", names)
 
 
-def evaluated(function: Callable[[Any], Any], replicates: Any, layout: batch.Layout) -> Any:
+def evaluated(function: Callable[[Any], Any], quantities: dict[str, np.ndarray], layout: batch.Layout) -> Any:
     """Uncompiled, since a compiled function would keep the old value of any outside variable that it reads."""
 
     @full_precision
     def as_floats(replicate: Any) -> Any:
         return jax.tree.map(lambda leaf: jax.numpy.asarray(leaf, layout.dtype), function(replicate))
 
+    replicates = _record(tuple(quantities))(**quantities)
     parts = batch.blocks(np.arange(batch.length(replicates)), REPLICATES_AT_ONCE)
     try:
         with batch.using(batch.placement()), layout.precision():
@@ -79,14 +64,16 @@ class Statistic(Printed):
         return self._summary(lambda values: np.nanstd(values, axis=0, ddof=1))
 
     def interval(self, level: float = 0.95, *, method: str = "percentile") -> Interval:
-        level, method = number_between("level", level, 0, 1), choice("interval", method, ("percentile", "normal"))
-        return Interval(self._limit((1 - level) / 2, method), self._limit((1 + level) / 2, method), level, method)
+        method = choice("interval", method, ("percentile", "normal"))
+        lower, upper = (self._limit(probability, method) for probability in tails(level))
+        return Interval(lower, upper, level, method)
 
     def _limit(self, probability: float, method: str) -> Any:
         if method == "percentile":
-            return self._summary(lambda values: np.nanquantile(values, probability, axis=0))
-        z = NormalDist().inv_cdf(probability)
-        return jax.tree.map(lambda estimate, se: estimate + z * se, self.estimate, self.se)
+            return self._summary(
+                lambda values: Empirical(values[0], values, np.ones(len(values))).quantile(probability)
+            )
+        return jax.tree.map(lambda estimate, se: estimate + critical_value(probability) * se, self.estimate, self.se)
 
     def _summary(self, function: Callable[[np.ndarray], np.ndarray]) -> Any:
         def of_leaf(values: np.ndarray) -> Any:

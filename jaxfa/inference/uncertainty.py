@@ -1,32 +1,24 @@
 """What every account of a fit's sampling error has: standard errors, intervals and their tables."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
-from statistics import NormalDist
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-import scipy
 
-from jaxfa.display.cells import Style, below_diagonal
+from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
-from jaxfa.errors import InputError, choice, number_between
-from jaxfa.models.efa.fit import Fit
+from jaxfa.errors import InputError, choice
+from jaxfa.inference.fit import Errors, ModelFit
+from jaxfa.inference.intervals import Interval, critical_value, tails
 from jaxfa.results.base import Estimates
 from jaxfa.results.printing import Printed
 
 
-class Interval(NamedTuple):
-    lower: Any
-    upper: Any
-    level: float
-    method: str
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Uncertainty(Printed):
-    fit: Any  # the result of `efa`; or, if it was resampled, of `cfa`
+    fit: ModelFit
 
     NAME: ClassVar[str]
     INTERVALS: ClassVar[tuple[str, ...]]  # the usual one comes first
@@ -41,12 +33,11 @@ class Uncertainty(Printed):
 
         The default, `"auto"`, takes for each quantity the method that covers best, which `method_for` names.
         """
-        level = number_between("level", level, 0, 1)
+        probabilities = tails(level)
         method = choice(f"{self.NAME} interval", method or "auto", ("auto", *self.INTERVALS))
         self.require_available()
         lower, upper = (
-            Estimates(partial(self._limit_by, method, probability), self.fit.labels)
-            for probability in ((1 - level) / 2, (1 + level) / 2)
+            Estimates(partial(self._limit_by, method, probability), self.fit.labels) for probability in probabilities
         )
         return Interval(lower, upper, level, method)
 
@@ -91,7 +82,7 @@ class Uncertainty(Printed):
             "upper": upper.to_dict(),
         }
         summaries = {name: part.to_dict() for name, part in self._summaries().items()}
-        return plain | summaries | {"interval": interval} | (self._extras() if isinstance(self.fit, Fit) else {})
+        return plain | summaries | {"interval": interval} | self._extras()
 
     @property
     def loading_options(self) -> tuple[str, ...]:
@@ -103,26 +94,9 @@ class Uncertainty(Printed):
         if not self.available:
             return Report(plain.title, facts, plain.tables, plain.notes + self.notes)
         lower, upper, *_ = interval = self.interval(level, method=method)
-        if not isinstance(fit, Fit):
-            return replace(fit.report_with(self, interval, style), facts=facts, notes=plain.notes + self.notes)
-
-        def cells(quantity: str) -> pd.DataFrame:
-            return style.intervals(fit.to_frame(quantity), lower.to_frame(quantity), upper.to_frame(quantity))
-
-        loadings = fit.to_frame()
-        tables = {
-            f"{fit.caption}, with {self.caption(interval)}": style.by_variable(
-                cells("loadings"), loadings, fit.group_loadings, fit.margin(style).filter(["Label"])
-            )
-        }
-        if fit.has_phi:
-            tables[f"Factor correlations, with {self.caption(interval, 'phi')}"] = below_diagonal(cells("phi"))
-        margin = cells("communalities").set_axis(["h2"], axis="columns")
-        errors = replace(style, digits=style.digits + 1).numbers(self.se.to_frame())
-        tables["Standard errors of the loadings, and communalities"] = style.by_variable(
-            errors, loadings, fit.group_loadings, margin, *self._by_variable()
+        tables = fit.tables_with(
+            Errors(self.se, lower, upper, partial(self.caption, interval), self._by_variable()), style
         )
-        tables["Variance explained"] = plain.tables["Variance explained"]
         return Report(plain.title, facts, tables | self._tables(style), plain.notes + self.notes)
 
     @property
@@ -143,10 +117,7 @@ class Uncertainty(Printed):
         return getattr(self.fit, quantity) + self._critical_value(probability) * getattr(self.se, quantity)
 
     def _critical_value(self, probability: float) -> float:
-        degrees = self._degrees()
-        return (
-            NormalDist().inv_cdf(probability) if degrees is None else float(scipy.special.stdtrit(degrees, probability))
-        )
+        return critical_value(probability, self._degrees())
 
     def _degrees(self) -> int | None:
         """Of freedom, where they are few enough to call for Student's t."""
@@ -156,6 +127,10 @@ class Uncertainty(Printed):
         return {"se": self.se}
 
     def _standard_error(self, quantity: str) -> np.ndarray:
+        raise NotImplementedError
+
+    def call(self) -> str:
+        """The Python that makes this again from `fit`."""
         raise NotImplementedError
 
     def _facts(self) -> dict[str, str]:

@@ -11,9 +11,9 @@ from jaxfa.data.sample import DataOptions
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import warn_once
+from jaxfa.matrices.estimation import precision
 from jaxfa.matrices.source import Source, load
-from jaxfa.models.efa.options import precision
-from jaxfa.results.base import frozen
+from jaxfa.results.base import Test, frozen
 from jaxfa.results.printing import Printed
 
 
@@ -120,3 +120,12 @@ class Correlated(FromSource, Printed):
         hidden = ~np.tri(len(frame), dtype=bool) | (frame.abs() < style.blank)
         tables = {"Matrix": style.numbers(frame).mask(hidden, "")}
         return Report("Correlations", {"Data": self.source.description}, tables, self.notes)
+
+
+def sphericity(source: Source) -> Test:
+    """Bartlett's test that the variables are uncorrelated."""
+    size = len(source.variables)
+    if source.singularity or not source.is_normal_theory:
+        return Test()
+    statistic = -(source.n - 1 - (2 * size + 5) / 6) * np.linalg.slogdet(source.correlations)[1]
+    return Test.chi_square(statistic, size * (size - 1) // 2)

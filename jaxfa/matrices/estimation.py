@@ -1,5 +1,6 @@
 """Estimating the matrix of a sample: which correlator, whether it fits in memory, and what went wrong."""
 
+import jax
 import numpy as np
 import pandas as pd
 
@@ -9,7 +10,7 @@ from jaxfa.core.correlations.ranks import MOST_TABULATED
 from jaxfa.core.moments import LEAST_EIGENVALUE, Correlator
 from jaxfa.data.columns import Patterns, select
 from jaxfa.data.sample import Sample
-from jaxfa.errors import InputError, listed
+from jaxfa.errors import InputError, choice, listed
 from jaxfa.limits import MOST_CATEGORIES, require_memory
 from jaxfa.resampling.first_stage import Matrices
 
@@ -129,3 +130,9 @@ def estimate_notes(sample: Sample, moments: Moments) -> tuple[str, ...]:
     if moments.repaired:
         notes.append(INDEFINITE)
     return tuple(notes)
+
+
+def precision(dtype: object) -> str:
+    if dtype is None:
+        return "float32" if jax.default_backend() == "tpu" else "float64"
+    return choice("dtype", getattr(dtype, "__name__", str(dtype)), ("float64", "float32"))

@@ -42,6 +42,7 @@ class Source:
     of_persons: bool = False  # the data was transposed, for a Q-type analysis
     deviations: np.ndarray | None = None  # of declared covariances, whichever matrix is analysed
     rounded: bool = False  # a declared matrix was repaired, which leaves its determinant arbitrary
+    item_moments: tuple[np.ndarray, ...] | None = None  # of a saved fit, which has no rows to work them out from
 
     @property
     def dtype(self) -> str:

@@ -103,6 +103,8 @@ def observed_moments(source: Source, modelled: ItemMoments) -> ItemMoments:
     """Of the item scores, from those of what was factored: the scores themselves, latent responses or ranks."""
     if source.is_of_scores:
         return modelled
+    if source.sample is None:  # NaN if the file is too old to have them
+        return ItemMoments(*(source.item_moments or (np.full_like(part, np.nan) for part in modelled)))
     with_factors, common = modelled.with_factors, modelled.common
     if source.correlation == "spearman":  # the ranks and the scores are both taken to follow a normal response
         scores, ranks = _by_rank(source)

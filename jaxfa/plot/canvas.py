@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from jaxfa.display.cells import by_factor
 from jaxfa.display.report import printable
 from jaxfa.errors import InputError
-from jaxfa.models.efa.fit import Fit
-from jaxfa.models.efa.solution import Rotated
+from jaxfa.inference.fit import ModelFit
+from jaxfa.measurement.loadings import Loadings
 
 Result = TypeVar("Result")
 
@@ -63,15 +63,15 @@ def expect(result: Any, kind: type[Result], maker: str) -> Result:
     return result
 
 
-def solution_of(result: Any) -> Rotated:
-    return expect(getattr(result, "fit", result), Rotated, "efa or rotate")
+def solution_of(result: Any) -> Loadings:
+    return expect(getattr(result, "fit", result), Loadings, "efa, cfa or rotate")
 
 
-def fit_of(result: Any) -> Fit:
-    return expect(getattr(result, "fit", result), Fit, "efa")
+def fit_of(result: Any) -> ModelFit:
+    return expect(getattr(result, "fit", result), ModelFit, "efa or cfa")
 
 
-def variable_rows(ax: Axes, solution: Rotated, sort: bool) -> np.ndarray:
+def variable_rows(ax: Axes, solution: Loadings, sort: bool) -> np.ndarray:
     """Put the variables down the axes, banded by factor if they are sorted, and return their order."""
     count = len(solution.variables)
     order = by_factor(solution.group_loadings) if sort else np.arange(count)
@@ -81,7 +81,7 @@ def variable_rows(ax: Axes, solution: Rotated, sort: bool) -> np.ndarray:
     return order
 
 
-def factor_bands(ax: Axes, solution: Rotated, order: np.ndarray) -> None:
+def factor_bands(ax: Axes, solution: Loadings, order: np.ndarray) -> None:
     homes = np.abs(solution.group_loadings[order]).argmax(axis=1)
     middles = {}
     for place, home in enumerate(np.unique(homes)):

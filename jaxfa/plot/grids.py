@@ -28,11 +28,11 @@ def loadings(fit: Any, *, sort: bool = True, blank: float = 0.2, ax: Axes | None
 def residuals(fit: Any, *, sort: bool = True, ax: Axes | None = None) -> Axes:
     """The correlations that the factors leave. In a small plot, those beyond 0.05 are written in."""
     fit = canvas.fit_of(fit)
-    size, deviations = len(fit.variables), np.sqrt(fit.matrix.diagonal())
+    size = len(fit.variables)
     side = 0.6 + canvas.margin(fit.variables, size) + size * (0.34 if size <= 16 else 0.27 if size <= 30 else 0.11)
     ax = canvas.canvas(ax, side + 1, side)
     order = canvas.variable_rows(ax, fit, sort)
-    values = (fit.residuals / deviations / deviations[:, None])[np.ix_(order, order)]
+    values = fit.residual_correlations[np.ix_(order, order)]
     values = np.where(np.tri(size, k=-1), values, np.nan)
     reach = max(np.nanmax(np.abs(values)), 0.1)
     _heat_map(ax, values, reach, "Residual correlation")

@@ -1,4 +1,4 @@
-"""The report of an exploratory analysis, from the data to the methods."""
+"""The report of an analysis, from the data to the methods."""
 
 import warnings
 from collections.abc import Callable
@@ -9,14 +9,14 @@ import numpy as np
 
 import jaxfa
 from jaxfa import plot
-from jaxfa.display.cells import Style
+from jaxfa.display.cells import Style, counted
 from jaxfa.display.files import Destination, check_destination, delivered
 from jaxfa.display.markup import as_html
 from jaxfa.display.report import Report
 from jaxfa.errors import FitWarning, InputError, listed
 from jaxfa.inference.bootstrap import Bootstrap
+from jaxfa.inference.fit import ModelFit
 from jaxfa.inference.uncertainty import Uncertainty
-from jaxfa.models.efa.fit import Fit
 from jaxfa.plot.spread import UNSTABLE
 from jaxfa.reporting import methods, page
 
@@ -24,7 +24,7 @@ ABOUT_ROWS = ("Farthest rows", "Most influential")  # a page gets passed on, and
 
 
 def report(
-    result: Fit | Uncertainty,
+    result: ModelFit | Uncertainty,
     path: Destination | None = None,
     *,
     level: float = 0.95,
@@ -43,12 +43,12 @@ def report(
     """
     fit, style = getattr(result, "fit", result), Style(sort, blank, digits)
     if (
-        not isinstance(result, Fit | Uncertainty)
-        or not isinstance(fit, Fit)
-        or fit.refitter is None
+        not isinstance(result, ModelFit | Uncertainty)
+        or not isinstance(fit, ModelFit)
+        or fit.model is None
         or fit.source.of_persons
     ):
-        raise InputError("A report takes a fresh result of efa, or its bootstrap, jackknife or standard errors.")
+        raise InputError("A report takes a fresh fit, or its bootstrap, jackknife or standard errors.")
     if path is not None:
         check_destination(path)
     with warnings.catch_warnings():
@@ -63,34 +63,37 @@ class _Writer:
     def __init__(self, style: Style) -> None:
         self.style, self.notes = style, dict[str, None]()
 
-    def page(self, fit: Fit, errors: Uncertainty | None, level: float, method: str | None, command: str | None) -> str:
+    def page(
+        self, fit: ModelFit, errors: Uncertainty | None, level: float, method: str | None, command: str | None
+    ) -> str:
         self.notes |= dict.fromkeys(fit.notes)
-        errors = errors or self.tried("intervals", jaxfa.bootstrap, fit, seed=fit.settings.seed)
+        errors = errors or self.tried("intervals", jaxfa.bootstrap, fit, seed=getattr(fit.settings, "seed", 0))
         interval = errors.interval(level, method=method) if errors and errors.available else None
-        adequacy, retention = self.tried("adequacy", jaxfa.adequacy, fit), self.tried("retention", jaxfa.retention, fit)
         solution = errors.report(self.style, level, method) if errors else fit.report(self.style)
-        sections = {
-            "Data": self.shown(adequacy and adequacy.report(self.style), data=True),
-            "Number of factors": self.number(fit, retention),
-            "Loadings": self.loadings(fit, solution, errors if interval else None, level, method),
-            "Fit": self.shown(fit.indices.report(self.style))
-            + page.figure("Residual correlations", plot.residuals, fit),
-            "Reliability": self.reliability(fit),
-        }
+        adequacy, retention = self.tried("adequacy", jaxfa.adequacy, fit), None
+        sections = {"Data": self.shown(adequacy and adequacy.report(self.style), data=True)}
+        if fit.extracted:
+            retention = self.tried("retention", jaxfa.retention, fit)
+            sections["Number of factors"] = self.number(fit, retention)
+        sections["Loadings"] = self.loadings(fit, solution, errors if interval else None, level, method)
+        indices = self.tried("fit", getattr, fit, "indices")
+        residuals = page.figure("Residual correlations", plot.residuals, fit)
+        sections["Fit"] = self.shown(indices and indices.report(self.style)) + residuals
+        sections["Reliability"] = self.reliability(fit)
         sections["What needs attention"] = (
             page.bullets(list(self.notes)) if self.notes else page.paragraph("Nothing was flagged.")
         )
         sections["Methods"] = page.paragraph(methods.paragraph(fit, retention, errors, interval))
         sections["Methods"] += page.code(command or methods.call(fit, errors, interval))
-        lead = f"{solution.facts['Extraction'].capitalize()}; {fit.n:,} cases. "
+        lead = f"{counted(len(fit.factors), 'factor')} of {len(fit.variables)} variables; {fit.n:,} cases. "
         if self.notes:
             lead += f"{len(self.notes)} {'points need' if len(self.notes) > 1 else 'point needs'} attention."
         return page.page(solution.title, lead, sections)
 
-    def tried(self, name: str, verb: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    def tried(self, name: str, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         """A part that does not apply to this fit leaves a note, and not a hole in the rest."""
         try:
-            return verb(*arguments, **options)
+            return function(*arguments, **options)
         except InputError as error:
             self.notes[f"There is no account of {name}. {error}"] = None
             return None
@@ -103,14 +106,14 @@ class _Writer:
         tables = {caption: cells for caption, cells in part.tables.items() if not caption.startswith(ABOUT_ROWS)}
         return as_html(Report("", facts, tables))
 
-    def number(self, fit: Fit, retention: Any) -> str:
+    def number(self, fit: ModelFit, retention: Any) -> str:
         if retention is None:
             return self.shown(None)
-        if retention.recommended != (count := fit.settings.factors):
+        if retention.recommended != (count := fit.extracted):
             self.notes[f"The recommended number of factors is {retention.recommended}, not {count}."] = None
         return page.figure("Scree plot", plot.scree, retention) + self.shown(retention.report(self.style))
 
-    def loadings(self, fit: Fit, solution: Report, errors: Any, level: float, method: str | None) -> str:
+    def loadings(self, fit: ModelFit, solution: Report, errors: Any, level: float, method: str | None) -> str:
         parts = [self.shown(replace(solution, tables={})), page.figure("Loadings", plot.loadings, fit)]
         if errors:
             parts.append(
@@ -125,7 +128,7 @@ class _Writer:
             parts.append(page.figure("Local minima of the rotation", plot.minima, fit))
         return "\n".join(parts)
 
-    def reliability(self, fit: Fit) -> str:
+    def reliability(self, fit: ModelFit) -> str:
         scales = self.tried("reliability", jaxfa.reliability, fit)
         for name, scale in scales.scales.items() if scales else ():
             if scale.alpha < 0.7:

@@ -36,6 +36,11 @@ class Omissions(Resamples):
     def degrees(self) -> int:
         return int(self.copies.sum() - self.strata.max() - 1)
 
+    @property
+    def sandwich_coefficients(self) -> np.ndarray:
+        """Of the square of each unit's first-order effect."""
+        return self.copies / (1 - 1 / self.sizes)
+
     def omitted_weights(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows that each resample lacks, and the weight that each loses, padded with zeros."""
         rows, counts = self._omitted(numbers)

@@ -39,14 +39,15 @@ def of_units(units: Omissions, repaired: bool) -> Perturbations:
     matrices, weights = units.matrices, units.design.row_weights
     change: Any
     if summed := matrices.summed:
-        slope = batch.once(_linearised, (matrices.sums(weights), summed.from_sums), matrices.layout, repaired=repaired)
-        change, size = _ThroughSums(summed.features.T, slope), len(summed.features)
+        derivative = batch.once(
+            _linearised, (matrices.sums(weights), summed.from_sums), matrices.layout, repaired=repaired
+        )
+        change, size = _ThroughSums(summed.features.T, derivative), len(summed.features)
     else:
         change = _tabulated(units, repaired)
         size = change.table.shape[1]
     numbers_each = max(matrices.sums_size, size * units.widest)
-    coefficients = units.copies / (1 - 1 / units.sizes)
-    return Perturbations(change, units.omitted_weights, numbers_each, units.strata, coefficients)
+    return Perturbations(change, units.omitted_weights, numbers_each, units.strata, units.sandwich_coefficients)
 
 
 def of_normal_samples(root: np.ndarray, n: int, covariance: bool) -> Perturbations:
@@ -75,10 +76,10 @@ class _Normal:
 @dataclass(frozen=True)
 class _ThroughSums:
     features: AnyArray  # a row for each row of the data
-    slope: Any
+    derivative: Any
 
     def __call__(self, rows: Array, weights: Array) -> Cells:
-        return self.slope(cross_products(self.features[rows].T.astype(weights.dtype), weights))
+        return self.derivative(cross_products(self.features[rows].T.astype(weights.dtype), weights))
 
 
 @jax.tree_util.register_dataclass
@@ -92,7 +93,7 @@ class _Tabulated:
 
 
 def _tabulated(units: Omissions, repaired: bool) -> _Tabulated:
-    """Where a change in one weight means a pass over all rows, reverse mode gives a cell's slopes for all at once."""
+    """Where a change in one weight means a pass over all rows, reverse mode gives a cell's gradient for all at once."""
     matrices, weights = units.matrices, units.design.row_weights
     cells, pull_back = batch.once(_pulled_back, (weights, matrices.correlator), matrices.layout, repaired=repaired)
     left, right = np.triu_indices(len(cells.matrix))
@@ -103,7 +104,7 @@ def _tabulated(units: Omissions, repaired: bool) -> _Tabulated:
     require_memory(24 * count * len(weights), "The sandwich for this correlation", len(weights), "rows")
     layout = matrices.layout_for(matrices.rows)
     shared = batch.on_device((columns, pull_back), layout)
-    table = batch.in_chunks(lambda chunk: batch.apply(_slopes, (chunk,), shared, layout), np.arange(count), 16)
+    table = batch.in_chunks(lambda chunk: batch.apply(_gradient, (chunk,), shared, layout), np.arange(count), 16)
     return _Tabulated(np.ascontiguousarray(table.T), columns)
 
 
@@ -120,6 +121,6 @@ def _pulled_back(weights: Array, correlator: Any, *, repaired: bool) -> Any:
     return jax.vjp(partial(_cells, correlator=correlator, repaired=repaired), weights)
 
 
-def _slopes(number: Array, columns: Cells, pull_back: Any) -> Array:
+def _gradient(number: Array, columns: Cells, pull_back: Any) -> Array:
     chosen = jax.tree.map(lambda column: jnp.triu(column == number).astype(float), columns)
     return pull_back(chosen)[0]

@@ -58,7 +58,10 @@ class Labels:
             "axis": range(1, len(self.factors) + 1),
             "number": range(1, len(self.variables) + 1),
         }
-        return [pd.Index(list(labels[axis]), name=axis) for axis in AXES[quantity]]
+        return [pd.Index(list(labels[axis]), name=axis) for axis in self.axis_names(quantity)]
+
+    def axis_names(self, quantity: str) -> tuple[str, ...]:
+        return AXES[quantity]
 
     def frame(self, quantity: str, values: np.ndarray) -> pd.DataFrame:
         rows, *columns = self.axes(quantity)

@@ -13,15 +13,15 @@ from jaxfa.core.status import usable
 from jaxfa.display.cells import Style, band
 from jaxfa.display.report import Report
 from jaxfa.inference.bootstrap import resamples_of
+from jaxfa.inference.fit import ModelFit
+from jaxfa.inference.intervals import Interval
+from jaxfa.inference.run import Run
 from jaxfa.inference.statistic import Statistic
-from jaxfa.inference.uncertainty import Interval
 from jaxfa.matrices.correlate import FromSource
 from jaxfa.matrices.source import Source
-from jaxfa.models.cfa.fit import Confirmatory
-from jaxfa.models.efa.fit import Fit
 from jaxfa.resampling.resamples import Resamples
 from jaxfa.results.base import Tabled
-from jaxfa.scales.omega_models import DEFAULT_REPLICATES, NO_OMEGAS, OmegaModel, Omegas
+from jaxfa.scales.omega_models import NO_OMEGAS, OmegaModel, Omegas, Plan
 
 BANDS = {"excellent": 0.9, "good": 0.8, "acceptable": 0.7, "questionable": 0.6, "poor": 0.5}  # George and Mallery's
 
@@ -54,8 +54,7 @@ class Reliability(FromSource, Tabled):
     keys: np.ndarray  # 1, or -1 for an item that is reversed
     _latent: Source | None  # of the latent responses, if the items are ordinal
     _omega_model: OmegaModel | None
-    _replicates: int | None
-    _seed: int
+    _plan: Plan
     notes: tuple[str, ...]
 
     NUMBERS = ("n", *Coefficients._fields, "band", "reversed")
@@ -76,7 +75,7 @@ class Reliability(FromSource, Tabled):
     latent_omega = property(lambda self: self.estimate.latent_omega, doc="Of the responses behind ordinal items.")
 
     @property
-    def model(self) -> Fit | Confirmatory | None:
+    def model(self) -> ModelFit | None:
         """The fit behind omega."""
         return self._omega_model.bootstrap.fit if self._omega_model else None
 
@@ -115,10 +114,10 @@ class Reliability(FromSource, Tabled):
 
     @cached_property
     def resampled(self) -> Statistic:
-        count, model = self._replicates or DEFAULT_REPLICATES, self._omega_model
-        omegas = model.replicates() if model and model.bootstrap.is_possible else NO_OMEGAS
-        summed = resamples_of(self.source, self._seed, None)
-        latent = resamples_of(self._latent, self._seed, None) if self._latent else None
+        count, model = self._plan.size, self._omega_model
+        omegas = model.replicates() if model and model.bootstrap.fit.converged else NO_OMEGAS
+        summed = resamples_of(self.source, self._plan.seed, None)
+        latent = resamples_of(self._latent, self._plan.seed, None) if self._latent else None
 
         def matrices(resamples: Resamples, numbers: np.ndarray) -> np.ndarray:
             moments = resamples.moments(numbers)
@@ -128,8 +127,8 @@ class Reliability(FromSource, Tabled):
             own = Omegas(*(np.broadcast_to(values, count)[numbers] for values in omegas))
             return self._coefficients(matrices(summed, numbers), matrices(latent, numbers) if latent else None, own)
 
-        at_once = batch.Layout.choose(len(self.keys), 1, self.source.dtype).capacity
-        return Statistic(self.estimate, batch.in_chunks(coefficients, np.arange(count), at_once, label="Reliability"))
+        run, layout = Run.of(self._plan.options), batch.Layout.choose(len(self.keys), 1, self.source.dtype)
+        return Statistic(self.estimate, run.map(coefficients, np.arange(count), layout, "Reliability"))
 
     @property
     def se(self) -> Coefficients:
@@ -143,7 +142,9 @@ class Reliability(FromSource, Tabled):
     def coefficients(self) -> pd.DataFrame:
         """With their intervals, if `replicates` was given."""
         frame = (
-            self.resampled.to_frame() if self._replicates else pd.Series(self.estimate._asdict()).to_frame("estimate")
+            self.resampled.to_frame()
+            if self._plan.replicates
+            else pd.Series(self.estimate._asdict()).to_frame("estimate")
         )
         if np.isclose(self.omega_total, self.omega):
             frame = frame.drop("omega_total")
@@ -158,8 +159,8 @@ class Reliability(FromSource, Tabled):
         if self.reversed:
             facts["Reversed"] = ", ".join(self.reversed)
         caption = "Coefficients"
-        if self._replicates:
-            caption += f", with 95% intervals from {self._replicates} replicates"
+        if self._plan.replicates:
+            caption += f", with 95% intervals from {self._plan.replicates} replicates"
         tables = {caption: style.table(self.coefficients, more=1), "Items": style.table(self.items)}
         return Report("Reliability", facts, tables, self.notes)
 

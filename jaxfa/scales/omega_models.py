@@ -1,4 +1,4 @@
-"""The omegas of one scale, from an exploratory or a confirmatory model, for its estimate and its replicates."""
+"""The omegas of one scale from a fitted model, for its estimate and its replicates."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,12 +9,10 @@ import numpy as np
 from jaxfa import batch
 from jaxfa.core import Moments
 from jaxfa.inference.bootstrap import Bootstrap, resample, resamples_of
-from jaxfa.inference.run import check_resamplable
-from jaxfa.linalg import diagonal
+from jaxfa.inference.fit import ModelFit
+from jaxfa.inference.run import RunOptions
 from jaxfa.matrices.source import Source
-from jaxfa.measurement.item_scores import ItemScores
 from jaxfa.measurement.omega import ItemSum
-from jaxfa.models.cfa.quantities import Quantities
 from jaxfa.models.efa.higher_order import HigherOrder
 
 DEFAULT_REPLICATES = 2000
@@ -54,89 +52,64 @@ def in_own_units(source: Source) -> Source:
     return source.again(correlation="covariance")
 
 
+class Plan(NamedTuple):
+    """Of the bootstrap behind a reliability's intervals."""
+
+    replicates: int | None  # as the user asked
+    seed: int
+    options: RunOptions
+
+    @property
+    def size(self) -> int:
+        return self.replicates or DEFAULT_REPLICATES
+
+
 @dataclass(frozen=True, eq=False)
 class LazyBootstrap:
     """It runs when an interval is first wanted, and serves all the scales of a fit."""
 
-    fit: Any
-    count: int | None
-    seed: int
-
-    @property
-    def is_possible(self) -> bool:
-        return bool(self.fit.converged)
+    fit: ModelFit
+    plan: Plan
 
     @cached_property
     def result(self) -> Bootstrap:
-        check_resamplable(self.fit)
-        return resample(self.fit, self.count or DEFAULT_REPLICATES, self.seed, {})
+        return resample(self.fit, self.plan.size, self.plan.seed, {**self.plan.options})
 
 
 @dataclass(frozen=True, eq=False)
-class ExploratoryOmega:
+class OmegaModel:
     bootstrap: LazyBootstrap
     keys: np.ndarray  # for each of the fit's variables
     summed: Source  # which gives their units
-    factor: int | None = None  # that the scale belongs to, in a bifactor fit
+    factor: int | None = None  # that the scale belongs to, where the fit has others too
     hierarchy: HigherOrder | None = None  # which gives a general factor to a fit that has none
 
     @cached_property
     def estimate(self) -> Omegas:
         fit = self.bootstrap.fit
         general = self.hierarchy.loadings[:, 0] if self.hierarchy else None
-        return self._omegas(fit, general, self.summed.moments, fit.source.moments.thresholds)
+        return self._omegas(None, general, self.summed.moments, fit.source.moments)
 
     def replicates(self) -> Omegas:
         """The same resamples give the matrices and the models, since they depend only on the seed and the design."""
         boot, source, general = self.bootstrap.result, self.bootstrap.fit.source, None
-        refits = boot.mapped(lambda refits: refits)
+        parameters = boot.mapped(lambda parameters: parameters)
         if self.hierarchy and boot.kept.any():
-            general = np.full(refits.uniquenesses.shape, np.nan)
-            general[boot.kept] = self.hierarchy.of_replicates(
-                refits.loadings[boot.kept], refits.phi[boot.kept]
-            ).loadings[..., 0]
-        summed, modelled = (resamples_of(one, self.bootstrap.seed, None) for one in (self.summed, source))
+            general = np.full((len(boot.kept), len(self.keys)), np.nan)
+            higher = self.hierarchy.of_replicates(boot.survivors("loadings"), boot.survivors("phi"), boot.settings)
+            general[boot.kept] = higher.loadings[..., 0]
+        of_sum, of_model = (resamples_of(one, self.bootstrap.plan.seed, None) for one in (self.summed, source))
 
         def omegas(numbers: np.ndarray) -> Omegas:
-            thresholds = modelled.moments(numbers).thresholds if source.ordinal else None
-            return self._omegas(*batch.take((refits, general), numbers), summed.moments(numbers), thresholds)
+            summed = of_sum.moments(numbers)
+            modelled = of_model.moments(numbers) if source.ordinal else summed
+            return self._omegas(*batch.take((parameters, general), numbers), summed, modelled)
 
-        return batch.in_chunks(omegas, np.arange(len(boot.status)), boot.fit.layout.capacity, label="Omega")
+        return boot.settings.map(omegas, np.arange(len(boot.status)), boot.fit.resamplable_model().layout, "Omega")
 
-    def _omegas(self, solution: Any, general: np.ndarray | None, summed: Moments, thresholds: Any) -> Omegas:
-        fit, loadings = self.bootstrap.fit, solution.loadings
-        common = loadings @ solution.phi @ loadings.mT
-        implied = common + solution.uniquenesses[..., None] * np.eye(len(self.keys))
-        scores = ItemScores.of(fit.source, np.sqrt(diagonal(summed.matrix)[..., 0]), thresholds)
+    def _omegas(self, parameters: object, general: np.ndarray | None, summed: Moments, modelled: Moments) -> Omegas:
+        fit = self.bootstrap.fit
+        item_sum, common, effects = fit.decomposed(self.keys, parameters, summed, modelled)
         if fit.general_factor is not None:
-            general = loadings[..., fit.general_factor]
-        own = None if self.factor is None else loadings[..., self.factor]
-        return Omegas.of(ItemSum(self.keys, implied, scores), common, own, general)
-
-
-@dataclass(frozen=True, eq=False)
-class ConfirmatoryOmega:
-    bootstrap: LazyBootstrap
-    keys: np.ndarray
-    factor: int
-
-    @cached_property
-    def estimate(self) -> Omegas:
-        fit = self.bootstrap.fit
-        return self._omegas(fit.inference.free, fit.source.moments.thresholds)
-
-    def replicates(self) -> Omegas:
-        return self.bootstrap.result.mapped(lambda refits: self._omegas(refits.free, refits.thresholds))
-
-    def _omegas(self, free: np.ndarray, thresholds: np.ndarray | None) -> Omegas:
-        fit = self.bootstrap.fit
-        model = Quantities(fit.model, free)
-        general = None if fit.general_factor is None else model.effects[..., fit.general_factor]
-        summed, common = (
-            model.item_sum(self.keys, fit.item_scores(thresholds)),
-            model.covariances - model.parts.residuals,
-        )
-        return Omegas.of(summed, common, model.effects[..., self.factor], general)
-
-
-OmegaModel = ExploratoryOmega | ConfirmatoryOmega
+            general = effects[..., fit.general_factor]
+        return Omegas.of(item_sum, common, None if self.factor is None else effects[..., self.factor], general)

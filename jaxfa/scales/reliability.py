@@ -17,16 +17,16 @@ from jaxfa.errors import (
     warn_once,
     whole_number,
 )
+from jaxfa.inference.fit import ModelFit
+from jaxfa.inference.run import Run, RunOptions
 from jaxfa.limits import MOST_REPLICATES
 from jaxfa.matrices.source import Source, load
 from jaxfa.measurement.keying import item_keys
-from jaxfa.models.cfa.fit import Confirmatory
 from jaxfa.models.efa.efa import fit_source
-from jaxfa.models.efa.fit import Fit
 from jaxfa.models.efa.higher_order import analysed
 from jaxfa.models.efa.options import checked_factors
 from jaxfa.scales.coefficients import Reliability, Scales
-from jaxfa.scales.omega_models import ConfirmatoryOmega, ExploratoryOmega, LazyBootstrap, OmegaModel, in_own_units
+from jaxfa.scales.omega_models import LazyBootstrap, OmegaModel, Plan, in_own_units
 
 
 def reliability(
@@ -38,6 +38,8 @@ def reliability(
     seed: int = 0,
     threshold: float | None = None,
     correlation: str | None = None,
+    device: object = None,
+    progress: bool | None = None,
     **options: Unpack[DataOptions],
 ) -> Any:
     """Alpha and omega of the plain sum of some items, as a `Reliability`; or of each scale of a fit, as `Scales`.
@@ -48,6 +50,7 @@ def reliability(
         reverse: The items that count negatively, or True to key each by its correlation with the rest.
         factors: In the ML model behind omega. With two or more there is also omega hierarchical.
         replicates: Bootstrap this many times, and print intervals. `interval()` draws 2,000 if this is not given.
+        device, progress: For that bootstrap.
         threshold: For an exploratory fit, the least loading of an item that joins a scale.
         correlation: `"polychoric"` takes omega from a model of ordinal items. It is still that of the sum of their
             scores, and `latent_alpha` and `latent_omega` are those of the sum of their latent responses.
@@ -58,20 +61,22 @@ def reliability(
     """
     factors, seed = whole_number("factors", factors, 1), random_seed(seed)
     replicates = None if replicates is None else whole_number("replicates", replicates, 2, MOST_REPLICATES)
+    plan = Plan(replicates, seed, RunOptions(device=device, progress=progress))
+    Run.of(plan.options)  # so that a wrong device is refused now
     result: Reliability | Scales
-    if isinstance(items, Fit | Confirmatory):
+    if isinstance(items, ModelFit):
         refuse_given("a fit, which keys its own scales", reverse=reverse, factors=None if factors == 1 else factors)
-        if isinstance(items, Confirmatory):
-            refuse_given("a confirmatory fit, whose model gives each factor its items", threshold=threshold)
+        if items.names_its_items:
+            refuse_given("a fit whose model gives each factor its items", threshold=threshold)
         known_options(options, DataOptions)
         other_kind = None if correlation == items.settings.correlation else correlation
         refuse_given("a fit, which already has its matrix", correlation=other_kind, **options)
-        result = _of_scales(items, threshold and number_between("threshold", threshold, 0, 1), replicates, seed)
+        result = _of_scales(items, threshold and number_between("threshold", threshold, 0, 1), plan)
     else:
         refuse_given("data, but only to the scales of a fit", threshold=threshold)
         raw = correlation in (None, "pearson") and not isinstance(items, Correlations) and not hasattr(items, "source")
         source = load(items, "covariance" if raw else correlation, "float64", options)
-        result = _of_items(source, _keys(source, reverse), factors, replicates, seed)
+        result = _of_items(source, _keys(source, reverse), factors, plan)
     warn_once(result.notes)
     return result
 
@@ -83,7 +88,7 @@ def _keys(source: Source, reverse: Patterns | bool) -> np.ndarray:
     return np.where(np.isin(source.variables, chosen), -1.0, 1.0)
 
 
-def _of_items(source: Source, keys: np.ndarray, factors: int, replicates: int | None, seed: int) -> Reliability:
+def _of_items(source: Source, keys: np.ndarray, factors: int, plan: Plan) -> Reliability:
     """With omega from an ML fit of just these items."""
     notes, model, summed = list(source.notes), None, in_own_units(source)
     if factors > 1:
@@ -94,42 +99,33 @@ def _of_items(source: Source, keys: np.ndarray, factors: int, replicates: int | 
         notes.append("Omega needs three or more items.")
     else:
         unit_free = source.again(correlation="pearson") if source.correlation == "covariance" else source
-        fit = fit_source(unit_free, factors, "ml", "oblimin" if factors > 1 else None, None, {"seed": seed})
+        fit = fit_source(unit_free, factors, "ml", "oblimin" if factors > 1 else None, None, {"seed": plan.seed})
         notes += [f"In the model behind omega: {note}" for note in fit.notes if note not in unit_free.notes]
         hierarchy = analysed(fit, 1, "ml", None, {}) if factors > 1 else None
         notes += hierarchy.notes if hierarchy else ()
-        model = ExploratoryOmega(LazyBootstrap(fit, replicates, seed), keys, summed, hierarchy=hierarchy)
+        model = OmegaModel(LazyBootstrap(fit, plan), keys, summed, hierarchy=hierarchy)
     if (against := item_keys(source.correlations * keys * keys[:, None], source.variables) < 0).any():
         names = np.array(source.variables)[against]
         notes.append(f"{listed(names)} runs against the other items, which distorts every coefficient. Reverse it.")
-    return Reliability(summed, keys, source if source.ordinal else None, model, replicates, seed, tuple(notes))
+    return Reliability(summed, keys, source if source.ordinal else None, model, plan, tuple(notes))
 
 
-def _of_scales(fit: Fit | Confirmatory, threshold: float | None, replicates: int | None, seed: int) -> Scales:
-    source, bootstrap = fit.source, LazyBootstrap(fit, replicates, seed)
-    if isinstance(fit, Confirmatory) and not fit.converged:
+def _of_scales(fit: ModelFit, threshold: float | None, plan: Plan) -> Scales:
+    source, bootstrap = fit.source, LazyBootstrap(fit, plan)
+    if fit.explains_its_scales and not fit.converged:
         raise InputError(f"There is no estimate to take omega from. {fit.notes[-1]}")
     if source.correlation == "spearman":  # nobody adds up ranks
         source = source.again(correlation="covariance")
-    scales, notes = {}, []
+    scales, notes, summed = {}, [], in_own_units(fit.source) if fit.explains_its_scales else source
     for factor, (name, keys) in enumerate(zip(fit.factors, fit.scale_keys(threshold).T, strict=True)):
         if len(items := np.flatnonzero(keys)) < 2:
             notes.append(f"{name} has fewer than two items, so it is no scale.")
             continue
         own = source.again([fit.variables[item] for item in items])
-        if (model := _given_model(fit, bootstrap, keys, factor)) is None:
-            scales[name] = _of_items(own, keys[items], 1, replicates, seed)
+        if not fit.explains_its_scales:
+            scales[name] = _of_items(own, keys[items], 1, plan)
         else:
-            latent = own if own.ordinal else None
-            scales[name] = Reliability(in_own_units(own), keys[items], latent, model, replicates, seed, own.notes)
+            model, latent = OmegaModel(bootstrap, keys, summed, factor), own if own.ordinal else None
+            scales[name] = Reliability(in_own_units(own), keys[items], latent, model, plan, own.notes)
         notes += [f"{name}: {note}" for note in scales[name].notes]
     return Scales(scales, tuple(notes))
-
-
-def _given_model(fit: Fit | Confirmatory, bootstrap: LazyBootstrap, keys: np.ndarray, factor: int) -> OmegaModel | None:
-    """None where each scale is taken to have one factor of its own."""
-    if isinstance(fit, Confirmatory):
-        return ConfirmatoryOmega(bootstrap, keys, factor)
-    if fit.general_factor is None:
-        return None
-    return ExploratoryOmega(bootstrap, keys, in_own_units(fit.source), factor=factor)

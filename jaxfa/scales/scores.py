@@ -17,6 +17,7 @@ from jaxfa.data.screening import looks_like_code
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, flag, listed, number_between, warn_once
+from jaxfa.inference.fit import ModelFit
 from jaxfa.matrices.source import Source
 from jaxfa.measurement.item_scores import ItemMoments
 from jaxfa.measurement.score_weights import (
@@ -28,8 +29,6 @@ from jaxfa.measurement.score_weights import (
     UnitWeights,
     Weights,
 )
-from jaxfa.models.cfa.fit import Confirmatory
-from jaxfa.models.efa.fit import Fit
 from jaxfa.results.base import Labels, Tabled, frozen
 from jaxfa.scales.group_means import GroupMeans, group_means
 from jaxfa.scales.score_quality import Quality, quality
@@ -40,7 +39,7 @@ UNITLESS = ("anderson-rubin", "unit")  # the other methods give scores in the fa
 
 
 def scores(
-    fit: Fit | Confirmatory,
+    fit: ModelFit,
     data: Any = None,
     *,
     method: str = "regression",
@@ -60,7 +59,7 @@ def scores(
     >>> scores(jaxfa.efa(jaxfa.example("holzinger9"), 3)).values.shape
     (301, 3)
     """
-    if not isinstance(fit, Fit | Confirmatory):
+    if not isinstance(fit, ModelFit):
         raise InputError(f"Scores are made from a fit, not from a {type(fit).__name__}.")
     source, model, method = fit.source, fit.measurement, choice("method", method, METHODS)
     weights, rows = _weights(fit, method, threshold), _rows(source, data)
@@ -92,7 +91,7 @@ def scores(
     return result
 
 
-def _weights(fit: Fit | Confirmatory, method: str, threshold: float | None) -> Weights:
+def _weights(fit: ModelFit, method: str, threshold: float | None) -> Weights:
     if method == "unit":
         keys = fit.scale_keys(threshold and number_between("threshold", threshold, 0, 1))
         if (empty := ~keys.any(axis=0)).any():
@@ -167,7 +166,7 @@ class Scores(Tabled):
     """The measures of quality describe the scores as they are: made from item scores, and from those that rows have."""
 
     method: str
-    _fit: Fit | Confirmatory
+    _fit: ModelFit
     _weights: Weights
     _values: np.ndarray | None
     _missing: np.ndarray | None  # rows x variables; all of a row that was not scored

@@ -13,14 +13,18 @@ from jaxfa.criteria.names import CriterionLike
 from jaxfa.data.columns import Patterns
 from jaxfa.data.stacks import stacked
 from jaxfa.errors import InputError, choice, warn_once
+from jaxfa.inference import driver
+from jaxfa.limits import WIDEST_SCALES
+from jaxfa.matrices.estimation import precision
 from jaxfa.models.efa.fit import METHODS
-from jaxfa.models.efa.options import RotationOptions, checked_factors, is_spss, make_extractor, make_rotator, precision
-from jaxfa.models.efa.rotate import WIDEST_SCALES, labels_for, loading_matrix, name_ranks
+from jaxfa.models.efa.model import Exploratory
+from jaxfa.models.efa.options import RotationOptions, checked_factors, is_spss, make_extractor, make_rotator, name_ranks
+from jaxfa.models.efa.rotate import labels_for, loading_matrix
 from jaxfa.models.efa.rotator import Rotator
 from jaxfa.models.efa.solution import Rotated, RotationSettings
 from jaxfa.results.base import frozen, numbered
 from jaxfa.simulation.many_matrices import StackOptions, are_matrices, matrices_of
-from jaxfa.simulation.many_solutions import ManySolutions, Searched, search_each
+from jaxfa.simulation.many_solutions import ManySolutions, Searched, concluded
 
 
 def efa_many(
@@ -60,14 +64,16 @@ def efa_many(
     source = matrices_of(data, correlation, matrices, precision(options.get("dtype")), method, reading)
     shape = (len(source.variables), checked_factors(factors, len(source.variables), method))
     rotator = make_rotator(rotation, source.names, shape, options)
-    extractor = make_extractor(method, shape, extraction_starts, options)
+    extractor = make_extractor(method, source.variables, shape[1], extraction_starts, options)
     _check_units(source.moments.matrix, method, extractor.method, rotator)
 
-    def extracted(numbers: np.ndarray) -> tuple[Any, Any, Any]:
-        extraction = extractor.cold(batch.take(source.moments, numbers), extractor.starts)
-        return extraction.loadings, extraction.uniquenesses, extraction.outcome.status
+    model = Exploratory(stages=(extractor, rotator))
 
-    result = _rotated(extracted, len(source.status), shape, source.variables, rotator, align_to, options)
+    def solved(numbers: np.ndarray) -> tuple[driver.Search, Any, Any]:
+        extractions, rotations = driver.solve(model, batch.take(source.moments, numbers), model.full_effort)
+        return rotations, extractions.best.uniquenesses, extractions.best.outcome.status
+
+    result = _rotated(solved, len(source.status), shape, source.variables, rotator, align_to, options)
     result = replace(result, n=source.n, data_notes=source.data_notes)
     warn_once(result.notes)
     return result
@@ -84,8 +90,9 @@ def rotate_many(
     rotator = make_rotator(rotation, names, shape, options)
     _check_scales(np.linalg.norm(stack, axis=2), not rotator.weighting.unit_rows and shape[1] > 1, np.median)
 
-    def given(numbers: np.ndarray) -> tuple[Any, Any, Any]:
-        return stack[numbers].astype(rotator.layout.dtype), None, flagged(absent[numbers], Status.MISSING)
+    def given(numbers: np.ndarray) -> tuple[driver.Search, Any, Any]:
+        unrotated = np.nan_to_num(stack[numbers]).astype(rotator.layout.dtype)
+        return driver.solve_stage(rotator, unrotated, rotator.starts), None, flagged(absent[numbers], Status.MISSING)
 
     result = _rotated(given, len(stack), shape, names or numbered("V", shape[0]), rotator, align_to, options)
     warn_once(result.notes)
@@ -109,7 +116,7 @@ def _reference(align_to: Any, variables: tuple[str, ...], shape: tuple[int, int]
 
 
 def _rotated(
-    unrotated_of: Callable[[np.ndarray], tuple[Any, Any, Any]],
+    rotations_of: Callable[[np.ndarray], tuple[driver.Search, Any, Any]],
     count: int,
     shape: tuple[int, int],
     variables: tuple[str, ...],
@@ -120,8 +127,8 @@ def _rotated(
     reference = None if align_to is None else _reference(align_to, variables, shape).astype(rotator.layout.dtype)
 
     def solve(numbers: np.ndarray) -> tuple[Searched, Any]:
-        unrotated, uniquenesses, status = unrotated_of(numbers)
-        searched = search_each(rotator, unrotated, status, reference, name_ranks(variables))
+        rotations, uniquenesses, status = rotations_of(numbers)
+        searched = concluded(rotator, rotations, status, reference, name_ranks(variables))
         return searched, batch.put(uniquenesses, ~usable(searched.status), np.nan) if uniquenesses is not None else None
 
     with batch.using(batch.Placement.for_many(options.get("device"), count * rotator.starts * shape[0] * shape[1])):

@@ -25,9 +25,8 @@ from jaxfa.limits import MOST_CATEGORIES
 from jaxfa.matrices.correlate import Correlated
 from jaxfa.matrices.datasets import KINDS, moments_of
 from jaxfa.matrices.default_correlation import are_binary
-from jaxfa.matrices.estimation import CORRELATIONS
+from jaxfa.matrices.estimation import CORRELATIONS, precision
 from jaxfa.matrices.source import load
-from jaxfa.models.efa.options import precision
 from jaxfa.results.base import Labels, frozen, numbered
 from jaxfa.results.printing import Printed
 

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from jaxfa import batch
+from jaxfa.core import Rotation
 from jaxfa.core.quantities import DERIVED, derive
 from jaxfa.core.status import usable
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import choice
-from jaxfa.inference.driver import ranked
+from jaxfa.inference.driver import Search, ranked
 from jaxfa.models.efa.rotator import Rotator
 from jaxfa.models.efa.solution import RotationSettings
 from jaxfa.results.base import Labels
@@ -30,10 +31,10 @@ class Searched(NamedTuple):
     minima: Any  # how many distinct ones the starts reached
 
 
-def search_each(rotator: Rotator, unrotated: Any, status: Any, reference: Any, ranks: np.ndarray) -> Searched:
+def concluded(rotator: Rotator, search: Search[Rotation], status: Any, reference: Any, ranks: np.ndarray) -> Searched:
     """`status` is that of the extractions. The factors are aligned to the reference, or else put in order."""
-    descents, outcomes = rotator.search(np.where(usable(status)[:, None, None], unrotated, 0), rotator.starts)
-    rotation, places = rotator.finish(descents), ranked(outcomes)
+    assert search.outcomes
+    rotation, places = search.best, ranked(search.outcomes)
     with np.errstate(invalid="ignore"):  # in those that failed
         found = rotation.solution
         loadings, phi, _ = rotator.arranged(found, ranks) if reference is None else rotator.aligned(found, reference)

@@ -17,8 +17,9 @@ from jaxfa.criteria.names import FAMILIES, CriterionLike
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, warn_once
-from jaxfa.models.efa.options import RotationOptions, make_rotator
-from jaxfa.models.efa.rotate import check_row_lengths, labels_for, loading_matrix, name_ranks
+from jaxfa.inference import driver
+from jaxfa.models.efa.options import RotationOptions, make_rotator, name_ranks
+from jaxfa.models.efa.rotate import check_row_lengths, labels_for, loading_matrix
 from jaxfa.models.efa.rotator import Rotator
 from jaxfa.models.efa.solution import RotationSettings
 from jaxfa.results import measures
@@ -105,11 +106,11 @@ class _Point(NamedTuple):
 
     def bettered_from(self, unrotated: np.ndarray, other: "_Point") -> "_Point":
         """A neighbour's minimum is one more start, and often reaches what no random one did."""
-        attempts = batch.concatenate([self.descent, self.rotator.warm(unrotated[None], other.descent.matrix[0])])
+        attempts = batch.concatenate([self.descent, self.rotator.descend(unrotated[None], other.descent.matrix)])
         return self._replace(descent=batch.take(attempts, [best(attempts.outcome)]))
 
     def placed(self, move: Callable[[Solution], Solution]) -> "_Point":
-        rotation = self.rotator.finish(self.descent)
+        rotation = self.rotator.finished(self.descent)
         return self._replace(rotation=rotation._replace(**move(rotation.solution)._asdict()))
 
     def aligned_to(self, other: "_Point") -> "_Point":
@@ -117,8 +118,7 @@ class _Point(NamedTuple):
 
 
 def _searched(unrotated: np.ndarray, value: float, rotator: Rotator) -> _Point:
-    descents = rotator.every_start(unrotated)
-    return _Point(value, rotator, batch.take(descents, [best(descents.outcome)]))
+    return _Point(value, rotator, driver.search(rotator, unrotated[None]).best)
 
 
 def _swept(unrotated: np.ndarray, values: np.ndarray, rotators: list[Rotator]) -> list[_Point]:

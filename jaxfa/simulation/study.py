@@ -11,14 +11,16 @@ import pandas as pd
 from jaxfa import batch
 from jaxfa.core import Solution, Status
 from jaxfa.errors import InputError, choice, listed, whole_number
+from jaxfa.inference import driver
 from jaxfa.limits import MOST_REPLICATES, require_memory
 from jaxfa.matrices.datasets import moments_of
 from jaxfa.models.efa.extractor import Extractor
 from jaxfa.models.efa.fit import METHODS
+from jaxfa.models.efa.model import Exploratory
 from jaxfa.models.efa.options import RotationOptions, checked_factors, make_extractor, make_rotator
 from jaxfa.models.efa.rotator import Rotator
 from jaxfa.results import measures
-from jaxfa.simulation.many_solutions import Searched, search_each
+from jaxfa.simulation.many_solutions import Searched, concluded
 from jaxfa.simulation.population import Population
 
 
@@ -62,7 +64,7 @@ def study(
     kinds = ("pearson", "spearman") if population.thresholds is None else ("polychoric", "pearson", "spearman")
     kind = choice("correlation for this population", correlation or kinds[0], kinds)
     rotators = _rotators(criteria, population, options)
-    extractor = make_extractor(method, shape, extraction_starts, options)
+    extractor = make_extractor(method, population.labels.variables, shape[1], extraction_starts, options)
     require_memory(200 * max(sizes) * shape[0], "Each data set", max(sizes), "rows")
     workload = len(numbers) * sum(rotator.starts for rotator in rotators.values()) * population.pattern.size
     parts, most_at_once = {}, max(extractor.layout.capacity // 8, 1)
@@ -104,9 +106,13 @@ def _run(
 ) -> list[dict[str, Any]]:
     stack = population.numbered(n, numbers, extractor.seed)
     moments = moments_of(stack, kind, extractor.layout, variances=extractor.method == "dwls")
-    unrotated, _, _, outcome = extractor.cold(moments, extractor.starts)
-    ranks = np.arange(stack.shape[2])
-    return [_recovery(population, r, search_each(r, unrotated, outcome.status, None, ranks)) for r in rotators]
+    stages, results = list[driver.Search](), []
+    for rotator in rotators:  # they share the first one's extraction
+        model = Exploratory(stages=(extractor, rotator))
+        extractions, rotations = stages = driver.solve(model, moments, model.full_effort, stages[:1])
+        found = concluded(rotator, rotations, extractions.best.outcome.status, None, np.arange(stack.shape[2]))
+        results.append(_recovery(population, rotator, found))
+    return results
 
 
 def _recovery(population: Population, rotator: Rotator, found: Searched) -> dict[str, Any]:

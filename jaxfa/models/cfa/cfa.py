@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from jaxfa import batch
-from jaxfa.core import Status
+from jaxfa.core import Limits, Status
 from jaxfa.core.descent import clearly_lower, default_tolerance
 from jaxfa.core.discrepancies import DiagonalMetric
 from jaxfa.core.structure import Implied
@@ -14,21 +14,22 @@ from jaxfa.data.frames import as_pandas
 from jaxfa.data.matrices import Correlations, Covariances
 from jaxfa.data.sample import DataOptions, checked_sample
 from jaxfa.errors import InputError, choice, flag, known_options, number_between, warn_once
-from jaxfa.limits import require_memory
+from jaxfa.inference import driver
+from jaxfa.limits import WIDEST_SCALES, require_memory
 from jaxfa.matrices.correlate import Correlated
 from jaxfa.matrices.default_correlation import default_correlation
+from jaxfa.matrices.estimation import precision
 from jaxfa.matrices.source import NORMAL_THEORY, Source, estimated, load
-from jaxfa.models.cfa.estimator import Estimator
+from jaxfa.models.cfa.estimator import ROUNDS, Estimator
 from jaxfa.models.cfa.fit import METHODS, Confirmatory, Settings
 from jaxfa.models.cfa.inference import Inference
+from jaxfa.models.cfa.model import ConfirmatoryModel, Solver
 from jaxfa.models.cfa.quantities import Quantities
-from jaxfa.models.cfa.sample_statistics import LIKELIHOODS, Evidence
+from jaxfa.models.cfa.sample_statistics import LIKELIHOODS, SampleStatistics
 from jaxfa.models.cfa.signs import upright
-from jaxfa.models.cfa.specification import Model, completed
+from jaxfa.models.cfa.specification import Specification, completed
 from jaxfa.models.cfa.starts import better_markers, check_identified, scattered, starting_values
 from jaxfa.models.cfa.syntax import Term, parse
-from jaxfa.models.efa.options import precision
-from jaxfa.models.efa.rotate import WIDEST_SCALES
 
 ORDINAL = ("polychoric", "tetrachoric")
 ROUNDS_FROM_OTHER_STARTS = 8
@@ -45,6 +46,7 @@ def cfa(
     method: str | None = None,
     correlation: str | None = None,
     level: float = 0.95,
+    device: object = None,
     **options: Unpack[DataOptions],
 ) -> Confirmatory:
     """Fit a measurement model that is written in lavaan's syntax.
@@ -61,6 +63,7 @@ def cfa(
         correlation: `"pearson"`, which analyses covariances, or `"polychoric"` for ordinal items. By default the
             items are ordinal if all are ordered categories or binary, unless the other options need covariances.
         level: Of the intervals.
+        device: Where the solver runs, as for `efa`.
         options: `missing`, `weights`, `frequencies`, `clusters` and the rest, as for `correlate`.
 
     >>> import jaxfa
@@ -103,9 +106,9 @@ def cfa(
     method = "mlr" if method == "ml" and source.sample and not source.sample.design.is_simple else method
     _check_method(method, source, parsed)
     tolerance = default_tolerance(source.dtype)
-    inference, converged = _estimated(
-        parsed, Evidence(source, method, parsed.structure), tolerance * (FINER if source.dtype == "float64" else 1)
-    )
+    with batch.using(batch.Placement.for_one_problem(device)):
+        finer = tolerance * (FINER if source.dtype == "float64" else 1)
+        inference, converged = _estimated(parsed, SampleStatistics(source, method, parsed.structure), finer)
     settings = Settings(
         model,
         method,
@@ -118,12 +121,12 @@ def cfa(
         tolerance,
         source.dtype,
     )
-    fit = Confirmatory(source, settings, converged, parsed, inference)
+    fit = Confirmatory(source, settings, converged, parsed, inference.free, inference.statistics.sample, inference)
     warn_once(fit.notes, converged=converged)
     return fit
 
 
-def _needs_covariances(terms: list[Term], model: Model, method: str | None) -> str:
+def _needs_covariances(terms: list[Term], model: Specification, method: str | None) -> str:
     """In words, anything in the call that ordinal items would not allow."""
     if method in (*LIKELIHOODS, "gls"):
         return f"the method {method!r}"
@@ -131,7 +134,7 @@ def _needs_covariances(terms: list[Term], model: Model, method: str | None) -> s
     return "a model of their means or variances" if model.has_means or own_variances else ""
 
 
-def _source(data: Any, model: Model, kind: str | None, covariances_for: str, options: DataOptions) -> Source:
+def _source(data: Any, model: Specification, kind: str | None, covariances_for: str, options: DataOptions) -> Source:
     options = {**options, "columns": model.variables}
     if kind is None and not isinstance(data, Covariances):
         sample = checked_sample(data, options)
@@ -151,7 +154,7 @@ def _source(data: Any, model: Model, kind: str | None, covariances_for: str, opt
     return replace(source, notes=(*source.notes, note))
 
 
-def _check_method(method: str, source: Source, model: Model) -> None:
+def _check_method(method: str, source: Source, model: Specification) -> None:
     sample, name = source.sample, f"The method {method!r}"
     if model.ordinal and method in (*LIKELIHOODS, "gls"):
         raise InputError(f"{name} does not hold for polychorics. Use 'dwls'.")
@@ -167,8 +170,6 @@ def _check_method(method: str, source: Source, model: Model) -> None:
             raise InputError(f"{name} cannot use missing='fiml'. Use 'ml' or 'mlr'.")
         if not sample.design.is_simple and (method in ("gls", "wls") or (method == "uls" and not model.ordinal)):
             raise InputError(f"{name} {NORMAL_THEORY}. Use 'mlr' or 'dwls'.")
-        if sample.design.replicate_weights is not None:
-            raise InputError("This fit has replicate weights, which cfa cannot use. Give clusters and strata.")
     deviations = np.sqrt(source.moments.matrix.diagonal())
     if method == "uls" and deviations.max() > WIDEST_SCALES * deviations.min():
         raise InputError(
@@ -178,28 +179,39 @@ def _check_method(method: str, source: Source, model: Model) -> None:
         raise InputError(source.no_inverse(name))
 
 
-def _estimated(model: Model, evidence: Evidence, tolerance: float) -> tuple[Inference, bool]:
+def _estimated(model: Specification, statistics: SampleStatistics, tolerance: float) -> tuple[Inference, bool]:
     size, structure = len(model.variables), model.structure
-    numbers = 5 * model.free * size**2 + (size**4 if evidence.method == "wls" else 0)
+    numbers = 5 * model.free * size**2 + (size**4 if statistics.method == "wls" else 0)
     require_memory(8 * numbers, "This model", size, "variables", power=3)
-    layout = batch.Layout.choose(size, size**2 // 2, evidence.source.dtype)
-    if evidence.needs_weights:
+    layout = batch.Layout.choose(size, size**2 // 2, statistics.source.dtype)
+    if statistics.needs_weights:
         layout = layout.holding(16)._replace(lanes=1)
-    estimator = Estimator(structure, evidence.rows if evidence.has_gaps else None, layout)
-    start, deviations = starting_values(model, evidence.sample), np.sqrt(evidence.sample.covariances.diagonal())
+    estimator = Estimator(structure, statistics.rows if statistics.by_rows else None, layout)
+    start, deviations = starting_values(model, statistics.sample), np.sqrt(statistics.sample.covariances.diagonal())
     unit_free = DiagonalMetric(1 / structure.stacked(Implied(deviations, np.outer(deviations, deviations))))
     check_identified(model, estimator, start, unit_free)
-    discrepancy, status = evidence.discrepancy
-    if status == Status.SINGULAR:
+    if statistics.of_sample.status == Status.SINGULAR:
         raise InputError(
-            f"The method {evidence.method!r} cannot weight these moments: it needs many more rows than its "
+            f"The method {statistics.method!r} cannot weight these moments: it needs many more rows than its "
             f"{size * (size + 1) // 2:,} of them, and no variable of only two values. Use 'mlr' or 'dwls'."
         )
-    free, outcome = estimator.estimate(discrepancy, start, tolerance)
+
+    def best_from(origins: np.ndarray, rounds: int = ROUNDS) -> Any:
+        solver = Solver(
+            starts=len(origins),
+            limits=Limits(tolerance),
+            layout=layout,
+            estimator=estimator,
+            origins=origins,
+            rounds=rounds,
+        )
+        whole = ConfirmatoryModel(stages=(solver,), specification=model, sample=statistics)
+        return batch.take(driver.solve(whole, batch.repeat(statistics.of_sample, 1), whole.full_effort)[0].best, 0)
+
+    free, outcome = best_from(start[None])
     if outcome.status != Status.OK or not Quantities(model, free).admissible:  # then there are often other minima
-        for other in scattered(model, start):
-            found, ended = estimator.scored(discrepancy, other, tolerance, ROUNDS_FROM_OTHER_STARTS)
-            if ended.status == Status.OK and (outcome.status != Status.OK or clearly_lower(ended.value, outcome.value)):
-                free, outcome = found, ended
+        other, ended = best_from(np.array(list(scattered(model, start))), rounds=ROUNDS_FROM_OTHER_STARTS)
+        if ended.status == Status.OK and (outcome.status != Status.OK or clearly_lower(ended.value, outcome.value)):
+            free, outcome = other, ended
     free = upright(model, free, Quantities(model, free).standardized)
-    return Inference(evidence, estimator, free), bool(outcome.status == Status.OK)
+    return Inference(statistics, estimator, free), bool(outcome.status == Status.OK)

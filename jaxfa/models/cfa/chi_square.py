@@ -8,8 +8,9 @@ import numpy as np
 
 from jaxfa.core.structure import Implied, Parts, Structure
 from jaxfa.limits import require_memory
+from jaxfa.linalg import scaled_inverse
 from jaxfa.models.cfa.estimator import normal_metric
-from jaxfa.models.cfa.inference import Inference, scaled_inverse, whitened
+from jaxfa.models.cfa.inference import Inference, whitened
 from jaxfa.models.cfa.sample_statistics import LIKELIHOODS
 from jaxfa.results.base import Test
 
@@ -36,39 +37,41 @@ class Tests:
     @cached_property
     def tested(self) -> Tested:
         trace = _sandwich_trace(self.of.hessian, self.of.scores) if self.of.basis == "mlr" else 0.0
-        tested = self._tested(self.of.implied, self.of.slopes, trace)
-        return Tested(Test(df=tested.test.df), np.nan, 1.0) if self.of.evidence.source.rounded else tested
+        tested = self._tested(self.of.implied, self.of.jacobian, trace)
+        return Tested(Test(df=tested.test.df), np.nan, 1.0) if self.of.statistics.source.rounded else tested
 
     @cached_property
     def baseline(self) -> Test:
         """Of the model with free means and variances, and nothing else."""
-        evidence, structure = self.of.evidence, self.of.evidence.structure
-        means, size = evidence.sample.means, len(evidence.sample.covariances)
+        statistics, structure = self.of.statistics, self.of.statistics.structure
+        means, size = statistics.sample.means, len(statistics.sample.covariances)
         own = structure.stacked(Implied(np.ones(size), np.eye(size))) > 0
-        slopes, variances, trace = _unit_vectors(own), evidence.sample.covariances.diagonal(), 0.0
-        if evidence.method not in LIKELIHOODS and own.any():
-            fitted = np.linalg.lstsq(self.of.metric(slopes).T, self.of.metric(structure.stacked(evidence.sample)))[0]
+        jacobian, variances, trace = _unit_vectors(own), statistics.sample.covariances.diagonal(), 0.0
+        if statistics.method not in LIKELIHOODS and own.any():
+            fitted = np.linalg.lstsq(self.of.metric(jacobian).T, self.of.metric(structure.stacked(statistics.sample)))[
+                0
+            ]
             means, variances = means if means is None else fitted[:size], fitted[-size:]
-        elif evidence.has_gaps or self.of.basis == "mlr":
+        elif statistics.by_rows or self.of.basis == "mlr":
             centres, variances, trace = self._marginals()
             means = means if means is None else centres
-        return self._tested(Implied(means, np.diag(variances)), slopes, trace).test
+        return self._tested(Implied(means, np.diag(variances)), jacobian, trace).test
 
     def _marginals(self) -> tuple[np.ndarray, np.ndarray, float]:
         """Each variable's own mean and variance, and the trace of their sandwich."""
-        sample = self.of.evidence.source.rows[0]
+        sample = self.of.statistics.source.rows[0]
         means, variances = sample.marginals()
         present, centred = ~np.isnan(sample.values), np.nan_to_num(sample.values - means)
         scores = [(centred**2 / variances - present) / 2**0.5]
-        if self.of.evidence.structure.has_means:
+        if self.of.statistics.structure.has_means:
             scores.append(centred / variances**0.5)
         shares = sample.design.row_weights @ present / self.of.n
         return means, variances, float(sum((self.of.by_unit(part) ** 2 / shares).sum() for part in scores))
 
     def log_likelihood(self) -> float:
-        if self.of.evidence.method not in LIKELIHOODS:
+        if self.of.statistics.method not in LIKELIHOODS:
             return np.nan
-        sample = self.of.evidence.source.sample
+        sample = self.of.statistics.source.sample
         if sample:
             observations = sample.design.row_weights @ (~np.isnan(sample.values)).sum(axis=1)
         else:
@@ -78,37 +81,39 @@ class Tests:
     def _discrepancy_at(self, implied: Implied) -> float:
         return self.of.estimator.at(self.of.discrepancy, implied)[0]
 
-    def _tested(self, implied: Implied, slopes: np.ndarray, trace: float) -> Tested:
-        evidence, df = self.of.evidence, slopes.shape[1] - len(slopes)
+    def _tested(self, implied: Implied, jacobian: np.ndarray, trace: float) -> Tested:
+        statistics, df = self.of.statistics, jacobian.shape[1] - len(jacobian)
         statistic = max(2 * self.of.cases * (self._discrepancy_at(implied) - self._least), 0)
         if self.of.basis == "browne":
-            normal = normal_metric(evidence.sample.covariances)
-            residuals = normal(evidence.structure.stacked(evidence.sample) - evidence.structure.stacked(implied))
-            statistic = self.of.cases * (outside(residuals, normal(slopes)) ** 2).sum()
+            normal = normal_metric(statistics.sample.covariances)
+            residuals = normal(statistics.structure.stacked(statistics.sample) - statistics.structure.stacked(implied))
+            statistic = self.of.cases * (outside(residuals, normal(jacobian)) ** 2).sum()
         if not df or self.of.basis in ("plain", "wls", "browne"):
             return Tested(Test.chi_square(statistic, df), statistic, 1.0)
         if self.of.basis == "mlr":
             scaling = (self._saturated_trace - trace) / df
             return Tested(Test.chi_square(statistic / scaling if scaling > 0 else np.nan, df), statistic, scaling)
         metric = self.of.estimator.metric(self.of.discrepancy, implied)
-        errors = outside(whitened(metric, evidence.unit_influences), metric(slopes))
+        errors = outside(whitened(metric, statistics.unit_influences), metric(jacobian))
         return corrected(statistic, df, errors, shifted=self.of.basis == "shifted")
 
     @cached_property
     def _least(self) -> float:
-        return self._discrepancy_at(self.of.evidence.sample)
+        return self._discrepancy_at(self.of.statistics.sample)
 
     @cached_property
     def _saturated_trace(self) -> float:
-        evidence = self.of.evidence
-        if not evidence.has_gaps:
-            return float((whitened(normal_metric(evidence.sample.covariances), evidence.unit_influences) ** 2).sum())
-        free, size = evidence.structure.stacked(evidence.sample), len(evidence.sample.means)
+        statistics = self.of.statistics
+        if not statistics.by_rows:
+            return float(
+                (whitened(normal_metric(statistics.sample.covariances), statistics.unit_influences) ** 2).sum()
+            )
+        free, size = statistics.structure.stacked(statistics.sample), len(statistics.sample.means)
         require_memory(
             32 * len(free) * (len(free) + self.of.n), "The robust test with gaps", size, "variables", power=4
         )
         saturated = replace(self.of.estimator, structure=_saturated(size))
-        scores = self.of.by_unit(saturated.scores(free, evidence.rows))
+        scores = self.of.by_unit(saturated.scores(free, statistics.rows))
         return _sandwich_trace(saturated.hessian(self.of.discrepancy, free), scores)
 
 

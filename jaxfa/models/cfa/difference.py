@@ -41,9 +41,13 @@ def difference_test(first: Confirmatory, second: Confirmatory) -> Test:
 
 
 def _check_comparable(full: Confirmatory, restricted: Confirmatory) -> None:
-    first, second = ((fit.n, fit.variables, fit.settings.method, fit.model.has_means) for fit in (full, restricted))
+    first, second = (
+        (fit.n, fit.variables, fit.settings.method, fit.specification.has_means) for fit in (full, restricted)
+    )
     if first != second or not np.allclose(full.matrix, restricted.matrix, atol=0):
         raise InputError("The two fits must have the same rows, variables and method, and both or neither have means.")
+    if np.isnan(full.indices.chi_square) and full.indices.notes and not full.source.rounded:
+        raise InputError(full.indices.notes[0])
     if full.source.rounded:
         raise InputError(REPAIRED)
     if full.indices.df == restricted.indices.df or not _reproduces(full, restricted):
@@ -53,15 +57,15 @@ def _check_comparable(full: Confirmatory, restricted: Confirmatory) -> None:
 def _reproduces(full: Confirmatory, restricted: Confirmatory) -> bool:
     """Bentler and Satorra's (2010) check: the fuller model fits the other's implied moments exactly."""
     estimator, target = full.inference.estimator, restricted.inference
-    discrepancy = Squares(full.model.structure.stacked(target.implied), target.metric)
-    starts = full.inference.free, starting_values(full.model, target.implied)
+    discrepancy = Squares(full.specification.structure.stacked(target.implied), target.metric)
+    starts = full.inference.free, starting_values(full.specification, target.implied)
     return any(estimator.scored(discrepancy, start, 1e-6)[1].value < NESTED for start in starts)
 
 
 def _pushes_on_the_restrictions(full: Confirmatory, restricted: Confirmatory) -> np.ndarray:
     """Each unit's influence along what the fuller model can do and the other cannot."""
     inference = full.inference
-    mapping = np.linalg.lstsq(inference.slopes.T, restricted.inference.slopes.T)[0]
-    slopes = inference.metric(inference.slopes)
-    influences = whitened(inference.metric, inference.evidence.unit_influences)
-    return outside(influences, mapping.T @ slopes) - outside(influences, slopes)
+    mapping = np.linalg.lstsq(inference.jacobian.T, restricted.inference.jacobian.T)[0]
+    jacobian = inference.metric(inference.jacobian)
+    influences = whitened(inference.metric, inference.statistics.unit_influences)
+    return outside(influences, mapping.T @ jacobian) - outside(influences, jacobian)

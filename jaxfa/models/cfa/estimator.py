@@ -25,10 +25,9 @@ class Estimator:
     layout: batch.Layout
 
     def descend(
-        self, discrepancies: Discrepancy, start: np.ndarray, frame: Frame, tolerance: float
+        self, discrepancies: Discrepancy, starts: np.ndarray, frame: Frame, tolerance: float
     ) -> tuple[Any, Outcome]:
-        """A stack, from one start. The slow ones go on together, so that they hold up no lane of quick ones."""
-        starts = batch.repeat(start, batch.length(discrepancies))
+        """A stack. The slow ones go on together, so that they hold up no lane of quick ones."""
         found = self._descend(discrepancies, starts, frame, Limits(tolerance, PASSES[0]))
         for steps in PASSES[1:]:
             if (slow := found[1].status != Status.OK).any():
@@ -75,18 +74,18 @@ class Estimator:
         """The one that the discrepancy has, near a good fit."""
         return discrepancy.metric if isinstance(discrepancy, Squares) else normal_metric(implied.covariances)
 
-    def slopes(self, free: np.ndarray, directions: Parts | None = None) -> Any:
+    def jacobian(self, free: np.ndarray, directions: Parts | None = None) -> Any:
         """The change in the stacked moments along each of some changes in the parts; by default, each parameter."""
         if directions is None:
             numbers = 1 + np.arange(len(free))[:, None, None]
             directions = Parts(*(places == numbers for places in self.structure.places))
         layout = self.layout.holding(2**20 / self.structure.fixed.residuals.size).for_products(64)
-        return batch.apply(_slope, (directions,), (self.structure.parts(free), self.structure), layout)
+        return batch.apply(_derivative, (directions,), (self.structure.parts(free), self.structure), layout)
 
     def frame(self, discrepancy: Discrepancy, free: np.ndarray) -> Frame:
-        slopes = self.metric(discrepancy, self.implied(free))(self.slopes(free))
-        units = 1 / np.where((lengths := np.linalg.norm(slopes, axis=1)) > 0, lengths, 1)
-        scaled = slopes * units[:, None]
+        jacobian = self.metric(discrepancy, self.implied(free))(self.jacobian(free))
+        units = 1 / np.where((lengths := np.linalg.norm(jacobian, axis=1)) > 0, lengths, 1)
+        scaled = jacobian * units[:, None]
         return Frame(units, np.linalg.inv(scaled @ scaled.T + RIDGE * np.eye(len(free))))
 
     def at(self, discrepancy: Discrepancy, implied: Implied) -> tuple[float, Implied]:
@@ -96,7 +95,7 @@ class Estimator:
 
     def hessian(self, discrepancy: Discrepancy, free: np.ndarray) -> Any:
         shared = (free, discrepancy, self.structure, self.rows)
-        rows = batch.apply(_bend, (np.eye(len(free)),), shared, self.layout.holding(16).for_products(1))
+        rows = batch.apply(_hessian_product, (np.eye(len(free)),), shared, self.layout.holding(16).for_products(1))
         return (rows + rows.T) / 2
 
     def scores(self, free: np.ndarray, rows: Any) -> Any:
@@ -116,7 +115,7 @@ def _lbfgs() -> Any:
     return optax.lbfgs()
 
 
-def _slope(direction: Parts, parts: Parts, structure: Structure) -> Array:
+def _derivative(direction: Parts, parts: Parts, structure: Structure) -> Array:
     tangent = Parts(*(part.astype(parts.loadings.dtype) for part in direction))
     return jax.jvp(lambda parts: structure.stacked(structure.implied(parts)), (parts,), (tangent,))[1]
 
@@ -125,7 +124,7 @@ def _at(implied: Implied, discrepancy: Discrepancy, structure: Structure, rows: 
     return jax.value_and_grad(lambda implied: discrepancy(implied, structure, rows))(implied)
 
 
-def _bend(direction: Array, free: Array, discrepancy: Discrepancy, structure: Structure, rows: Any) -> Array:
+def _hessian_product(direction: Array, free: Array, discrepancy: Discrepancy, structure: Structure, rows: Any) -> Array:
     return jax.jvp(lambda free: jax.grad(value_of)(free, discrepancy, structure, rows), (free,), (direction,))[1]
 
 

@@ -7,25 +7,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxfa import batch
-from jaxfa.display.cells import Style
+from jaxfa.core import Limits, Moments
+from jaxfa.core.moments import standardised
+from jaxfa.core.structure import Implied
+from jaxfa.display.cells import Style, counted
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, listed
-from jaxfa.matrices.correlate import FromSource
+from jaxfa.inference.fit import LEAST_UNIQUE_SHARE, Decomposition, Errors, ModelFit
+from jaxfa.inference.implicit import implicit_changes, jacobians
+from jaxfa.inference.model import Changes, Model
+from jaxfa.linalg import diagonal
 from jaxfa.matrices.source import Source
 from jaxfa.measurement.item_scores import ItemMoments, ItemScores, observed_moments
 from jaxfa.measurement.keying import scale_keys
 from jaxfa.measurement.score_weights import Measurement
 from jaxfa.models.cfa.chi_square import BASES, Tests
 from jaxfa.models.cfa.inference import Inference
-from jaxfa.models.cfa.model import Reestimator, Refits
+from jaxfa.models.cfa.model import ConfirmatoryModel, Solver
 from jaxfa.models.cfa.modification import modification_indices
 from jaxfa.models.cfa.parameters import parameter_table
-from jaxfa.models.cfa.quantities import ParameterLabels, Quantities, Replicate
-from jaxfa.models.cfa.specification import Model
-from jaxfa.models.cfa.starts import dependent_parameters
+from jaxfa.models.cfa.quantities import ParameterLabels, Parameters, Quantities
+from jaxfa.models.cfa.sample_statistics import Observed
+from jaxfa.models.cfa.specification import Specification
+from jaxfa.models.cfa.starts import dependent_parameters, starting_values
+from jaxfa.resampling.omissions import Omissions
 from jaxfa.results.arrows import Paths
-from jaxfa.results.base import Tabled, frozen, plain
+from jaxfa.results.base import Tabled, Test, frozen, plain
 from jaxfa.results.indices import SATURATED, Indices, of_residuals
 
 METHODS = {
@@ -37,6 +44,10 @@ METHODS = {
     "wls": "weighted least squares",
     "dwls": "diagonally weighted least squares, with robust errors",
 }
+ROUNDS_TO_RETRY = 10
+BY_REPLICATE_WEIGHTS = (
+    "With replicate weights there is no chi-square, and the standard errors come from jaxfa.reweight."
+)
 KINDS = {"=~": "Loadings", "~~": "Covariances", "~1": "Intercepts", "|": "Thresholds"}
 
 
@@ -55,25 +66,33 @@ class Settings:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Confirmatory(FromSource, Tabled):
-    """A fitted measurement model. `bootstrap`, `jackknife`, `scores` and `plot.diagram` take it."""
+class Confirmatory(Tabled, ModelFit):
+    """A fitted measurement model."""
 
     source: Source
     settings: Settings
     converged: bool
-    model: Model
-    inference: Inference
+    specification: Specification
+    free: np.ndarray  # the estimates of the free parameters
+    observed: Implied  # the moments, as the method takes them
+    _inference: Inference | None  # none if the fit was loaded from a file
 
+    FAMILY, minima, names_its_items = "cfa", (), True
     NUMBERS = (
         *("variables", "factors", "n", "dropped", "loadings", "phi"),
         *("omega", "latent_omega", "reversed", "converged", "admissible", "heywood"),
     )
     FRAMES = ("parameters", "residuals", "modification_indices", "implied", "loadings", "phi", "uniquenesses", "omega")
-    REPLICATE = Replicate
+
+    @property
+    def inference(self) -> Inference:
+        if self._inference is None:
+            raise InputError("A fit that was loaded from a file has no rows to work with. Fit the data again.")
+        return self._inference
 
     @cached_property
     def _quantities(self) -> Quantities:
-        return Quantities(self.model, self.inference.free)
+        return Quantities(self.specification, self.free)
 
     estimates = property(lambda self: self._quantities.estimates, doc="In the order of `parameters`.")
     standardized = property(lambda self: self._quantities.standardized)
@@ -84,22 +103,20 @@ class Confirmatory(FromSource, Tabled):
     implied = property(lambda self: self._quantities.covariances, doc="The covariances that the model implies.")
 
     @property
-    def factors(self) -> list[str]:
-        return list(self.model.factors)
+    def standardised_loadings(self) -> np.ndarray:
+        return np.nan_to_num(
+            self._quantities.rescaled(np.sqrt(np.abs(diagonal(self.implied))), correlate=False).loadings
+        )
 
     @property
     def general_factor(self) -> int | None:
         """The place among the factors of one that bears on every item, beside others that do not."""
-        return self.model.general_factor
-
-    @property
-    def is_group_factor(self) -> np.ndarray:
-        return np.arange(len(self.factors)) != self.general_factor
+        return self.specification.general_factor
 
     def scale_keys(self, threshold: float | None = None) -> np.ndarray:
         """Variables x factors: 1 or -1 for the items that the model gives each factor, and 0 for the others."""
         loadings = np.nan_to_num(self._quantities.effects / np.sqrt(np.abs(self.implied.diagonal()))[:, None])
-        members = self.model.members & (np.abs(loadings) >= (threshold or 0))
+        members = self.specification.members & (np.abs(loadings) >= (threshold or 0))
         return scale_keys(members, self.source.correlations, self.variables, loadings)
 
     @cached_property
@@ -112,14 +129,13 @@ class Confirmatory(FromSource, Tabled):
         variables = np.array(self.variables)
         return {factor: variables[keys < 0].tolist() for factor, keys in zip(self.factors, self.keys.T, strict=True)}
 
-    def item_scores(self, thresholds: np.ndarray | None) -> ItemScores | None:
-        """How ordinal items' scores follow their latent responses, in the sample or in some resamples."""
-        return ItemScores.of(self.source, np.ones(len(self.variables)), thresholds) if self.model.ordinal else None
+    def _item_scores(self, thresholds: np.ndarray | None) -> ItemScores | None:
+        return self.inference.statistics.item_scores(thresholds) if self.specification.ordinal else None
 
     @cached_property
     def omega(self) -> np.ndarray:
         """Each factor's share of the variance of the keyed sum of its items' scores."""
-        return frozen(self._quantities.omega(self.keys, self.item_scores(self.source.moments.thresholds)))
+        return frozen(self._quantities.omega(self.keys, self._item_scores(self.source.moments.thresholds)))
 
     @cached_property
     def latent_omega(self) -> np.ndarray:
@@ -127,22 +143,36 @@ class Confirmatory(FromSource, Tabled):
         return frozen(self._quantities.omega(self.keys, None))
 
     @cached_property
-    def labels(self) -> ParameterLabels:
-        keys = tuple(map(tuple, self.model.table[["lhs", "op", "rhs"]].to_numpy()))
-        return ParameterLabels(self.model.variables, self.model.factors, keys)
+    def labels(self) -> ParameterLabels:  # type: ignore[override]
+        keys = tuple(map(tuple, self.specification.table[["lhs", "op", "rhs"]].to_numpy()))
+        return ParameterLabels(self.specification.variables, self.specification.factors, keys)
 
     @cached_property
     def undetermined(self) -> list[str]:
         """The parameters that these data cannot tell apart, though the model could."""
-        return dependent_parameters(self.model, self.inference.metric(self.inference.slopes)) if self.converged else []
+        return (
+            dependent_parameters(self.specification, self.inference.metric(self.inference.jacobian))
+            if self.converged
+            else []
+        )
 
     @property
-    def _has_errors(self) -> bool:
+    def has_tests(self) -> bool:
         return self.converged and not self.undetermined
+
+    @property
+    def _by_replicate_weights(self) -> bool:
+        """They hold a design that the analytic standard errors and tests know nothing of."""
+        return self.source.sample is not None and self.source.sample.design.replicate_weights is not None
 
     @cached_property
     def _parameters(self) -> pd.DataFrame:
-        return parameter_table(self._quantities, self.inference, self.settings.level, errors=self._has_errors)
+        return parameter_table(
+            self._quantities,
+            self.inference,
+            self.settings.level,
+            errors=self.has_tests and not self._by_replicate_weights,
+        )
 
     @property
     def parameters(self) -> pd.DataFrame:
@@ -152,8 +182,12 @@ class Confirmatory(FromSource, Tabled):
     @property
     def residuals(self) -> np.ndarray:
         """The observed covariances less the implied ones, over the observed standard deviations."""
-        observed = self.inference.evidence.sample.covariances
+        observed = self.observed.covariances
         return (observed - self.implied) / np.sqrt(np.outer(observed.diagonal(), observed.diagonal()))
+
+    @property
+    def residual_correlations(self) -> np.ndarray:
+        return self.residuals
 
     @cached_property
     def tests(self) -> Tests:
@@ -164,12 +198,16 @@ class Confirmatory(FromSource, Tabled):
         self._require_converged()
         inference, size = self.inference, len(self.variables)
         srmr, large = of_residuals(self.residuals)
-        if self.model.has_means:
-            observed = inference.evidence.sample
+        if self.specification.has_means:
+            observed = inference.statistics.sample
             gaps = (observed.means - inference.implied.means) ** 2 / observed.covariances.diagonal()
             srmr = float(np.sqrt((srmr**2 * size * (size + 1) / 2 + gaps.sum()) / (size * (size + 3) / 2)))
-        aic, bic = (penalty * self.model.free - 2 * self.log_likelihood for penalty in (2, float(np.log(self.n))))
+        aic, bic = (
+            penalty * self.specification.free - 2 * self.log_likelihood for penalty in (2, float(np.log(self.n)))
+        )
         tested = self.tests.tested
+        if self._by_replicate_weights:
+            return Indices(Test(df=tested.test.df), Test(), self.n, aic, bic, srmr, large, "", (BY_REPLICATE_WEIGHTS,))
         return Indices(
             tested.test,
             self.tests.baseline,
@@ -192,10 +230,10 @@ class Confirmatory(FromSource, Tabled):
     def modification_indices(self) -> pd.DataFrame:
         """For each fixed parameter, largest first: the expected fall in the unscaled chi-square, and its own change."""
         self._require_converged()
-        return modification_indices(self.model, self.inference)
+        return modification_indices(self.specification, self.inference)
 
     def _require_converged(self) -> None:
-        if not self._has_errors:
+        if not self.has_tests:
             raise InputError(f"This model has no tests. {self.notes[-1]}")
 
     @property
@@ -210,8 +248,9 @@ class Confirmatory(FromSource, Tabled):
         return bool(self._quantities.admissible)
 
     @cached_property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
         parts, notes = self._quantities, list(self.source.notes)
+        notes += [BY_REPLICATE_WEIGHTS] * self._by_replicate_weights
         if self.heywood:
             notes.append(
                 f"The variance of {listed(self.heywood)} is below zero. The model may be wrong, or n too small."
@@ -233,28 +272,32 @@ class Confirmatory(FromSource, Tabled):
         """As in lavaan, scores rest on the implied means and covariances, and are in the factors' own units."""
         if not (self.converged and self.admissible):
             raise InputError(f"Scores need estimates that real data could have. {self.notes[-1]}")
-        parts, structure, units = self._quantities.parts, self.model.structure, self._units
+        parts, structure, units = self._quantities.parts, self.specification.structure, self._units
         factor_means = structure.effects(parts, np.eye(len(self.factors))) @ parts.factor_intercepts
         return Measurement(
             self.loadings / units,
             self.factor_covariances,
             parts.residuals / units / units.T,
             self.implied / units / units.T,
-            means=self.inference.implied.means,
+            means=structure.implied(parts).means,
             factor_means=factor_means[:, 0],
-            levels=self.model.levels,
+            levels=self.specification.levels,
         )
 
     @cached_property
     def item_moments(self) -> ItemMoments:
-        model, observed = self.measurement, self.inference.evidence.sample.covariances / self._units / self._units.T
+        model, observed = self.measurement, self.observed.covariances / self._units / self._units.T
         return observed_moments(self.source, ItemMoments.linear(observed, model.loadings, model.phi))
 
     @property
     def _units(self) -> np.ndarray:
         """A column of what the model's variables are divided by to standardise them, as rows to be scored are."""
         deviations = self.source.scaling.deviations
-        return np.ones((len(self.variables), 1)) if self.model.ordinal or deviations is None else deviations[:, None]
+        return (
+            np.ones((len(self.variables), 1))
+            if self.specification.ordinal or deviations is None
+            else deviations[:, None]
+        )
 
     def paths(self, least: float | None) -> Paths:
         rows = self._parameters.query("lhs != rhs and std_all != 0")
@@ -263,29 +306,81 @@ class Confirmatory(FromSource, Tabled):
             dict(zip(zip(part["lhs"], part["rhs"], strict=True), part["std_all"], strict=True))
             for part in (rows[rows["op"] == op] for op in ("=~", "~~"))
         ]
-        mentioned = [name for name in dict.fromkeys(self.model.table["rhs"]) if name in self.variables]
+        mentioned = [name for name in dict.fromkeys(self.specification.table["rhs"]) if name in self.variables]
         return Paths(mentioned, self.factors, arrows[0], arrows[1], sort=len(rows.query("op == '=~'")) > len(mentioned))
 
-    @property
-    def layout(self) -> batch.Layout:
-        return self.inference.estimator.layout
-
-    def reestimator(self, tolerance: float) -> Reestimator:
-        inference = self.inference
-        return Reestimator(
-            self.model, inference, inference.estimator.frame(inference.discrepancy, inference.free), tolerance
+    @cached_property
+    def model(self) -> ConfirmatoryModel | None:  # type: ignore[override]
+        if self._inference is None:
+            return None
+        statistics, estimator = self.inference.statistics, self.inference.estimator
+        solver = Solver(
+            starts=2,
+            limits=Limits(self.settings.tolerance),
+            layout=estimator.layout,
+            estimator=estimator,
+            origins=np.array([self.free, starting_values(self.specification, self.observed)]),
+            rounds=ROUNDS_TO_RETRY,
+            frame=estimator.frame(self.inference.discrepancy, self.free),
         )
+        return ConfirmatoryModel(stages=(solver,), specification=self.specification, sample=statistics, keys=self.keys)
+
+    def resamplable_model(self) -> Model:
+        if not self.has_tests:
+            raise InputError(f"There is no estimate to resample. {self.notes[-1]}")
+        return super().resamplable_model()
+
+    @property
+    def statistics(self) -> Observed:
+        return self.inference.statistics.of_sample
 
     @property
     def bytes_per_replicate(self) -> int:
         """Its summaries pass through the implied matrix."""
         return 2 * self.implied.nbytes
 
-    def of_refits(self, quantity: str, refits: Refits) -> np.ndarray:
-        quantities = Quantities(self.model, refits.free)
-        if quantity == "omega":
-            return quantities.omega(self.keys, self.item_scores(refits.thresholds))
-        return getattr(quantities, quantity)
+    def changes(self, units: Omissions) -> Changes:
+        problem, estimate = self.inference.statistics.of_weights(), Parameters(self.free, self.statistics.thresholds)
+        return implicit_changes(problem, estimate, self.resamplable_model(), self.labels.QUANTITIES, units)
+
+    def normal_changes(self) -> Changes:
+        if self.settings.method not in ("ml", "gls", "uls"):
+            raise InputError(
+                "The method 'information' is for a fit by 'ml', 'gls' or 'uls'. Use the method 'sandwich'."
+            )
+        errors = np.sqrt(self.inference.covariances.diagonal())
+        parts = (errors[:, None] * np.linalg.cholesky(standardised(self.inference.covariances))).T
+        found = jacobians(self.resamplable_model(), self.labels.QUANTITIES, Parameters(self.free, None), errors)
+
+        def effects(numbers: np.ndarray, name: str) -> dict[str, np.ndarray]:
+            return {name: np.tensordot(parts[numbers], jacobian, 1) for name, jacobian in found.items()}
+
+        return Changes(effects, np.ones(len(parts)), None, len(parts))
+
+    def measurement_of(self, parameters: Any, matrices: np.ndarray) -> Measurement:
+        found, units = Quantities(self.specification, parameters.free), np.sqrt(diagonal(matrices))
+        residuals = found.parts.residuals / units / units.mT
+        residuals = np.where(np.eye(len(self.variables)), np.fmax(residuals, LEAST_UNIQUE_SHARE), residuals)
+        return Measurement(found.loadings / units, found.factor_covariances, residuals, standardised(matrices))
+
+    def decomposed(self, keys: np.ndarray, parameters: Any, summed: Moments, modelled: Moments) -> Decomposition:
+        found = self._quantities if parameters is None else Quantities(self.specification, parameters.free)
+        item_sum = found.item_sum(keys, self._item_scores(modelled.thresholds))
+        return Decomposition(item_sum, found.covariances - found.parts.residuals, found.effects)
+
+    def methods(self) -> list[str]:
+        scale = "a variance of 1" if self.settings.std_lv else "a loading fixed at 1"
+        model = f"We fitted a confirmatory model of {counted(len(self.factors), 'factor')}, each with {scale},"
+        return [f"{model} by {METHODS[self.settings.method]}."]
+
+    def call(self) -> str:
+        names = ("method", "std_lv", "orthogonal", "meanstructure", "correlation")
+        options = {name: repr(getattr(self.settings, name)) for name in names}
+        return self.written_call("cfa", [repr(self.settings.model), "data"], options, without="columns")
+
+    @property
+    def loading_options(self) -> tuple[str, ...]:
+        return ()
 
     def _frame(self, name: str) -> pd.DataFrame:
         if name in ("parameters", "modification_indices"):
@@ -294,18 +389,19 @@ class Confirmatory(FromSource, Tabled):
 
     def to_dict(self) -> dict[str, Any]:
         record = {name: getattr(self, name) for name in (*self.NUMBERS, "parameters", "residuals", "notes")}
-        if self._has_errors:
+        if self.has_tests:
             record |= {"indices": self.indices.to_dict(), "modification_indices": self.modification_indices.head(10)}
         return plain(record | {"settings": asdict(self.settings)})
 
     def report(self, style: Style) -> Report:
         names = {"se": "SE", "std_all": "standardised"}
-        return self.report_of(style, self._parameters.drop(columns="std_lv").rename(columns=names), "")
-
-    def report_of(self, style: Style, frame: pd.DataFrame, suffix: str) -> Report:
-        """With the given columns beside each parameter."""
         facts = {"Data": self.source.description, "Estimator": METHODS[self.settings.method]}
-        facts |= self.indices.facts(style) if self._has_errors else {}
+        facts |= self.indices.facts(style) if self.has_tests else {}
+        tables = self._tables(style, self._parameters.drop(columns="std_lv").rename(columns=names), "")
+        return Report("Confirmatory factor analysis", facts, tables, self.notes)
+
+    def _tables(self, style: Style, frame: pd.DataFrame, suffix: str) -> dict[str, pd.DataFrame]:
+        """With the given columns beside each parameter."""
         kinds = (
             frame["op"].map(KINDS).mask((frame["op"] == "~~") & (frame["lhs"] == frame["rhs"]), "Variances").to_numpy()
         )
@@ -314,25 +410,25 @@ class Confirmatory(FromSource, Tabled):
         cells = cells.set_axis((frame["lhs"] + " " + frame["op"] + " " + frame["rhs"]).str.strip() + labels)
         tables = {kind + suffix: cells[kinds == kind] for kind in (*KINDS.values(), "Variances") if kind in kinds}
         tables["Reliability of each factor's items"] = self._reliability_table(style)
-        return Report("Confirmatory factor analysis", facts, tables, self.notes)
+        return tables
 
     def _reliability_table(self, style: Style) -> pd.DataFrame:
         table = style.numbers(self._frame("omega").T)
-        if self.model.ordinal:
+        if self.specification.ordinal:
             table.loc["latent omega"] = [style.number(omega) for omega in self.latent_omega]
         if (self.keys < 0).any():
             table.loc["reversed"] = [" ".join(names) for names in self.reversed.values()]
         return table
 
-    def report_with(self, errors: Any, interval: Any, style: Style) -> Report:
+    def tables_with(self, errors: Errors, style: Style) -> dict[str, pd.DataFrame]:
         columns = {
             "estimate": self.estimates,
             "SE": errors.se.estimates,
-            "lower": interval.lower.estimates,
-            "upper": interval.upper.estimates,
+            "lower": errors.lower.estimates,
+            "upper": errors.upper.estimates,
             "standardised": self.standardized,
-            "its lower": interval.lower.standardized,
-            "its upper": interval.upper.standardized,
+            "its lower": errors.lower.standardized,
+            "its upper": errors.upper.standardized,
         }
-        frame = self.model.table[["lhs", "op", "rhs", "label"]].assign(**columns)
-        return self.report_of(style, frame, f", with {errors.caption(interval)}")
+        frame = self.specification.table[["lhs", "op", "rhs", "label"]].assign(**columns)
+        return self._tables(style, frame, f", with {errors.caption('estimates')}")

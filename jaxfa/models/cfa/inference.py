@@ -9,35 +9,36 @@ import numpy as np
 from jaxfa.core.discrepancies import Discrepancy, Metric
 from jaxfa.core.structure import Implied
 from jaxfa.limits import require_memory
+from jaxfa.linalg import scaled_inverse
 from jaxfa.models.cfa.estimator import Estimator
-from jaxfa.models.cfa.sample_statistics import LIKELIHOODS, Evidence
+from jaxfa.models.cfa.sample_statistics import LIKELIHOODS, SampleStatistics
 
 
 @dataclass(frozen=True, eq=False)
 class Inference:
-    evidence: Evidence
+    statistics: SampleStatistics
     estimator: Estimator
     free: np.ndarray
 
     @property
     def basis(self) -> str:
-        method = self.evidence.method
-        if method == "dwls" or (method == "uls" and self.evidence.structure.ordinal):
+        method = self.statistics.method
+        if method == "dwls" or (method == "uls" and self.statistics.structure.ordinal):
             return "shifted"
         return {"ml": "plain", "gls": "plain", "uls": "browne"}.get(method, method)
 
     @property
     def n(self) -> int:
-        return self.evidence.source.n
+        return self.statistics.source.n
 
     @property
     def cases(self) -> int:
         """The n of errors and tests, which is one less for least squares."""
-        return self.n - (self.evidence.method not in LIKELIHOODS)
+        return self.n - (self.statistics.method not in LIKELIHOODS)
 
     @property
     def discrepancy(self) -> Discrepancy:
-        return self.evidence.discrepancy[0]
+        return self.statistics.of_sample.discrepancy
 
     @cached_property
     def implied(self) -> Implied:
@@ -48,25 +49,27 @@ class Inference:
         return self.estimator.metric(self.discrepancy, self.implied)
 
     @cached_property
-    def slopes(self) -> np.ndarray:
+    def jacobian(self) -> np.ndarray:
         """Parameters x stacked moments."""
-        return self.estimator.slopes(self.free)
+        return self.estimator.jacobian(self.free)
 
     @cached_property
     def covariances(self) -> np.ndarray:
         """Of the estimates."""
-        slopes = self.metric(self.slopes)
-        observed = self.basis == "mlr" or self.evidence.source.missing == "fiml"
-        bread = scaled_inverse(self.hessian if observed else slopes @ slopes.T)
+        jacobian = self.metric(self.jacobian)
+        observed = self.basis == "mlr" or self.statistics.source.missing == "fiml"
+        bread = scaled_inverse(self.hessian if observed else jacobian @ jacobian.T)
         if self.basis in ("plain", "wls"):
             return bread / self.cases
         if self.basis == "browne":
-            meat = self.slopes @ _normal_covariances(self.evidence.sample) @ self.slopes.T
+            meat = self.jacobian @ _normal_covariances(self.statistics.sample) @ self.jacobian.T
         else:
-            pushes = (
-                self.scores if self.basis == "mlr" else whitened(self.metric, self.evidence.unit_influences) @ slopes.T
+            gradients = (
+                self.scores
+                if self.basis == "mlr"
+                else whitened(self.metric, self.statistics.unit_influences) @ jacobian.T
             )
-            meat = pushes.T @ pushes
+            meat = gradients.T @ gradients
         return bread @ meat @ bread / self.cases
 
     @cached_property
@@ -75,30 +78,27 @@ class Inference:
 
     @cached_property
     def scores(self) -> np.ndarray:
-        evidence = self.evidence
-        if evidence.has_gaps:
-            return self.by_unit(self.estimator.scores(self.free, evidence.rows))
-        # A row's score is its own moments' residual, weighed along each slope.
-        sample, structure = evidence.source.rows[0], evidence.structure
-        centred = sample.values - (evidence.source.moments.means if self.implied.means is None else self.implied.means)
-        slopes, scores = self.metric(self.slopes), []
+        statistics = self.statistics
+        if statistics.by_rows:
+            return self.by_unit(self.estimator.scores(self.free, statistics.rows))
+        # A row's score is its own moments' residual, weighed along each parameter.
+        sample, structure = statistics.source.rows[0], statistics.structure
+        centred = sample.values - (
+            statistics.source.moments.means if self.implied.means is None else self.implied.means
+        )
+        jacobian, scores = self.metric(self.jacobian), []
         for block in np.array_split(centred, -(-centred.size * centred.shape[1] // 2**22)):
             own = Implied(block, block[:, :, None] * block[:, None, :] - self.implied.covariances)
-            scores.append(self.metric(structure.stacked(own)) @ slopes.T)
+            scores.append(self.metric(structure.stacked(own)) @ jacobian.T)
         return self.by_unit(np.concatenate(scores))
 
     def by_unit(self, scores: np.ndarray) -> np.ndarray:
-        return self.evidence.source.rows[0].design.independent(scores) / self.n**0.5
+        return self.statistics.source.rows[0].design.independent(scores) / self.n**0.5
 
 
 def whitened(metric: Any, vectors: np.ndarray) -> np.ndarray:
     """A block at a time, since a metric may unpack each vector into a matrix."""
     return np.concatenate([metric(block) for block in np.array_split(vectors, -(-vectors.size // 2**21))])
-
-
-def scaled_inverse(information: np.ndarray) -> np.ndarray:
-    units = np.abs(information.diagonal()) ** -0.5
-    return np.linalg.inv(information * units * units[:, None]) * units * units[:, None]
 
 
 def _normal_covariances(moments: Implied) -> np.ndarray:

@@ -11,33 +11,33 @@ from jaxfa.core.structure import SYMMETRIC, Implied, Parts
 from jaxfa.limits import require_memory
 from jaxfa.models.cfa.estimator import normal_metric
 from jaxfa.models.cfa.inference import Inference
-from jaxfa.models.cfa.specification import Model
+from jaxfa.models.cfa.specification import Specification
 
 OWN_SHARE = 1e-8  # of a candidate's information; with less, freeing it would leave the model unidentified
 
 
-def modification_indices(model: Model, inference: Inference) -> pd.DataFrame:
+def modification_indices(model: Specification, inference: Inference) -> pd.DataFrame:
     table, structure, estimator = _candidates(model), model.structure, inference.estimator
-    metric = _by_pattern(inference) if inference.evidence.has_gaps else inference.metric
-    basis = np.linalg.qr(metric(inference.slopes).T)[0]
+    metric = _by_pattern(inference) if inference.statistics.by_rows else inference.metric
+    basis = np.linalg.qr(metric(inference.jacobian).T)[0]
     by_means, by_covariances = estimator.at(inference.discrepancy, inference.implied)[1]
     gradient = structure.stacked(
         Implied(by_means, by_covariances + by_covariances.T - np.diag(by_covariances.diagonal()))
     )
     cells, pulls, own = model.cells(table), [], []
     for block in np.array_split(cells, 1 + len(cells) * len(basis) // 2**21):
-        slopes = estimator.slopes(inference.free, _directions(model, block))
-        whitened = metric(slopes)
+        jacobian = estimator.jacobian(inference.free, _directions(model, block))
+        whitened = metric(jacobian)
         whole = (whitened**2).sum(axis=1)
         left = whole - ((whitened @ basis) ** 2).sum(axis=1)
-        pulls.append(-slopes @ gradient)
+        pulls.append(-jacobian @ gradient)
         own.append(np.where(left > OWN_SHARE * whole, left, np.nan))
     pull, information = np.concatenate(pulls) * inference.cases / inference.n, np.concatenate(own)
     table = table.assign(mi=inference.n * pull**2 / information, epc=pull / information)
     return table.dropna().sort_values("mi", ascending=False, kind="stable", ignore_index=True)
 
 
-def _candidates(model: Model) -> pd.DataFrame:
+def _candidates(model: Specification) -> pd.DataFrame:
     """Every loading and covariance that the model could have, and whatever else it fixes."""
     fixed = model.table[model.table["free"] == 0]
     loaded = [name for name in model.variables if any(name in own for own in model.indicators.values())]
@@ -51,7 +51,7 @@ def _candidates(model: Model) -> pd.DataFrame:
     return table[~repeated & (model.read(model.structure.places, cells) == 0)]
 
 
-def _directions(model: Model, cells: np.ndarray) -> Parts:
+def _directions(model: Specification, cells: np.ndarray) -> Parts:
     directions = model.blank(bool, len(cells))
     for number, (part, row, column) in enumerate(cells):
         directions[part][number, row, column] = True
@@ -62,7 +62,7 @@ def _directions(model: Model, cells: np.ndarray) -> Parts:
 
 def _by_pattern(inference: Inference) -> Callable[[np.ndarray], np.ndarray]:
     """The normal metric of what each pattern of gaps has, side by side."""
-    sample = inference.evidence.source.rows[0]
+    sample = inference.statistics.source.rows[0]
     patterns, pattern = np.unique(~np.isnan(sample.values), axis=0, return_inverse=True)
     size = patterns.shape[1]
     require_memory(

@@ -35,8 +35,8 @@ def parameter_table(quantities: Quantities, inference: Inference, level: float, 
 
 def _thresholds(inference: Inference) -> list[tuple]:
     """Each is the normal quantile of a share, so a row moves it by its effect on that share over the density."""
-    evidence, names, values, pushes = inference.evidence, [], [], []
-    source, sample = evidence.source, evidence.source.rows[0]
+    statistics, names, values, pushes = inference.statistics, [], [], []
+    source, sample = statistics.source, statistics.source.rows[0]
     for name, column, cuts in zip(source.variables, sample.values.T, source.moments.thresholds, strict=True):
         present, cuts = ~np.isnan(column), cuts[np.abs(cuts) < FAR]
         below = (column[:, None] <= np.unique(column[present])[:-1]) - scipy.special.ndtr(cuts)
@@ -45,11 +45,11 @@ def _thresholds(inference: Inference) -> list[tuple]:
         values.append(cuts)
         pushes.append(sample.design.independent(below * present[:, None]) * scales)
     cuts, influences = np.concatenate(values), np.hstack(pushes)
-    if evidence.method == "wls":  # its weights tie the thresholds to what the model leaves of the correlations
-        metric, stacked = inference.metric, evidence.structure.stacked
-        whitened = metric(evidence.unit_influences)
+    if statistics.method == "wls":  # its weights tie the thresholds to what the model leaves of the correlations
+        metric, stacked = inference.metric, statistics.structure.stacked
+        whitened = metric(statistics.unit_influences)
         ties = whitened.T @ influences
-        cuts = cuts - metric(stacked(evidence.sample) - stacked(inference.implied)) @ ties
-        influences = influences - outside(whitened, metric(inference.slopes)) @ ties
+        cuts = cuts - metric(stacked(statistics.sample) - stacked(inference.implied)) @ ties
+        influences = influences - outside(whitened, metric(inference.jacobian)) @ ties
     errors = np.linalg.norm(influences, axis=0) / inference.cases**0.5
     return [(*name, cut, error, cut, cut) for name, cut, error in zip(names, cuts, errors, strict=True)]

@@ -2,34 +2,29 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from jaxfa.core.structure import Parts
+from jaxfa.linalg import AnyArray
 from jaxfa.measurement.item_scores import ItemScores
 from jaxfa.measurement.omega import ItemSum
-from jaxfa.models.cfa.specification import Model
+from jaxfa.models.cfa.specification import Specification
 from jaxfa.results.base import Labels
 
 
-class Replicate(NamedTuple):
-    """What a user's statistic is given."""
-
-    estimates: Any
-    standardized: Any
-    loadings: Any
-    phi: Any
-    uniquenesses: Any
-    omega: Any
+class Parameters(NamedTuple):
+    free: AnyArray
+    thresholds: AnyArray  # of ordinal items, or None
 
 
 @dataclass(frozen=True)
 class ParameterLabels(Labels):
     parameters: tuple[tuple[str, str, str], ...]
 
-    QUANTITIES = Replicate._fields
+    QUANTITIES = ("estimates", "standardized", "loadings", "phi", "uniquenesses", "omega")
 
     def axes(self, quantity: str) -> list[pd.Index]:
         if quantity in ("estimates", "standardized"):
@@ -41,7 +36,7 @@ class ParameterLabels(Labels):
 class Quantities:
     """Anything that needs the root of a negative variance is NaN."""
 
-    model: Model
+    model: Specification
     free: np.ndarray
 
     @cached_property

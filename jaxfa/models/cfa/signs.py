@@ -4,13 +4,13 @@ import numpy as np
 import scipy
 
 from jaxfa.core.structure import Parts
-from jaxfa.models.cfa.specification import Model
+from jaxfa.models.cfa.specification import Specification
 
 # A first indicator with less than this share of the factor's largest loading has its sign by chance.
 SOUND_MARKER = 1 / 3
 
 
-def reflections(model: Model) -> list[tuple[np.ndarray, np.ndarray]]:
+def reflections(model: Specification) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each set of factors that can change sign together and leave the model as it is, lowest order first.
 
     With each come the signs that this gives to the free parameters.
@@ -25,7 +25,7 @@ def reflections(model: Model) -> list[tuple[np.ndarray, np.ndarray]]:
     return found
 
 
-def upright(model: Model, free: np.ndarray, standardised: np.ndarray) -> np.ndarray:
+def upright(model: Specification, free: np.ndarray, standardised: np.ndarray) -> np.ndarray:
     """As in lavaan, a factor points the way of its first indicator; but of most of them, if that one is weak.
 
     `standardised` has the standardised estimate of each row of the model's table.
@@ -47,7 +47,7 @@ def upright(model: Model, free: np.ndarray, standardised: np.ndarray) -> np.ndar
     return free
 
 
-def aligned(model: Model, free: np.ndarray, estimate: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def aligned(model: Specification, free: np.ndarray, estimate: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """A stack of replicates, with each factor pointing as in the estimate. `weights` make parameters comparable."""
     table = model.table
     for factors, signs in reflections(model):
@@ -57,7 +57,7 @@ def aligned(model: Model, free: np.ndarray, estimate: np.ndarray, weights: np.nd
     return free
 
 
-def _tied_by_labels(model: Model) -> list[np.ndarray]:
+def _tied_by_labels(model: Specification) -> list[np.ndarray]:
     """Factors that share a loading's label can only change sign together."""
     loadings = model.table[(model.table["op"] == "=~") & (model.table["free"] > 0)]
     factors = np.array(list(model.indicators))
@@ -66,7 +66,7 @@ def _tied_by_labels(model: Model) -> list[np.ndarray]:
     return [factors[sets == number] for number in range(count)]
 
 
-def _signs_of_rows(model: Model, factors: np.ndarray) -> np.ndarray:
+def _signs_of_rows(model: Specification, factors: np.ndarray) -> np.ndarray:
     signs, table = np.where(np.isin(model.factors, factors), -1.0, 1.0)[:, None], model.blank()
     both, same = signs * signs.T, (1 + table.residuals, 1 + table.intercepts)
     return model.read(Parts(table.loadings + signs.T, both, both, *same, signs))

@@ -22,7 +22,7 @@ MOST_FACTORS = 500
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Specification:
     """`table` has `lhs`, `op`, `rhs` and `label`; any fixed `value` or `start`; and `free`, its number from 1, or 0."""
 
     table: pd.DataFrame
@@ -133,7 +133,7 @@ def completed(
     meanstructure: bool,
     orthogonal: bool,
     ordinal: bool,
-) -> Model:
+) -> Specification:
     """A factor's marker is its first indicator, unless `markers` names another. A factor hides a column of its name."""
     terms = _spelled_as(columns, terms)
     indicators = _indicators(terms)
@@ -171,7 +171,9 @@ def completed(
     table = _numbered(pd.DataFrame(rows, columns=["lhs", "op", "rhs", "label", "value", "start"]))
     if len(observed) < 2 or not table["free"].any():
         raise InputError("A model needs two or more observed variables, and a free parameter.")
-    return Model(table, tuple(name for name in columns if name in set(observed)), tuple(factors), indicators, ordinal)
+    return Specification(
+        table, tuple(name for name in columns if name in set(observed)), tuple(factors), indicators, ordinal
+    )
 
 
 def _spelled_as(columns: Sequence[str], terms: list[Term]) -> list[Term]:

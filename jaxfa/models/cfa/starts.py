@@ -11,7 +11,7 @@ from jaxfa.errors import InputError, listed
 from jaxfa.linalg import descending_eigh, inverse_root
 from jaxfa.measurement.keying import item_keys
 from jaxfa.models.cfa.estimator import Estimator
-from jaxfa.models.cfa.specification import Model
+from jaxfa.models.cfa.specification import Specification
 from jaxfa.models.cfa.syntax import Term
 
 SHRINK = 0.85  # so that a start leaves room for the residuals
@@ -21,7 +21,7 @@ OTHER_STARTS = 12
 DEPENDENT = 1e-12  # an eigenvalue of the information with a unit diagonal
 
 
-def better_markers(terms: list[Term], model: Model, covariances: np.ndarray) -> dict[str, str]:
+def better_markers(terms: list[Term], model: Specification, covariances: np.ndarray) -> dict[str, str]:
     """A first indicator that hardly correlates with the keyed sum of the others gives way to the best.
 
     That changes only the factor's unit, unless the user has said anything about that.
@@ -42,7 +42,7 @@ def better_markers(terms: list[Term], model: Model, covariances: np.ndarray) -> 
     return markers
 
 
-def starting_values(model: Model, observed: Implied) -> np.ndarray:
+def starting_values(model: Specification, observed: Implied) -> np.ndarray:
     """Each factor starts as the first component of its indicators, so that signs and scales are about right."""
     size, names = len(model.variables), {name: place for place, name in enumerate(model.variables + model.factors)}
     correlations, fixed, places = standardised(observed.covariances), model.structure.fixed, model.structure.places
@@ -78,7 +78,7 @@ def starting_values(model: Model, observed: Implied) -> np.ndarray:
     return _definite(model, np.where(np.isnan(asked), _free_values(model, parts), asked))
 
 
-def scattered(model: Model, start: np.ndarray) -> Iterator[np.ndarray]:
+def scattered(model: Specification, start: np.ndarray) -> Iterator[np.ndarray]:
     """Other starts, with the loadings and the variances each larger or smaller at random."""
     random = np.random.default_rng(0)
     varied = np.isin(1 + np.arange(len(start)), model.table["free"][model.table["op"] != "~1"])
@@ -96,7 +96,7 @@ def _first_factor(correlations: np.ndarray) -> np.ndarray:
     return np.where(loadings < 0, -1, 1) * np.maximum(np.abs(loadings), WEAKEST)
 
 
-def _widest_first(model: Model) -> list[str]:
+def _widest_first(model: Specification) -> list[str]:
     first_order = [name for name, own in model.indicators.items() if not set(own) & set(model.factors)]
     first_order.sort(key=lambda name: -len(model.indicators[name]))
     return list(dict.fromkeys([*first_order, *model.indicators]))
@@ -113,12 +113,12 @@ def _top_pairs(higher: np.ndarray) -> np.ndarray:
     return np.outer(top, top) & ~np.eye(len(top), dtype=bool)
 
 
-def _free_values(model: Model, parts: Parts) -> np.ndarray:
+def _free_values(model: Specification, parts: Parts) -> np.ndarray:
     numbers = model.table["free"].to_numpy()
     return np.bincount(numbers, model.read(parts))[1:] / np.bincount(numbers)[1:]
 
 
-def _definite(model: Model, free: np.ndarray) -> np.ndarray:
+def _definite(model: Specification, free: np.ndarray) -> np.ndarray:
     """Values that the user fixed may not fit with these. Larger variances make room for them."""
     table, structure = model.table, model.structure
     variances = np.isin(1 + np.arange(len(free)), table["free"][(table["op"] == "~~") & (table["lhs"] == table["rhs"])])
@@ -129,14 +129,14 @@ def _definite(model: Model, free: np.ndarray) -> np.ndarray:
     raise InputError("With the values that the model fixes, it implies no valid covariance matrix. Free some of them.")
 
 
-def check_identified(model: Model, estimator: Estimator, start: np.ndarray, metric: Metric) -> None:
+def check_identified(model: Specification, estimator: Estimator, start: np.ndarray, metric: Metric) -> None:
     """At values with no coincidence among them, dependent parameters are so everywhere."""
     moments = len(estimator.structure.stacked(estimator.implied(start)))
     if model.free > 2 * moments + 100:
         raise InputError(f"The model is not identified: it has {model.free:,} free parameters for {moments:,} moments.")
-    lengths = np.linalg.norm(metric(estimator.slopes(start)), axis=1)
+    lengths = np.linalg.norm(metric(estimator.jacobian(start)), axis=1)
     jitter = np.random.default_rng(0).uniform(0.1, 0.4, len(start)) / np.where(lengths > 0, lengths, 1)
-    if involved := dependent_parameters(model, metric(estimator.slopes(start + jitter))):
+    if involved := dependent_parameters(model, metric(estimator.jacobian(start + jitter))):
         counts = f" It has {model.free} free parameters for {moments} moments." if model.free > moments else ""
         raise InputError(
             f"The model is not identified: {listed(involved)} can change together and leave its fit as it is.{counts} "
@@ -144,7 +144,7 @@ def check_identified(model: Model, estimator: Estimator, start: np.ndarray, metr
         )
 
 
-def dependent_parameters(model: Model, slopes: np.ndarray) -> list[str]:
-    scaled = slopes / np.maximum(np.linalg.norm(slopes, axis=1, keepdims=True), 1e-300)
+def dependent_parameters(model: Specification, jacobian: np.ndarray) -> list[str]:
+    scaled = jacobian / np.maximum(np.linalg.norm(jacobian, axis=1, keepdims=True), 1e-300)
     values, vectors = np.linalg.eigh(scaled @ scaled.T)
     return model.names((vectors[:, values < DEPENDENT] ** 2).sum(axis=1) > 1e-6)

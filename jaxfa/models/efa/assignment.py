@@ -9,7 +9,8 @@ import pandas as pd
 from jaxfa.display.cells import Style, band, by_factor
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, number_between
-from jaxfa.models.efa.solution import THRESHOLD, Rotated
+from jaxfa.measurement.loadings import THRESHOLD
+from jaxfa.models.efa.solution import Rotated
 from jaxfa.results.base import Tabled
 
 COMREY_LEE = {"excellent": 0.71, "very good": 0.63, "good": 0.55, "fair": 0.45, "poor": 0.32}

@@ -12,11 +12,12 @@ from jaxfa.data.sample import Sample
 from jaxfa.display.cells import Style, band
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, listed, random_seed, warn_once, whole_number
-from jaxfa.inference.job import Job
-from jaxfa.inference.run import RunOptions, check_fit, checked_settings, refitter_for
+from jaxfa.inference import driver
+from jaxfa.inference.replicates import Replicates
+from jaxfa.inference.run import ResamplingOptions, ResamplingSettings
 from jaxfa.limits import MOST_REPLICATES
 from jaxfa.models.efa.efa import refitted
-from jaxfa.models.efa.fit import Fit
+from jaxfa.models.efa.fit import Fit, checked_exploratory
 from jaxfa.models.efa.rotate import loading_matrix
 from jaxfa.models.efa.solution import Rotated
 from jaxfa.resampling.splits import Relabellings
@@ -76,7 +77,7 @@ def _frame(solution: Any) -> pd.DataFrame:
 
 
 def compare_groups(
-    fit: Fit, groups: Any, *, permutations: int = 1000, seed: int = 0, **options: Unpack[RunOptions]
+    fit: Fit, groups: Any, *, permutations: int = 1000, seed: int = 0, **options: Unpack[ResamplingOptions]
 ) -> "Comparison":
     """Fit the model in each of two groups of the fit's rows, and test whether their loadings differ.
 
@@ -86,27 +87,27 @@ def compare_groups(
     Args:
         groups: A label for each row.
     """
-    check_fit(fit)
+    checked_exploratory(fit)
     sample, seed = fit.source.rows[0], random_seed(seed)
     places, labels = pd.factorize(sample.by_row("groups", groups), sort=True)
     if len(labels) != 2 or (places < 0).any():
         raise InputError(
             f"groups must give every row one of two labels, but it has {listed(labels)}"
-            + (", and gaps." if (places < 0).any() else "")
+            + (", and missing values." if (places < 0).any() else "")
         )
     sample, places = sample.expanded(), places.repeat(sample.design.cases)
     source = fit.source.of(replace(sample, values=_within_groups(fit, sample, places)))
     count = whole_number("permutations", permutations, 1, MOST_REPLICATES)
-    settings = checked_settings(fit, 2 * (count + 1), seed, options)
+    settings = ResamplingSettings.checked(options, 2 * (count + 1), seed, fit.loadings.size)
     resamples = Relabellings(source.rows[1], sample.design, 2, seed, _of_units(sample, places))
     pooled = refitted(fit, source)  # the fit's own factors may partly be the difference in level
-    refitter = refitter_for(pooled, settings, fit.settings.tolerance)
-    actual = refitter.refit(resamples.moments(np.arange(2)), refitter.full_effort)
+    planned = Replicates.planned(pooled, resamples, settings, keep=True)
+    actual = driver.replicates(planned.model, resamples, np.arange(2), planned.model.full_effort)
     if not usable(actual.status).all():
         raise InputError(f"Of the two groups, {Status.reasons(actual.status)}. Use fewer variables or factors.")
-    first = _matched(actual.loadings[0], fit.loadings)
-    second = _matched(actual.loadings[1], first)
-    shuffled = Job(refitter, resamples, settings).checked().whole().loadings[2:].reshape(count, 2, *first.shape)
+    first = _matched(actual.parameters.loadings[0], fit.loadings)
+    second = _matched(actual.parameters.loadings[1], first)
+    shuffled = planned.made().values("loadings")[2:].reshape(count, 2, *first.shape)
     failed = np.isnan(shuffled).any(axis=(1, 2, 3))
     null = [measures.matched_congruence(other, _matched(one, first)) for one, other in shuffled[~failed]]
     table = pd.DataFrame(measures.congruences(first, second), pd.Index(fit.factors, name="factor"), fit.factors)

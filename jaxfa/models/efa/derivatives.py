@@ -1,7 +1,7 @@
 """The first-order response of an estimate to changes in its matrix."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cache
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -16,44 +16,48 @@ from jaxfa.core.quantities import DERIVED, derive
 from jaxfa.core.rotation import follow_rotation, promax
 from jaxfa.core.weighting import Weighting
 from jaxfa.criteria import Criterion
-from jaxfa.models.efa.model import Refitter
+from jaxfa.inference.model import Changes
+from jaxfa.linalg import descending_eigh
+from jaxfa.models.efa.model import Exploratory
 from jaxfa.models.efa.rotator import unchanged
 from jaxfa.resampling.perturbations import Cells, Perturbations
 
-LANES = 32
+LANES, NUMBERS_IN_LANES = 32, 2**19
 
 
-@dataclass(frozen=True, eq=False)
-class Response:
+def changes(fit_matrix: np.ndarray, response: "Response", of_matrix: Perturbations) -> Changes:
+    """The eigenvalues are the sample's, and follow the changes `of_matrix` whatever the model."""
+
+    def effects(numbers: np.ndarray, name: str) -> dict[str, Any]:
+        if name != "eigenvalues":
+            return batch.apply(_respond, response.perturbations.items(numbers), response.shared, response.layout)
+        moves = batch.apply(_change, of_matrix.items(numbers), (of_matrix.change,), response.layout)
+        return {name: (moves @ vectors() * vectors()).sum(axis=-2)}
+
+    vectors = cache(lambda: descending_eigh(fit_matrix)[1])
+    return Changes(effects, of_matrix.coefficients, of_matrix.strata, response.layout.capacity)
+
+
+class Response(NamedTuple):
     perturbations: Perturbations
-    shared: tuple  # the change and the estimate's slope, ready on the device
+    shared: tuple  # the change and the estimate's derivative, ready on the device
     layout: batch.Layout
 
     @classmethod
     def of(
-        cls, refitter: Refitter, moments: Moments, heywood: np.ndarray, matrix: np.ndarray, changes: Perturbations
+        cls, model: Exploratory, moments: Moments, heywood: np.ndarray, matrix: np.ndarray, changes: Perturbations
     ) -> Self:
         """`matrix` is the rotation matrix as reported, which fixes the order and signs of the factors."""
-        rotator, layout = refitter.rotator, refitter.extractor.layout
-        rotation = batch.take(unchanged(refitter.estimate.loadings[None]), 0)._replace(matrix=refitter.matrix)
-        extraction = Extraction(*refitter.estimate, heywood, rotation.outcome)
+        rotator, layout, estimate = model.rotator, model.layout, model.extractor.estimate
+        assert estimate
+        rotation = batch.take(unchanged(estimate.loadings[None]), 0)._replace(matrix=rotator.matrix)
+        extraction = Extraction(*estimate, heywood, rotation.outcome)
         cells = Cells(moments.matrix, moments.variances)
         arguments = (cells, extraction, rotation, matrix, rotator.criterion, rotator.weighting)
-        slope = batch.once(_linearised, arguments, layout, method=refitter.extractor.method, oblique=rotator.oblique)
+        derivative = batch.once(_linearised, arguments, layout, method=model.extractor.method, oblique=rotator.oblique)
         numbers_each = max(changes.numbers_each, moments.matrix.size)
-        layout = layout.fitting(numbers_each).for_products(min(LANES, 2**19 / numbers_each))
-        return cls(changes, batch.on_device((changes.change, slope), layout), layout)
-
-    def to(self, changes: Perturbations) -> Self:
-        """Other changes of the same size."""
-        return replace(self, perturbations=changes, shared=(changes.change, self.shared[1]))
-
-    def estimates(self, numbers: np.ndarray) -> dict[str, Any]:
-        """The change in each quantity that each of these perturbations makes."""
-        return batch.apply(_respond, self.perturbations.items(numbers), self.shared, self.layout)
-
-    def matrices(self, numbers: np.ndarray) -> Any:
-        return batch.apply(_change, self.perturbations.items(numbers), self.shared[:1], self.layout)
+        layout = layout.fitting(numbers_each).for_products(min(LANES, NUMBERS_IN_LANES / numbers_each))
+        return cls(changes, batch.on_device((changes.change, derivative), layout), layout)
 
 
 def _linearised(
@@ -81,8 +85,8 @@ def _linearised(
     return jax.linearize(estimate, cells)[1]
 
 
-def _respond(first: Array, second: Array, change: Any, slope: Any) -> dict[str, Array]:
-    return slope(change(first, second))
+def _respond(first: Array, second: Array, change: Any, derivative: Any) -> dict[str, Array]:
+    return derivative(change(first, second))
 
 
 def _change(first: Array, second: Array, change: Any) -> Array:

@@ -9,16 +9,19 @@ import jax
 import numpy as np
 
 from jaxfa import batch
-from jaxfa.core import Limits, Status, arrange
-from jaxfa.core.extraction import NEEDS_INVERSE, SEARCHED, Factors
+from jaxfa.core import Extraction, Limits, Status
+from jaxfa.core.extraction import NEEDS_INVERSE, SEARCHED
 from jaxfa.core.moments import standardised
 from jaxfa.criteria.names import CriterionLike
 from jaxfa.data.sample import DataOptions
 from jaxfa.errors import InputError, choice, listed, refuse_given, warn_once
+from jaxfa.inference import driver
+from jaxfa.limits import WIDEST_SCALES
 from jaxfa.matrices.default_correlation import default_correlation
+from jaxfa.matrices.estimation import precision
 from jaxfa.matrices.source import Source, load
 from jaxfa.models.efa.fit import METHODS, Fit, Settings
-from jaxfa.models.efa.model import Refitter
+from jaxfa.models.efa.model import Exploratory
 from jaxfa.models.efa.options import (
     RotationOptions,
     checked_factors,
@@ -26,10 +29,8 @@ from jaxfa.models.efa.options import (
     is_unrotated,
     make_extractor,
     make_rotator,
-    precision,
 )
-from jaxfa.models.efa.rotate import WIDEST_SCALES, name_ranks, search
-from jaxfa.models.efa.rotator import unchanged
+from jaxfa.models.efa.rotate import check_room, reported
 from jaxfa.results.base import frozen
 
 
@@ -117,15 +118,18 @@ def fit_source(
     variables = len(source.variables)
     factors = checked_factors(factors, variables, method)
     rotator = make_rotator(rotation, source.variables, (variables, factors), options)
-    extractor = make_extractor(method, (variables, factors), extraction_starts, options)
+    extractor = make_extractor(method, source.variables, factors, extraction_starts, options)
     solver, tries = extractor.method, extractor.starts
     _check_scales(source, solver)
     notes = [*source.notes, *_check_rank(source, method)]
 
-    place = batch.Placement.for_one_problem(options.get("device"))
-    with batch.using(place), ThreadPoolExecutor(1) as spare_core:
+    check_room(rotator, (variables, factors))
+    model = Exploratory(stages=(extractor, rotator))
+    with batch.using(batch.Placement.for_one_problem(options.get("device"))), ThreadPoolExecutor(1) as spare_core:
         spare_core.submit(batch.for_another_thread(rotator.compile), (variables, factors))
-        extraction: Any = batch.take(extractor.cold(batch.repeat(source.moments, 1), tries), 0)
+        extractions, rotations = driver.solve(model, batch.repeat(source.moments, 1), model.full_effort)
+        extraction = jax.tree.map(np.copy, batch.take(extractions.best, 0))
+        rotated, matrix = reported(extraction.loadings, rotator, rotations, source.variables, options.get("preset"))
     extracted = extraction.outcome.status != Status.NOT_CONVERGED
     heywood = [name for name, at_bound in zip(source.variables, extraction.heywood, strict=True) if at_bound]
     notes += _extraction_notes(extraction, heywood)
@@ -135,10 +139,6 @@ def fit_source(
             "Many different sets of loadings fit this matrix exactly, so these are arbitrary. Use fewer factors."
         )
 
-    axes: Any = batch.take(unchanged(extraction.loadings[None]).solution, 0)
-    unrotated: Any = arrange(axes, ranks=name_ranks(source.variables)).loadings
-    with batch.using(place):
-        rotated, matrix = search(unrotated, rotator, source.variables, options.get("preset"))
     rotated = replace(
         rotated,
         converged=bool(extracted) and rotated.converged,
@@ -153,28 +153,25 @@ def fit_source(
         ),
         notes=(*notes, *rotated.notes),
     )
-    estimate = Factors(unrotated, extraction.uniquenesses.copy())
+    extractor = replace(extractor, estimate=extractor.restart(extraction), is_last=rotator.criterion is None)
     return Fit(
         **vars(rotated),
-        uniquenesses=frozen(estimate.uniquenesses),
+        uniquenesses=frozen(extraction.uniquenesses),
         heywood=heywood,
         source=source,
-        refitter=Refitter(extractor, rotator, estimate, matrix, rotated.loadings),
-        extraction=jax.tree.map(np.copy, extraction),
+        model=replace(model, stages=(extractor, rotator)).starting_from(matrix, rotated.loadings),
+        extraction=extraction,
     )
 
 
 def refitted(fit: Fit, source: Source) -> Fit:
     """The same model of other data, or of some of the variables."""
-    settings, rotator = fit.settings, fit.refitter.rotator
-    options: Any = {
-        name: getattr(settings, name) for name in ("seed", "preset", "tolerance", "max_iterations", "dtype")
-    }
-    if rotator.criterion:
-        options |= {name: getattr(settings, name) for name in ("oblique", "normalize", "starts")}
-        options["optimizer"] = rotator.optimizer
-    tries = settings.extraction_starts if fit.refitter.extractor.method in SEARCHED else None
-    return fit_source(source, settings.factors, settings.method, rotator.criterion, tries, options)
+    settings, model = fit.settings, fit.resamplable_model()
+    names = ["seed", "preset", "tolerance", "max_iterations", "dtype"]
+    names += ["oblique", "normalize", "starts"] if model.rotator.criterion else []
+    options: Any = {name: getattr(settings, name) for name in names} | {"optimizer": model.rotator.optimizer}
+    tries = settings.extraction_starts if model.extractor.is_iterative else None
+    return fit_source(source, settings.factors, settings.method, model.rotator.criterion, tries, options)
 
 
 def _check_rank(source: Source, method: str) -> list[str]:
@@ -206,7 +203,7 @@ def _is_one_of_many(source: Source, loadings: np.ndarray) -> bool:
     return bool(np.linalg.eigvalsh(outside**2)[0] < 1e-10)
 
 
-def _extraction_notes(extraction: Any, heywood: list[str]) -> list[str]:
+def _extraction_notes(extraction: Extraction, heywood: list[str]) -> list[str]:
     notes, outcome = [], extraction.outcome
     if outcome.status == Status.NOT_CONVERGED:
         notes.append(

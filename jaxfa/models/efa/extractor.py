@@ -1,69 +1,87 @@
-"""Extraction for a stack of matrices."""
+"""The first stage of an exploratory model: from a stack of matrices to their unrotated loadings."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jaxfa import batch
-from jaxfa.core import Extraction, Limits, Moments, extraction
+from jaxfa.core import Extraction, Moments, Solution, arrange, extract_from, extraction
 from jaxfa.core.extraction import NEEDS_INVERSE, SEARCHED, Factors
-from jaxfa.inference.driver import lowest_minima
+from jaxfa.inference.model import Stage
+from jaxfa.linalg import AnyArray, identity
 
-# With many variables the minima lie far apart in value, so a rough run of each start picks the winner.
 MANY_VARIABLES = 50
-ROUGH_TOLERANCE = 2e-3
 
 
-@dataclass(frozen=True)
-class Extractor:
+@dataclass(frozen=True, kw_only=True)
+class Extractor(Stage[Moments, Factors, Extraction]):
     method: str
     factors: int
-    starts: int
     seed: int
-    limits: Limits
-    layout: batch.Layout
+    ranks: np.ndarray  # of the variables' names, which break ties in the order and signs of the axes
     width: int = 0  # the factors are padded to this many with zeros, which stay so: one program then serves several
+    estimate: Factors | None = None
+    is_last: bool = False  # no rotation follows
 
-    def cold(self, moments: Moments, count: int) -> Extraction:
-        """From the first `count` starts, which owe nothing to any earlier fit."""
-        if self.method == "pca":
-            return batch.apply_to_stack(extraction.components, (moments,), (), self.layout, factors=self.factors)
-        if self.method == "spss-paf":
-            layout = self.layout.for_lapack()
-            return batch.apply(extraction.extract_as_spss, (moments,), (self.limits,), layout, factors=self.factors)
+    @property
+    def is_iterative(self) -> bool:
+        return self.method in SEARCHED
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.ranks) > MANY_VARIABLES
+
+    def cold_starts(self, problems: Moments, count: int) -> Factors:
+        if not self.is_iterative:
+            return _no_start(batch.length(problems), count)
         static = {"factors": self.factors, "method": self.method}
-        origins = batch.apply_to_stack(extraction.first_axes, (moments.matrix,), (), self.layout, **static)
-        starts = extraction.varied_starts(origins, self.factors, count, self.seed)
-        return self.on_principal_axes(self.lowest(moments, starts))
+        origins = batch.apply_to_stack(extraction.first_axes, (problems.matrix,), (), self.layout, **static)
+        return extraction.varied_starts(origins, self.factors, count, self.seed)
 
-    def lowest(self, moments: Moments, starts: Factors) -> Extraction:
-        """For each matrix, the best minimum that its starts, which lie on the second axis, lead to."""
-        moments = self._screened(moments)
-        if moments.matrix.shape[-1] <= MANY_VARIABLES:
-            return lowest_minima(self._descend, moments, starts, self.layout.capacity)[0]
-        rough = replace(self, limits=self.limits._replace(tolerance=ROUGH_TOLERANCE))
-        leaders, _ = lowest_minima(rough._descend, moments, starts, self.layout.capacity)
-        return self._descend(moments, Factors(leaders.loadings, leaders.uniquenesses))
+    def warm_start(self, problems: Moments, *, moved: bool) -> Factors:
+        if self.estimate is None or not self.is_iterative:
+            return _no_start(batch.length(problems))
+        return batch.repeat(batch.cast(self.estimate, self.layout.dtype), batch.length(problems))
 
-    def on_principal_axes(self, extractions: Extraction) -> Extraction:
-        return batch.apply_to_stack(extraction.on_principal_axes, (extractions,), (), self.layout, method=self.method)
+    def restart(self, solution: Extraction) -> Factors:
+        return Factors(solution.loadings, solution.uniquenesses)
 
-    def warm(self, moments: Moments, estimate: Factors) -> Extraction:
-        if self.method not in SEARCHED:
-            return self.cold(moments, 1)
-        return self._descend(self._screened(moments), batch.repeat(estimate, len(moments.matrix)))
-
-    def _screened(self, moments: Moments) -> Moments:
+    def screened(self, problems: Moments) -> Moments:
         # Without the fields that extraction ignores, every kind of correlation shares one program.
-        moments = Moments(moments.matrix, moments.n, moments.status, moments.variances)
+        moments = Moments(problems.matrix, problems.n, problems.status, problems.variances)
         if self.method not in NEEDS_INVERSE:
             return moments
         return moments._replace(status=batch.apply(extraction.invertibility, (moments,), (), self.layout.for_lapack()))
 
-    def _descend(self, moments: Moments, starts: Factors) -> Extraction:
+    def descend(self, problems: Moments, starts: Factors) -> Extraction:
+        if self.method == "pca":
+            return batch.apply_to_stack(extraction.components, (problems,), (), self.layout, factors=self.factors)
+        if self.method == "spss-paf":
+            layout = self.layout.for_lapack()
+            return batch.apply(extraction.extract_as_spss, (problems,), (self.limits,), layout, factors=self.factors)
         if self.width > self.factors:
             padding = ((0, 0), (0, 0), (0, self.width - self.factors))
-            padded = starts._replace(loadings=np.pad(starts.loadings, padding))
-            found = replace(self, width=0)._descend(moments, padded)
+            found = replace(self, width=0).descend(problems, starts._replace(loadings=np.pad(starts.loadings, padding)))
             return found._replace(loadings=found.loadings[..., : self.factors])
-        return batch.apply(extraction.extract_from, (moments, starts), (self.limits,), self.layout, method=self.method)
+        return batch.apply(extract_from, (problems, starts), (self.limits,), self.layout, method=self.method)
+
+    def finished(self, solution: Extraction, *, warm: bool) -> Extraction:
+        """A warm solution keeps the estimate's orientation, which a warm rotation relies on."""
+        if warm and not self.is_last:
+            return solution
+        with np.errstate(invalid="ignore"):  # in those that failed
+            return batch.apply_to_stack(_oriented, (solution,), (self.ranks,), self.layout, method=self.method)
+
+    def output(self, solution: Extraction) -> AnyArray:
+        return solution.loadings
+
+
+def _no_start(*shape: int) -> Factors:
+    """For a method that needs none."""
+    return Factors(np.zeros(shape), np.zeros(shape))
+
+
+def _oriented(found: Extraction, ranks: AnyArray, *, method: str) -> Extraction:
+    found = extraction.on_principal_axes(found, method=method) if method in SEARCHED else found
+    unrotated = Solution(found.loadings, identity(found.loadings), identity(found.loadings))
+    return found._replace(loadings=arrange(unrotated, ranks=ranks).loadings)

@@ -1,25 +1,34 @@
 """The result of an exploratory factor analysis."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from jaxfa import batch
-from jaxfa.core import Extraction
-from jaxfa.core.axes import unexplained
+from jaxfa.core import Extraction, Solution
+from jaxfa.core.axes import principal_axes, unexplained
 from jaxfa.display.cells import Style, counted
 from jaxfa.display.report import Report
-from jaxfa.matrices.correlate import FromSource
+from jaxfa.errors import InputError, listed
+from jaxfa.inference.fit import Errors, ModelFit, checked_fit
+from jaxfa.inference.model import Changes
+from jaxfa.limits import require_memory
+from jaxfa.linalg import eigenvalues
 from jaxfa.matrices.source import Source
-from jaxfa.measurement.item_scores import ItemMoments, observed_moments
 from jaxfa.measurement.score_weights import Measurement
-from jaxfa.models.efa.indices import ExploratoryIndices, exploratory_indices
-from jaxfa.models.efa.model import Refits, Refitter
+from jaxfa.models.efa import derivatives
+from jaxfa.models.efa.expressions import expression
+from jaxfa.models.efa.indices import ExploratoryIndices, indices_of, with_flags
+from jaxfa.models.efa.minima import Minima
+from jaxfa.models.efa.model import ANOTHER, Exploratory
+from jaxfa.models.efa.options import RotationOptions, make_extractor
 from jaxfa.models.efa.solution import Rotated, RotationSettings
-from jaxfa.results.base import frozen
+from jaxfa.resampling import perturbations
+from jaxfa.resampling.omissions import Omissions
+from jaxfa.results.base import frozen, numbered
 
 METHODS = {
     "minres": "minimum residual",
@@ -30,6 +39,9 @@ METHODS = {
     "dwls": "diagonally weighted least squares",
     "pca": "principal components",
 }
+
+
+NOTABLY_SHARP, SHARPEST = 1.5, 3  # how many times more a criterion bends at the estimate than across a standard error
 
 
 @dataclass(frozen=True)
@@ -46,16 +58,18 @@ class Settings(RotationSettings):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(FromSource, Rotated):
+class Fit(ModelFit, Rotated):
     """A factor solution. Pass it to `bootstrap` or `jackknife` to learn how stable it is."""
 
     settings: Settings
     uniquenesses: np.ndarray
     heywood: list[str]  # the variables whose uniqueness is at its bound
     source: Source
-    refitter: Refitter
+    model: Exploratory | None
     extraction: Extraction | None  # as the solver left it
+    search: str = ""  # in words, if the fit was loaded without its minima
 
+    FAMILY = "efa"
     QUANTITIES: ClassVar[tuple[str, ...]] = (
         *Rotated.QUANTITIES,
         *("uniquenesses", "initial_communalities", "eigenvalues", "reduced_eigenvalues"),
@@ -65,26 +79,19 @@ class Fit(FromSource, Rotated):
     @cached_property
     def indices(self) -> ExploratoryIndices:
         """Measures of fit. Whatever the extraction, the chi-square is that of ML with as many factors."""
-        return exploratory_indices(self)
-
-    @property
-    def standardised_loadings(self) -> np.ndarray:
-        return self.loadings / np.sqrt(self.matrix.diagonal())[:, None]
+        settings, ml = self.settings, None
+        if settings.method != "pca":
+            options = RotationOptions(seed=settings.seed, dtype=settings.dtype, max_iterations=settings.max_iterations)
+            ml = make_extractor("ml", self.variables, settings.factors, None, options)
+        known = self.extraction if settings.method == "ml" else None
+        return with_flags(indices_of(self.source, ml, settings.factors, self.residuals, known), self, self.source, ml)
 
     @cached_property
     def measurement(self) -> Measurement:
-        shares = self.uniquenesses / self.matrix.diagonal()
-        loadings, phi, shares = (np.asarray(part, float) for part in (self.standardised_loadings, self.phi, shares))
-        return Measurement(loadings, phi, np.diag(shares), self.source.correlations, self.settings.method == "pca")
+        return super().measurement._replace(components=self.settings.method == "pca")
 
-    @cached_property
-    def item_moments(self) -> ItemMoments:
-        model = self.measurement
-        return observed_moments(self.source, ItemMoments.linear(model.matrix, model.loadings, model.phi))
-
-    @property
-    def _item_correlations(self) -> np.ndarray:
-        return self.source.correlations
+    def measurement_of(self, parameters: object, matrices: np.ndarray) -> Measurement:
+        return super().measurement_of(parameters, matrices)._replace(components=self.settings.method == "pca")
 
     @cached_property
     def initial_communalities(self) -> np.ndarray:
@@ -119,24 +126,96 @@ class Fit(FromSource, Rotated):
         return frozen(self.variance / np.trace(self.matrix))
 
     @property
-    def layout(self) -> batch.Layout:
-        return self.refitter.layout
+    def extracted(self) -> int:
+        return self.settings.factors
 
     @property
-    def bytes_per_replicate(self) -> int:
-        return self.loadings.nbytes + self.phi.nbytes + self.uniquenesses.nbytes
+    def has_shrunk_phi(self) -> bool:
+        return self.has_phi
 
-    def of_refits(self, quantity: str, refits: Refits) -> np.ndarray:
-        return refits.quantity(quantity)
+    @property
+    def explains_its_scales(self) -> bool:
+        return self.general_factor is not None
+
+    @property
+    def rotation_fact(self) -> str:
+        return self.search or super().rotation_fact
 
     def adopt(self, minimum: int) -> Self:
         """This fit at another of its `minima`. Its replicates then follow that minimum, and look for no lower one."""
         fit = super().adopt(minimum)
-        descent = self.minima[minimum].descent
-        return replace(fit, refitter=replace(self.refitter, matrix=descent, reference=fit.loadings, local=minimum > 0))
+        assert self.model
+        model = self.model.starting_from(self.minima[minimum].descent, fit.loadings)
+        return replace(fit, model=replace(model, local=minimum > 0))
+
+    def resamplable_model(self) -> Exploratory:
+        super().resamplable_model()
+        if not self.unique or self.model is None:
+            raise InputError("The fit's loadings are arbitrary, since others do exactly as well. Its notes say why.")
+        return self.model
+
+    def check_smooth(self, what: str) -> tuple[str, ...]:
+        """At a corner of the criterion a loading stays put under any small change, so that it would seem exact."""
+        rotator, solution = self.resamplable_model().rotator, Solution(self.loadings, self.phi, self.rotation_matrix)
+        unit = 1 if rotator.weighting.unit_rows else self.matrix.diagonal().mean() ** 0.5
+        if (sharpness := rotator.sharpness(solution, float(unit / self.effective_n**0.5))) > SHARPEST:
+            raise InputError(
+                f"With {self.n:,} rows, {rotator.criterion} has in effect a corner that holds some loadings still, so "
+                f"{what} would give them far too little error. Use the bootstrap, or a smoother criterion."
+            )
+        notes = []
+        if self.heywood:
+            notes.append(f"These errors hold {listed(self.heywood)} at the Heywood bound. The bootstrap does not.")
+        if sharpness > NOTABLY_SHARP:
+            notes.append(
+                "The criterion bends sharply for this n, so small loadings may vary more than these errors say."
+            )
+        if self.minima and self.minima[self.settings.minimum].share < 0.5:
+            notes.append(
+                "Most starts ended at other minima. These errors leave that doubt out, and the bootstrap does not."
+            )
+        return tuple(notes)
+
+    def changes(self, units: Omissions) -> Changes:
+        self._check_identified()
+        of_units = perturbations.of_units(units, bool(self.source.moments.repaired))
+        return derivatives.changes(self.matrix, self._response(self.matrix, of_units), of_units)
+
+    def normal_changes(self) -> Changes:
+        """Normal theory takes the model as true. Components have no model but the matrix itself."""
+        self._check_identified()
+        modelled = self.matrix if self.settings.method == "pca" else self.reproduced + np.diag(self.uniquenesses)
+        covariance = self.settings.correlation == "covariance"
+        of_model, of_matrix = (
+            perturbations.of_normal_samples(principal_axes(matrix, len(matrix)), self.n, covariance)
+            for matrix in (modelled, self.matrix)
+        )
+        return derivatives.changes(self.matrix, self._response(modelled, of_model), of_matrix)
+
+    def _response(self, matrix: np.ndarray, changes: perturbations.Perturbations) -> derivatives.Response:
+        moments, heywood = self.source.moments._replace(matrix=matrix), np.isin(self.variables, self.heywood)
+        return derivatives.Response.of(self.resamplable_model(), moments, heywood, self.rotation_matrix, changes)
+
+    def _check_identified(self) -> None:
+        factors = len(self.factors)
+        unknowns = max(factors**2, self.loadings.size * (self.settings.method == "dwls"))
+        require_memory(64 * unknowns**2, "Analytic errors", factors, "factors", power=4)
+        if self.minima and (kind := self.minima[self.settings.minimum].kind) != "minimum":
+            raise InputError(
+                f"The rotation ended at a {kind} of {self.settings.rotation}, so the criterion does not determine the "
+                "loadings and they have no errors. Use another criterion, or specify more of the target."
+            )
+
+    def winning_minima(self, most: int, replicates: Callable[..., np.ndarray]) -> pd.DataFrame:
+        if not (minima := Minima(self.minima[:most])):
+            return super().winning_minima(most, replicates)
+        found = replicates(partial(self.resamplable_model().winners, np.array([one.descent for one in minima])))
+        won = pd.Series(found).value_counts(normalize=True)
+        table = minima.to_frame().reindex([*range(len(minima)), ANOTHER])
+        return table.assign(wins=won.reindex(table.index, fill_value=0)).rename(index={ANOTHER: "other"})
 
     def to_dict(self) -> dict[str, Any]:
-        return {"n": self.n, "dropped": self.dropped, **super().to_dict(), "heywood": self.heywood}
+        return {"n": self.n, "dropped": self.dropped, **Rotated.to_dict(self), "heywood": self.heywood}
 
     def report(self, style: Style) -> Report:
         settings, shared = self.settings, super().report(style)
@@ -149,15 +228,56 @@ class Fit(FromSource, Rotated):
         title = "Principal components analysis" if settings.method == "pca" else "Exploratory factor analysis"
         return Report(title, facts, shared.tables, shared.notes)
 
-    def margin(self, style: Style) -> pd.DataFrame:
-        margin = style.numbers(pd.DataFrame({"h2": self.communalities, "u2": self.uniquenesses}, self.variables))
-        labels = self.source.variable_labels
-        return margin.assign(Label=[labels.get(name, "") for name in self.variables]) if labels else margin
+    def tables_with(self, errors: Errors, style: Style) -> dict[str, pd.DataFrame]:
+        communalities = self.cells_with(errors, "communalities", style).set_axis(["h2"], axis="columns")
+        cells = replace(style, digits=style.digits + 1).numbers(errors.se.to_frame())
+        table = style.by_variable(cells, self.to_frame(), self.group_loadings, communalities, *errors.by_variable)
+        more = {
+            "Standard errors of the loadings, and communalities": table,
+            "Variance explained": self._variance_table(style),
+        }
+        return super().tables_with(errors, style) | more
+
+    def methods(self) -> list[str]:
+        settings = self.settings
+        method = f" by {METHODS[settings.method]}" if settings.noun == "factor" else ""
+        sentences = [f"We extracted {counted(settings.factors, settings.noun)}{method}."]
+        if settings.rotation and settings.factors > 1:
+            kept = "keeping a local minimum that we chose" if settings.minimum else "keeping the lowest minimum"
+            sentences.append(f"The rotation was {settings.rotation_fact}, from {settings.starts:,} starts, {kept}.")
+        if np.isfinite(self.indices.chi_square):
+            sentences.append("The chi-square, RMSEA, TLI and CFI are those of the maximum likelihood solution.")
+        return sentences
+
+    def call(self) -> str:
+        assert self.model
+        settings, criterion = self.settings, self.model.rotator.criterion
+        names = ["correlation", "seed", "preset", *(["oblique", "normalize", "starts"] if criterion else [])]
+        given = {name: getattr(settings, name) for name in names}
+        if settings.correlation == "mixed":
+            given["ordinal"] = list(self.source.ordinal) or None
+        preset = RotationOptions(preset=settings.preset, dtype=settings.dtype)
+        usual = make_extractor(settings.method, self.variables, settings.factors, None, preset)
+        defaults = {"extraction_starts": usual.starts, **usual.limits._asdict(), "dtype": "float64"}
+        given |= {name: getattr(settings, name) for name in defaults if getattr(settings, name) != defaults[name]}
+        options = {"method": repr(settings.method), "rotation": expression(criterion)}
+        options |= {name: repr(value) for name, value in given.items() if value is not None}
+        call = self.written_call(
+            "efa", ["data", str(settings.factors)], options | ({"optimizer": "OPTIMIZER"} if settings.optax else {})
+        )
+        call += f".adopt({settings.minimum})" if settings.minimum else ""
+        return call if self.labels.factors == numbered("F", settings.factors) else f"{call}.named{tuple(self.factors)}"
+
+    @property
+    def _beside_loadings(self) -> pd.DataFrame:
+        return super()._beside_loadings.assign(u2=self.uniquenesses)
 
     def _variance_shares(self) -> dict[str, np.ndarray]:
         return {"Of total": self.variance_share, "Cumulative": self.variance_share.cumsum()}
 
 
-def eigenvalues(matrices: Any) -> np.ndarray:
-    # NumPy, because JAX would compute the eigenvectors too.
-    return np.linalg.eigvalsh(matrices)[..., ::-1]
+def checked_exploratory(fit: object) -> Fit:
+    if not isinstance(fit, Fit):
+        raise InputError(f"This takes the result of jaxfa.efa, not a {type(fit).__name__}.")
+    checked_fit(fit)
+    return fit

@@ -15,13 +15,14 @@ from jaxfa.data.matrices import Correlations
 from jaxfa.display.cells import Style, below_diagonal
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, known_options, refuse_given, warn_once, whole_number
+from jaxfa.inference import driver
 from jaxfa.inference.bootstrap import Bootstrap
-from jaxfa.inference.run import check_fit
+from jaxfa.inference.intervals import Interval
+from jaxfa.inference.run import Run
 from jaxfa.inference.statistic import Statistic
-from jaxfa.inference.uncertainty import Interval
 from jaxfa.matrices.source import load
 from jaxfa.models.efa.efa import fit_source
-from jaxfa.models.efa.fit import METHODS, Fit
+from jaxfa.models.efa.fit import METHODS, Fit, checked_exploratory
 from jaxfa.models.efa.options import RotationOptions
 from jaxfa.results.arrows import LEAST_PATH, Paths, correlation_arrows, loading_arrows
 from jaxfa.results.base import Tabled, numbered
@@ -48,13 +49,14 @@ def higher_order(
     """Factor the correlations of an oblique fit's factors. Given a bootstrap of the fit, the result has intervals.
 
     Two factors cannot identify a higher one, so they are taken to load on it equally.
+    The replicates' second order is fitted where and as the bootstrap ran.
 
     >>> import jaxfa
     >>> higher_order(jaxfa.efa(jaxfa.example("holzinger24"), 4)).schmid_leiman.shape
     (24, 5)
     """
-    boot, first = (fit, fit.fit) if isinstance(fit, Bootstrap) else (None, fit)
-    check_fit(first)
+    boot = fit if isinstance(fit, Bootstrap) else None
+    first = checked_exploratory(boot.fit if boot else fit)
     known_options(options, RotationOptions)
     if factors == 1 and rotation not in ("oblimin", None):
         refuse_given("one higher factor", rotation=rotation)
@@ -118,24 +120,27 @@ class HigherOrder(Tabled):
     schmid_leiman = property(lambda self: self.estimate.schmid_leiman)
     variance_share = property(lambda self: self.estimate.variance_share)
 
-    def of_replicates(self, loadings: np.ndarray, phi: np.ndarray) -> Hierarchy:
+    def of_replicates(self, loadings: np.ndarray, phi: np.ndarray, run: Run) -> Hierarchy:
         """For aligned first-order solutions. One whose second order fails is NaN."""
         if self.second is None:
             return _hierarchy(loadings, *_equal_loadings(phi))
-        refitter, n = self.second.refitter, self.second.source.moments.n
+        model, n = self.second.model, self.second.source.moments.n
+        assert model
 
         def refit(numbers: np.ndarray) -> Any:
             cases, status = batch.repeat((n, np.int32(Status.OK)), len(numbers))
-            return refitter.refit(Moments(phi[numbers], cases, status), refitter.full_effort)
+            return driver.refit(model, Moments(phi[numbers], cases, status), model.full_effort).parameters
 
-        refits = batch.in_chunks(refit, np.arange(len(phi)), refitter.extractor.layout.capacity, label="Second order")
+        refits = run.map(refit, np.arange(len(phi)), model.layout, "Second order")
         return _hierarchy(loadings, refits.loadings, refits.phi)
 
     @cached_property
     def resampled(self) -> Statistic:
         if (boot := self._bootstrap) is None:
             raise InputError("Errors need replicates: call higher_order(jaxfa.bootstrap(fit)).")
-        return Statistic(self.estimate, self.of_replicates(boot.survivors("loadings"), boot.survivors("phi")))
+        return Statistic(
+            self.estimate, self.of_replicates(boot.survivors("loadings"), boot.survivors("phi"), boot.settings)
+        )
 
     @property
     def se(self) -> Hierarchy:

@@ -1,32 +1,30 @@
 """The fit of an exploratory model."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Unpack
 
 import numpy as np
 
 from jaxfa import batch
 from jaxfa.core import Extraction
-from jaxfa.core.extraction import Factors
 from jaxfa.core.moments import standardised
 from jaxfa.core.status import usable
 from jaxfa.data.matrices import REPAIRED
-from jaxfa.diagnostics.adequacy import sphericity
-from jaxfa.errors import InputError, listed, random_seed, whole_number
-from jaxfa.inference.start_check import EXTRACTION_STARTS
+from jaxfa.errors import InputError, known_options, listed, random_seed, whole_number
+from jaxfa.inference import driver
+from jaxfa.inference.run import Run, RunOptions
+from jaxfa.inference.start_check import FIRST_STAGE_STARTS
 from jaxfa.limits import MOST_REPLICATES
 from jaxfa.linalg import matrix_power
+from jaxfa.matrices.correlate import sphericity
 from jaxfa.matrices.source import NORMAL_THEORY, Source
+from jaxfa.measurement.loadings import THRESHOLD
 from jaxfa.models.efa.assignment import assign
 from jaxfa.models.efa.extractor import Extractor
-from jaxfa.models.efa.options import RotationOptions, make_extractor
-from jaxfa.models.efa.solution import THRESHOLD
+from jaxfa.models.efa.solution import Rotated
 from jaxfa.resampling.draws import draws
 from jaxfa.results.base import Test
 from jaxfa.results.indices import SATURATED, Indices, of_residuals
-
-if TYPE_CHECKING:
-    from jaxfa.models.efa.fit import Fit
 
 STRONG_LOADING = 0.4
 FEWEST_STRONG = 3
@@ -34,24 +32,28 @@ FEWEST_STRONG = 3
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ExploratoryIndices(Indices):
-    _fit: "Fit" = field(kw_only=True)
+    _source: Source = field(kw_only=True)
+    _extractor: Extractor | None = field(kw_only=True)  # by ML; none for components
 
-    def bollen_stine(self, replicates: int = 1000, *, seed: int = 0) -> Test:
+    def bollen_stine(self, replicates: int = 1000, *, seed: int = 0, **options: Unpack[RunOptions]) -> Test:
         """The ML chi-square against its spread in resamples of rows that are transformed to fit the model exactly.
 
         It needs no normality, and follows the fit's weights, clusters and strata (Bollen and Stine, 1992).
+        The options are `device`, `threads`, `chunk_size` and `progress`, as for `bootstrap`.
         """
-        source, factors = self._fit.source, self._fit.settings.factors
+        known_options(options, RunOptions)
+        source, extractor = self._source, self._extractor
         numbers = np.arange(whole_number("replicates", replicates, 2, MOST_REPLICATES))
         sample = source.rows[0]
         if source.correlation not in ("pearson", "covariance") or sample.has_gaps:
             raise InputError("The Bollen-Stine test needs Pearson correlations or covariances of complete rows.")
         if reason := source.no_inverse("The Bollen-Stine test"):
             raise InputError(reason)
-        if self._fit.settings.method == "pca" or not self.df:
+        if extractor is None or not self.df:
             raise InputError("There is nothing to test: components are no model, and one with no df always fits.")
-        extractor, source = _ml_extractor(self._fit), source.again(correlation="pearson")
-        estimate: Any = extractor.cold(batch.repeat(source.moments, 1), extractor.starts)
+        source = source.again(correlation="pearson")
+        estimate = driver.search(extractor, batch.repeat(source.moments, 1)).best
+        fitted = replace(extractor, estimate=extractor.restart(batch.take(estimate, 0)))
         model = estimate.loadings[0] @ estimate.loadings[0].T + np.diag(estimate.uniquenesses[0])
         means, deviations = sample.moments()
         values = (
@@ -61,16 +63,17 @@ class ExploratoryIndices(Indices):
 
         def statistics(chunk: np.ndarray) -> np.ndarray:
             moments = resamples.moments(chunk)
-            warm = extractor.warm(moments, Factors(estimate.loadings[0], estimate.uniquenesses[0]))
-            tries = warm, extractor.cold(moments, min(extractor.starts, EXTRACTION_STARTS))
+            tries = driver.warm(fitted, moments), driver.search(fitted, moments, FIRST_STAGE_STARTS).best
             return np.fmin(*(chi_squares(source.n, moments.matrix, found) for found in tries))
 
-        null = batch.in_chunks(statistics, numbers, extractor.layout.capacity, label="Bollen-Stine")
+        null = Run.of(options, len(numbers) * estimate.loadings.size).map(
+            statistics, numbers, fitted.layout, "Bollen-Stine"
+        )
         if np.isnan(null).mean() > 0.5:
             raise InputError("Most resamples were singular or did not converge. Use more rows or fewer variables.")
         observed = float(chi_squares(source.n, source.correlations[None], estimate)[0])
         chance = (1 + (null >= observed).sum()) / (1 + np.isfinite(null).sum())
-        return Test(observed, degrees_of_freedom(len(model), factors), float(chance))
+        return Test(observed, degrees_of_freedom(len(model), fitted.factors), float(chance))
 
 
 def degrees_of_freedom(variables: int, factors: int) -> int:
@@ -96,7 +99,7 @@ def indices_of(
     test, notes = Test(df=degrees_of_freedom(len(source.variables), factors)), []
     tested = extractor is not None and source.is_normal_theory and not source.singularity and not source.rounded
     if extractor is not None and not source.singularity and (tested or residuals is None):
-        ml = batch.repeat(known, 1) if known else extractor.cold(batch.repeat(source.moments, 1), extractor.starts)
+        ml = batch.repeat(known, 1) if known else driver.search(extractor, batch.repeat(source.moments, 1)).best
         if residuals is None:
             residuals = source.moments.matrix - ml.loadings[0] @ ml.loadings[0].T - np.diag(ml.uniquenesses[0])
         if tested:
@@ -118,10 +121,7 @@ def indices_of(
     return Indices(test, sphericity(source), source.n - 1, aic, float(bic), *residual, basis, tuple(notes))
 
 
-def exploratory_indices(fit: "Fit") -> ExploratoryIndices:
-    extractor = None if fit.settings.method == "pca" else _ml_extractor(fit)
-    known = fit.extraction if fit.settings.method == "ml" else None
-    indices = indices_of(fit.source, extractor, fit.settings.factors, fit.residuals, known)
+def with_flags(indices: Indices, fit: Rotated, source: Source, extractor: Extractor | None) -> ExploratoryIndices:
     strong = (np.abs(fit.standardised_loadings) >= STRONG_LOADING).sum(axis=0)
     assignment = assign(fit)
     flags = {
@@ -135,10 +135,6 @@ def exploratory_indices(fit: "Fit") -> ExploratoryIndices:
         f"No loading of {THRESHOLD} or more",
     )
     notes = [f"{warning}: {listed(names)}." for warning, names in zip(warnings, flags.values(), strict=True) if names]
-    return ExploratoryIndices(**vars(replace(indices, notes=(*indices.notes, *notes), flags=flags)), _fit=fit)
-
-
-def _ml_extractor(fit: "Fit") -> Extractor:
-    settings = fit.settings
-    options = RotationOptions(seed=settings.seed, dtype=settings.dtype, max_iterations=settings.max_iterations)
-    return make_extractor("ml", fit.loadings.shape, None, options)
+    return ExploratoryIndices(
+        **vars(replace(indices, notes=(*indices.notes, *notes), flags=flags)), _source=source, _extractor=extractor
+    )

@@ -90,12 +90,17 @@ def distinct_minima(rotator: Rotator, unrotated: np.ndarray, descents: Rotation,
 
 
 def described(
-    rotator: Rotator, unrotated: np.ndarray, descents: Any, starts: np.ndarray, counts: np.ndarray, ranks: np.ndarray
+    rotator: Rotator,
+    unrotated: np.ndarray,
+    descents: Rotation,
+    starts: np.ndarray,
+    counts: np.ndarray,
+    ranks: np.ndarray,
 ) -> Minima:
     if not len(starts):
         return Minima()
     ends = batch.take(descents, starts)
-    loadings, phi, matrices = map(frozen, rotator.arranged(rotator.finish(ends).solution, ranks))
+    loadings, phi, matrices = map(frozen, rotator.arranged(rotator.finished(ends).solution, ranks))
     return Minima(
         Minimum(
             float(ends.criterion[place]),

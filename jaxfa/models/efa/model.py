@@ -1,145 +1,106 @@
-"""Fitting resamples as the estimate was fitted, or by a short cut that starts from it."""
+"""An exploratory model: extraction, then rotation, then alignment."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
-from jaxfa import batch
-from jaxfa.core import Extraction, Moments, Status
-from jaxfa.core.extraction import SEARCHED, Factors
+from jaxfa import batch, criteria
+from jaxfa.core import Moments, Status, start_near
+from jaxfa.core.descent import clearly_lower
 from jaxfa.core.quantities import derive
 from jaxfa.core.status import flagged, usable
-from jaxfa.linalg import namespace
+from jaxfa.core.weighting import Weighting
+from jaxfa.inference import driver
+from jaxfa.inference.model import Effort, Model
+from jaxfa.linalg import AnyArray, eigenvalues, namespace
 from jaxfa.models.efa.extractor import Extractor
-from jaxfa.models.efa.rotator import Rotator, unchanged
-from jaxfa.resampling.resamples import Resamples
+from jaxfa.models.efa.rotator import Rotator
 
-PATIENCE = 10  # times the iteration limit, for a replicate that has failed once
-REPLICATE_TOLERANCE = 1e-7  # a replicate's last digit is lost in the sampling error
-HASTY_ITERATIONS = 200  # every lane of an accelerator waits for the slowest
+ANOTHER = -1
+PROCRUSTES_STARTS = 8
 
 
-@dataclass(frozen=True)
-class Effort:
-    """The cold starts that each stage of a replicate gets. With none, it starts from the estimate, and any rival."""
+class Parameters(NamedTuple):
+    loadings: AnyArray
+    phi: AnyArray
+    uniquenesses: AnyArray
 
-    extraction_starts: int = 0
-    rotation_starts: int = 0
-    rival: Factors | None = field(default=None, repr=False, compare=False)  # another optimum of the extraction
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Exploratory(Model[Moments, Parameters]):
+    reference: AnyArray = None  # the estimate's loadings, once there are any
+    local: bool = False  # the estimate is not the rotation's lowest minimum, so replicates may not look for that
+
+    OF_STATISTICS = ("eigenvalues",)
 
     @property
-    def name(self) -> str:
-        if self.rotation_starts:
-            return "cold"
-        if self.extraction_starts:
-            return "cold extraction"
-        return "warm" if self.rival is None else "two optima"
+    def extractor(self) -> Extractor:
+        return cast(Extractor, self.stages[0])
 
-
-class Refits(NamedTuple):
-    loadings: Any
-    phi: Any
-    uniquenesses: Any
-    status: Any
-    repaired: Any
-
-    def quantity(self, name: str) -> Any:
-        return self.uniquenesses if name == "uniquenesses" else derive(name, self.loadings, self.phi)
-
-
-@dataclass(frozen=True)
-class Refitter:
-    extractor: Extractor
-    rotator: Rotator
-    estimate: Factors  # where a warm extraction starts
-    matrix: np.ndarray  # where a warm rotation starts
-    reference: np.ndarray  # what replicates are aligned to
-    local: bool = False  # the estimate is not the rotation's lowest minimum, so replicates may not look for that
+    @property
+    def rotator(self) -> Rotator:
+        return cast(Rotator, self.stages[1])
 
     @property
     def full_effort(self) -> Effort:
-        return Effort(self.extractor.starts, 0 if self.local else self.rotator.starts)
+        return Effort((self.extractor.starts, 0 if self.local else self.rotator.starts))
 
-    @property
-    def layout(self) -> batch.Layout:
-        return self.extractor.layout
+    def starting_from(self, matrix: np.ndarray, reference: np.ndarray, rotator: Rotator | None = None) -> Self:
+        """With warm rotations from this matrix, and replicates aligned to these loadings."""
+        assert self.extractor.estimate
+        rotator = replace(rotator or self.rotator, matrix=matrix, structure=self.extractor.estimate.loadings @ matrix)
+        return replace(self, stages=(self.extractor, rotator), reference=reference)
 
-    @property
-    def origin(self) -> np.ndarray:
-        """Numbers that tell this estimate from another."""
-        return self.reference
-
-    @property
-    def structure(self) -> np.ndarray:
-        return np.asarray(self.estimate.loadings @ self.matrix)
-
-    def with_limits(self, **changes: Any) -> Self:
-        limits = self.extractor.limits._replace(**changes)
-        extractor, rotator = replace(self.extractor, limits=limits), replace(self.rotator, limits=limits)
-        return replace(self, extractor=extractor, rotator=rotator)
-
-    def in_float64(self) -> Self:
-        """For a search: rival minima can differ by less than float32 can tell."""
-        if self.layout.dtype == "float64":
-            return self
-        extractor, rotator = (
-            replace(stage, layout=stage.layout._replace(dtype="float64")) for stage in (self.extractor, self.rotator)
+    def parameters(self, statistics: Moments, solutions: list) -> tuple[Parameters, AnyArray]:
+        extraction, rotation = solutions
+        loadings, phi, _ = self.rotator.aligned(rotation.solution, self.reference)
+        endings = extraction.outcome.status, rotation.outcome.status, loadings
+        return Parameters(loadings, phi, extraction.uniquenesses), batch.apply_to_stack(
+            _status, endings, (), self.layout
         )
-        estimate, matrix = batch.cast((self.estimate, self.matrix), "float64")
-        wide = replace(self, extractor=extractor, rotator=rotator, estimate=estimate, matrix=matrix)  # type: ignore[arg-type]
-        return wide.with_limits(tolerance=min(self.extractor.limits.tolerance, REPLICATE_TOLERANCE))
 
-    def replicates(self, resamples: Resamples, numbers: np.ndarray, effort: Effort) -> Refits:
-        return self.refit(resamples.moments(numbers), effort)
+    def quantity(self, name: str, parameters: Parameters) -> AnyArray:
+        return parameters.uniquenesses if name == "uniquenesses" else derive(name, parameters.loadings, parameters.phi)
 
-    def attempt(self, moments: Moments) -> Refits:
-        """Warm replicates, with no waiting on the host. Any that needs more is marked as not converged."""
-        limit = min(HASTY_ITERATIONS, self.extractor.limits.max_iterations)
-        return self.with_limits(max_iterations=limit)._aligned(moments, Effort())
+    def of_statistics(self, name: str, statistics: Moments) -> np.ndarray:
+        return eigenvalues(statistics.matrix)
 
-    def refit(self, moments: Moments, effort: Effort) -> Refits:
-        """Aligned replicates. One that a solver fails on is tried again in full, and then becomes NaN."""
-        refits = self._aligned(batch.cast(moments, self.layout.dtype), effort)
-        failed = (refits.status == Status.NOT_CONVERGED) | (refits.status == Status.COLLAPSED)
-        if failed.any():
-            patient = self.in_float64().with_limits(max_iterations=PATIENCE * self.extractor.limits.max_iterations)
-            refits = batch.put(
-                refits, failed, patient._aligned(batch.cast(batch.take(moments, failed), "float64"), self.full_effort)
-            )
-        return refits
+    def aligned_by(self, method: str) -> Self:
+        """Procrustes rotation toward the estimate takes the place of the fit's own criterion."""
+        assert self.extractor.estimate
+        to_estimate = replace(
+            self.rotator,
+            criterion=criteria.target(self.reference),
+            weighting=Weighting(False),
+            starts=PROCRUSTES_STARTS,
+            optimizer=None,
+        )
+        unrotated = self.extractor.estimate.loadings
+        phi_root = np.linalg.lstsq(self.reference, unrotated)[0]
+        matrix = start_near(unrotated, self.reference @ phi_root @ phi_root.T)
+        return self.starting_from(matrix, self.reference, to_estimate)
 
-    def extracted(self, moments: Moments, effort: Effort) -> Extraction:
-        if effort.extraction_starts:
-            return self.extractor.cold(moments, effort.extraction_starts)
-        if effort.rival is None:
-            return self.extractor.warm(moments, self.estimate)
-        starts = Factors(*map(np.stack, zip(self.estimate, effort.rival, strict=True)))
-        return self.extractor.lowest(moments, batch.repeat(starts, batch.length(moments)))
-
-    def _aligned(self, moments: Moments, effort: Effort) -> Refits:
-        extraction = self.extracted(moments, effort)
-        if self.rotator.criterion is None:
-            rotation = unchanged(self.extractor.on_principal_axes(extraction).loadings)
-        elif effort.rotation_starts:
-            rotation = self.rotator.cold(extraction.loadings, effort.rotation_starts)
-        elif effort.name != "warm" or self.extractor.method not in SEARCHED:
-            rotation = self.rotator.near(extraction.loadings, self.structure)
-        else:
-            rotation = self.rotator.warm(extraction.loadings, self.matrix)
-        rotation = self.rotator.finish(rotation)
-        solution = self.rotator.aligned(rotation.solution, self.reference)
-        repaired = np.zeros(batch.length(moments), bool) if moments.repaired is None else moments.repaired
-        refits = Refits(solution.loadings, solution.phi, extraction.uniquenesses, extraction.outcome.status, repaired)
-        return batch.apply_to_stack(_concluded, (refits, rotation.outcome.status), (), self.layout)
+    def winners(self, matrices: np.ndarray, moments: Moments, effort: Effort) -> np.ndarray:
+        """Which of the minima with these rotation matrices is the lowest in each resample, or `ANOTHER`."""
+        unrotated = driver.solve_stage(self.extractor, moments, effort.of(0), effort.rival).best.loadings
+        rotators = [self.starting_from(matrix, self.reference).rotator for matrix in matrices]
+        followed = [driver.warm(rotator, unrotated, moved=True) for rotator in rotators]
+        reached = np.array([usable(rotation.outcome.status) for rotation in followed])
+        values = np.where(reached, [rotation.outcome.value for rotation in followed], np.finfo(matrices.dtype).max / 2)
+        # Minima that are distinct in the sample may merge in a resample. The one that moved least then has it.
+        moves = [
+            ((unrotated @ rotation.matrix - rotator.structure) ** 2).sum(axis=(1, 2))
+            for rotation, rotator in zip(followed, rotators, strict=True)
+        ]
+        nearest = np.where(clearly_lower(values.min(axis=0), values), np.inf, moves).argmin(axis=0)
+        fresh = driver.search(self.rotator, unrotated).best.outcome
+        return np.where(usable(fresh.status) & clearly_lower(fresh.value, values.min(axis=0)), ANOTHER, nearest)
 
 
-def _concluded(refits: Refits, rotation_status: Any) -> Refits:
-    """With the worst status of the stages, and NaN in place of any that failed."""
-    xp, nothing = namespace(refits.loadings), np.float32(np.nan)
-    unaligned = flagged(xp.isnan(refits.loadings[..., 0, 0]), Status.NOT_CONVERGED)
-    status = xp.maximum(refits.status, rotation_status)
-    status = xp.where(usable(status), xp.maximum(status, unaligned), status)
-    return batch.where(
-        usable(status), refits._replace(status=status), Refits(nothing, nothing, nothing, status, np.False_)
-    )
+def _status(extraction: AnyArray, rotation: AnyArray, loadings: AnyArray) -> AnyArray:
+    """The worst of the stages'. Loadings that could not be aligned on the device count as not converged."""
+    xp = namespace(loadings)
+    status = xp.maximum(extraction, rotation)
+    unaligned = flagged(xp.isnan(loadings[..., 0, 0]), Status.NOT_CONVERGED)
+    return xp.where(usable(status), xp.maximum(status, unaligned), status)

@@ -1,9 +1,9 @@
-"""Checking the options of extraction and rotation, which many verbs share."""
+"""Checking the options of extraction and rotation, which many functions share."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypedDict
 
-import jax
 import numpy as np
 
 from jaxfa import batch
@@ -16,9 +16,12 @@ from jaxfa.criteria.names import CriterionLike, resolve
 from jaxfa.display.cells import counted
 from jaxfa.errors import InputError, choice, known_options, listed, number_between, random_seed, whole_number
 from jaxfa.limits import MOST_STARTS
+from jaxfa.matrices.estimation import precision
 from jaxfa.models.efa.extractor import Extractor
 from jaxfa.models.efa.probe import probed
 from jaxfa.models.efa.rotator import Rotator
+
+EXTRACTION_STARTS, STARTS_TIMES_VARIABLES = (8, 16), 800  # they fall from 16 at 50 variables to 8 at 100
 
 
 class RotationOptions(TypedDict, total=False):
@@ -34,12 +37,6 @@ class RotationOptions(TypedDict, total=False):
     max_iterations: int
     dtype: Any
     device: Any
-
-
-def precision(dtype: Any) -> str:
-    if dtype is None:
-        return "float32" if jax.default_backend() == "tpu" else "float64"
-    return choice("dtype", getattr(dtype, "__name__", str(dtype)), ("float64", "float32"))
 
 
 def is_spss(preset: str | None) -> bool:
@@ -69,7 +66,9 @@ def make_rotator(
         for name in ("oblique", "normalize", "starts", "optimizer"):
             if options.get(name) is not None:
                 raise InputError(f"{name} does not apply without a rotation. Leave it out, or choose a rotation.")
-        return Rotator(None, False, Weighting(False), 1, seed, limits, layout)
+        return Rotator(
+            criterion=None, oblique=False, weighting=Weighting(False), starts=1, seed=seed, limits=limits, layout=layout
+        )
     criterion = resolve(rotation).with_each_term(lambda term: probed(_fitted(term, variables, shape), shape, layout))
     if any(getattr(term.function, "calls_lapack", False) for _, term in criterion.terms):
         layout = layout.for_lapack()
@@ -80,14 +79,14 @@ def make_rotator(
     if optimizer is not None and not hasattr(optimizer, "update"):
         raise InputError(f"optimizer takes an optax optimiser, such as optax.lbfgs(), not {optimizer!r}.")
     return Rotator(
-        criterion,
-        oblique,
-        Weighting.of(options.get("normalize"), spss or criterion.normalize),
-        criterion.starts if starts is None else whole_number("starts", starts, 1, MOST_STARTS),
-        seed,
-        limits,
-        layout,
-        optimizer,
+        criterion=criterion,
+        oblique=oblique,
+        weighting=Weighting.of(options.get("normalize"), spss or criterion.normalize),
+        starts=criterion.starts if starts is None else whole_number("starts", starts, 1, MOST_STARTS),
+        seed=seed,
+        limits=limits,
+        layout=layout,
+        optimizer=optimizer,
     )
 
 
@@ -109,9 +108,19 @@ def _fitted(criterion: Criterion, variables: tuple[str, ...] | None, shape: tupl
     return replace(criterion, parameters=parameters, variables=variables if criterion.target_of == "loadings" else None)
 
 
-def make_extractor(method: str, shape: tuple[int, int], starts: int | None, options: RotationOptions) -> Extractor:
+def name_ranks(variables: Sequence[str]) -> np.ndarray:
+    return np.argsort(np.argsort(variables))
+
+
+def make_extractor(
+    method: str, variables: Sequence[str], factors: int, starts: int | None, options: RotationOptions
+) -> Extractor:
     solver = {"uls": "minres", "paf": "spss-paf" if is_spss(options.get("preset")) else "minres"}.get(method, method)
-    return Extractor(solver, shape[1], _extraction_starts(starts, shape[0], solver), *_solver_settings(shape, options))
+    seed, limits, layout = _solver_settings((len(variables), factors), options)
+    starts, ranks = _extraction_starts(starts, len(variables), solver), name_ranks(variables)
+    return Extractor(
+        method=solver, factors=factors, starts=starts, seed=seed, ranks=ranks, limits=limits, layout=layout
+    )
 
 
 def most_factors(variables: int) -> int:
@@ -142,5 +151,5 @@ def _extraction_starts(given: int | None, variables: int, solver: str) -> int:
             raise InputError("extraction_starts does not apply: this method has only one solution.")
         return 1
     if given is None:
-        return int(np.clip(800 // variables, 8, 16))
+        return int(np.clip(STARTS_TIMES_VARIABLES // variables, *EXTRACTION_STARTS))
     return whole_number("extraction_starts", given, 1, 1000)

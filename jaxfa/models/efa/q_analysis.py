@@ -10,10 +10,11 @@ from jaxfa.data.columns import Patterns
 from jaxfa.data.sample import DataOptions, checked_sample
 from jaxfa.errors import InputError, choice, flag, listed, warn_once
 from jaxfa.limits import MOST_VARIABLES
+from jaxfa.matrices.estimation import precision
 from jaxfa.matrices.source import load
 from jaxfa.models.efa.efa import fit_source
 from jaxfa.models.efa.fit import METHODS, Fit
-from jaxfa.models.efa.options import RotationOptions, precision
+from jaxfa.models.efa.options import RotationOptions
 
 
 def q_analysis(

@@ -10,11 +10,10 @@ from jaxfa.core import Solution
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, listed, number_between, warn_once, whole_number
-from jaxfa.inference.run import check_fit
+from jaxfa.measurement.loadings import THRESHOLD
 from jaxfa.models.efa.assignment import Assignment, assign
 from jaxfa.models.efa.efa import refitted
-from jaxfa.models.efa.fit import Fit
-from jaxfa.models.efa.solution import THRESHOLD
+from jaxfa.models.efa.fit import Fit, checked_exploratory
 from jaxfa.results.base import Tabled, frozen, numbered
 
 
@@ -36,7 +35,7 @@ def refine(
         least_communality: A further rule, as a share of the item's variance.
         fewest_items: An item stays if its factor would be left with fewer than these.
     """
-    check_fit(fit)
+    checked_exploratory(fit)
     least = least_communality and number_between("least_communality", least_communality, 0, 1)
     fewest, steps, stopped = whole_number("fewest_items", fewest_items, 1), [], ""
     while len(faults := _faults(fit, assignment := assign(fit, threshold=threshold, gap=gap), least)):
@@ -62,11 +61,13 @@ def _without(fit: Fit, item: str) -> Fit:
     shorter = refitted(fit, fit.source.again(rest))
     if fit.labels.factors == numbered("F", len(fit.factors)):
         return shorter
+    model = shorter.model
+    assert model
     solution = batch.repeat(Solution(shorter.loadings, shorter.phi, shorter.rotation_matrix), 1)
-    matched = shorter.refitter.rotator.aligned(solution, fit.to_frame().loc[rest].to_numpy())
+    matched = model.rotator.aligned(solution, fit.to_frame().loc[rest].to_numpy())
     loadings, phi, matrix = map(frozen, batch.take(matched, 0))
-    refitter = replace(shorter.refitter, reference=loadings)
-    return replace(shorter, loadings=loadings, phi=phi, rotation_matrix=matrix, refitter=refitter).named(*fit.factors)
+    model = replace(model, reference=loadings)
+    return replace(shorter, loadings=loadings, phi=phi, rotation_matrix=matrix, model=model).named(*fit.factors)
 
 
 def _faults(fit: Fit, assignment: Assignment, least: float) -> pd.DataFrame:

@@ -5,20 +5,19 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from jaxfa import batch
-from jaxfa.core import Status
+from jaxfa.core import Outcome, Rotation, Status
 from jaxfa.core.descent import best, clearly_lower
 from jaxfa.criteria.names import CriterionLike
 from jaxfa.data.frames import as_numbers, as_pandas
 from jaxfa.errors import InputError, listed, warn_once
-from jaxfa.limits import require_memory
+from jaxfa.inference import driver
+from jaxfa.limits import WIDEST_SCALES, require_memory
 from jaxfa.models.efa.minima import Minima, described, distinct_minima
-from jaxfa.models.efa.options import RotationOptions, make_rotator
+from jaxfa.models.efa.options import RotationOptions, make_rotator, name_ranks
 from jaxfa.models.efa.rotator import Rotator
 from jaxfa.models.efa.solution import Rotated, RotationSettings
 from jaxfa.results.base import Labels, frozen, numbered
 
-# Beyond this ratio between variables, the smaller are lost in the rounding of an unweighted sum over all.
-WIDEST_SCALES = 50
 RIVALS_SOUGHT = 128
 
 
@@ -34,8 +33,11 @@ def rotate(loadings: Any, rotation: CriterionLike = "oblimin", **options: Unpack
     unrotated, names = loading_matrix(loadings)
     rotator = make_rotator(rotation, names, unrotated.shape, options)
     variables = names or numbered("V", len(unrotated))
+    unrotated = unrotated.astype(rotator.layout.dtype)
+    check_room(rotator, unrotated.shape)
     with batch.using(batch.Placement.for_one_problem(options.get("device"))):
-        result = search(unrotated.astype(rotator.layout.dtype), rotator, variables, options.get("preset")).result
+        found = driver.solve_stage(rotator, unrotated[None], rotator.starts)
+        result = reported(unrotated, rotator, found, variables, options.get("preset")).result
     warn_once(result.notes, converged=result.converged)
     return result
 
@@ -45,8 +47,8 @@ def loading_matrix(loadings: Any) -> tuple[np.ndarray, tuple[str, ...] | None]:
     frame = loadings.to_frame("unrotated") if isinstance(loadings, Rotated) else as_numbers(as_pandas(loadings))
     names = tuple(map(str, frame.index)) if list(frame.index) != list(range(len(frame))) else None
     unrotated = frame.to_numpy()
-    if (gaps := np.isnan(unrotated).any(axis=1)).any():
-        absent = np.array(names or numbered("V", len(frame)))[gaps]
+    if (missing := np.isnan(unrotated).any(axis=1)).any():
+        absent = np.array(names or numbered("V", len(frame)))[missing]
         raise InputError(f"Loadings are missing for {listed(absent)}. Fill them in.")
     if not 1 <= frame.shape[1] <= len(frame) or not unrotated.any():
         raise InputError(
@@ -56,21 +58,28 @@ def loading_matrix(loadings: Any) -> tuple[np.ndarray, tuple[str, ...] | None]:
     return unrotated, names
 
 
-class Search(NamedTuple):
+def check_room(rotator: Rotator, shape: tuple[int, ...]) -> None:
+    each = shape[1] * (shape[0] + 3 * shape[1])
+    require_memory(16 * rotator.starts * each, "Rotation", rotator.starts, "starts")
+
+
+class Reported(NamedTuple):
     result: Rotated
     matrix: np.ndarray  # at the lowest minimum, before any promax
 
 
-def search(unrotated: np.ndarray, rotator: Rotator, variables: tuple[str, ...], preset: str | None) -> Search:
-    """Run every start, and report the lowest minimum with the others beside it."""
-    criterion, ranks = rotator.criterion, name_ranks(variables)
+def reported(
+    unrotated: np.ndarray,
+    rotator: Rotator,
+    found: driver.Search[Rotation],
+    variables: tuple[str, ...],
+    preset: str | None,
+) -> Reported:
+    """The lowest minimum of one problem's search, with the others beside it."""
+    criterion, ranks, descents = rotator.criterion, name_ranks(variables), found.attempts
+    assert descents
     check_row_lengths(unrotated, rotator, variables)
-    require_memory(
-        16 * rotator.starts * (unrotated.size + 3 * unrotated.shape[1] ** 2), "Rotation", rotator.starts, "starts"
-    )
-    descents: Any = rotator.every_start(unrotated)
-    winner = best(descents.outcome)
-    outcome = batch.take(rotator.finish(batch.take(descents, [winner])).outcome, 0)
+    winner, outcome = best(descents.outcome), batch.take(found.best.outcome, 0)
     _refuse_failure(outcome, unrotated, rotator)
     minima = distinct_minima(rotator, unrotated, descents, ranks)
     lowest = minima[0] if minima else described(rotator, unrotated, descents, np.array([winner]), np.ones(1), ranks)[0]
@@ -103,7 +112,7 @@ def search(unrotated: np.ndarray, rotator: Rotator, variables: tuple[str, ...], 
         RotationSettings.of(rotator, preset),
         tuple(notes),
     )
-    return Search(result, lowest.descent)
+    return Reported(result, lowest.descent)
 
 
 def labels_for(rotator: Rotator, variables: tuple[str, ...], factors: int) -> Labels:
@@ -121,7 +130,7 @@ def check_row_lengths(unrotated: np.ndarray, rotator: Rotator, variables: tuple[
         )
 
 
-def _refuse_failure(outcome: Any, unrotated: np.ndarray, rotator: Rotator) -> None:
+def _refuse_failure(outcome: Outcome, unrotated: np.ndarray, rotator: Rotator) -> None:
     rank = np.linalg.matrix_rank(unrotated, rtol=1e-6)
     if outcome.status == Status.COLLAPSED:
         empty = f"Only {rank} of them have any variance. " if rank < unrotated.shape[1] else ""
@@ -137,11 +146,7 @@ def _refuse_failure(outcome: Any, unrotated: np.ndarray, rotator: Rotator) -> No
         )
 
 
-def name_ranks(variables: tuple[str, ...]) -> np.ndarray:
-    return np.argsort(np.argsort(variables))
-
-
-def _has_rivals(descents: Any, winner: int) -> bool:
+def _has_rivals(descents: Rotation, winner: int) -> bool:
     values = descents.outcome.value
     tied = np.flatnonzero((descents.outcome.status == Status.OK) & ~clearly_lower(values[winner], values))
     sizes = np.sort(np.abs(descents.loadings[[winner, *tied[:RIVALS_SOUGHT]]]), axis=-1)

@@ -1,36 +1,33 @@
-"""Rotation for a stack of loading matrices."""
+"""The second stage of an exploratory model: the rotation of a stack of loading matrices."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from jaxfa import batch
-from jaxfa.core import Limits, Outcome, Rotation, Solution, random_starts, start_near
+from jaxfa.core import Outcome, Rotation, Solution, random_starts, rotate_from, start_near
 from jaxfa.core.alignment import align, align_by_favourites, arrange
-from jaxfa.core.rotation import least_curvature, promax, relative_value, rotate_from, sharpness
+from jaxfa.core.rotation import least_curvature, promax, relative_value, sharpness
 from jaxfa.core.weighting import Weighting
 from jaxfa.criteria import Criterion, Symmetry
-from jaxfa.inference.driver import lowest_minima
-from jaxfa.linalg import epsilon, namespace
-
-LEAST_WORTH_SHARING = 10_000  # loadings over all starts; with fewer, threads cost more than they save
+from jaxfa.inference.model import Stage
+from jaxfa.linalg import AnyArray, epsilon, namespace
 
 
-@dataclass(frozen=True)
-class Rotator:
+@dataclass(frozen=True, kw_only=True)
+class Rotator(Stage[AnyArray, AnyArray, Rotation]):
     """With no criterion, it leaves loadings as they are."""
 
     criterion: Criterion | None
     oblique: bool
     weighting: Weighting
-    starts: int
     seed: int
-    limits: Limits
-    layout: batch.Layout
     optimizer: Any = None
+    matrix: AnyArray = None  # the estimate's, where the solver left it
+    structure: AnyArray = None  # and its unrotated loadings times that
 
     @property
     def symmetry(self) -> Symmetry:
@@ -38,43 +35,37 @@ class Rotator:
 
     def compile(self, shape: tuple[int, int]) -> None:
         """Have the solver ready, so that this can overlap with other work."""
-        idle = replace(self, limits=self.limits._replace(max_iterations=0))
-        idle.warm(np.eye(*shape, dtype=self.layout.dtype)[None], np.eye(shape[1], dtype=self.layout.dtype))
+        loadings, start = (np.eye(rows, shape[1], dtype=self.layout.dtype)[None] for rows in shape)
+        self.with_limits(max_iterations=0).descend(loadings, start)
 
-    def every_start(self, unrotated: Any) -> Rotation:
-        """Where each start leads, for one matrix."""
-        starts = self._starts(unrotated)
+    def cold_starts(self, problems: AnyArray, count: int) -> AnyArray:
+        starts = random_starts(problems.shape[-1], count, self.seed).astype(self.layout.dtype)
+        return batch.repeat(starts, len(problems))
 
-        def descend(numbers: np.ndarray) -> Rotation:
-            return self._descend(batch.repeat(unrotated, len(numbers)), starts[numbers])
+    def warm_start(self, problems: AnyArray, *, moved: bool) -> AnyArray:
+        """Loadings that are oriented otherwise than the estimate's start as near to its structure as they can get."""
+        matrix, structure = batch.cast((self.matrix, self.structure), self.layout.dtype)
+        if moved and self.criterion:
+            return batch.apply_to_stack(start_near, (problems,), (structure,), self.layout)
+        return batch.repeat(matrix, len(problems))
 
-        if self.starts * unrotated.size < LEAST_WORTH_SHARING:
-            return descend(np.arange(self.starts))
-        return batch.in_chunks(descend, np.arange(self.starts), self.layout.capacity, label="Starts")
+    def restart(self, solution: Rotation) -> AnyArray:
+        return solution.matrix
 
-    def cold(self, unrotated: Any, count: int) -> Rotation:
-        return self.search(unrotated, count)[0]
+    def descend(self, problems: AnyArray, starts: AnyArray) -> Rotation:
+        if self.criterion is None:
+            return unchanged(problems)
+        shared = self.criterion, self.weighting, self.limits
+        return batch.apply(
+            rotate_from, (problems, starts), shared, self.layout, oblique=self.oblique, optimizer=self.optimizer
+        )
 
-    def search(self, unrotated: Any, count: int) -> tuple[Rotation, Outcome]:
-        """For each matrix, the best of the first `count` starts, and how each of them ended."""
-        starts = batch.repeat(self._starts(unrotated)[:count], len(unrotated))
-        return lowest_minima(self._descend, unrotated, starts, self.layout.capacity)
-
-    def warm(self, unrotated: Any, matrix: Any) -> Rotation:
-        """From one known rotation matrix, for loadings that are oriented as its own were."""
-        return self._descend(unrotated, batch.repeat(matrix, len(unrotated)))
-
-    def near(self, unrotated: Any, structure: Any) -> Rotation:
-        """From as near to a known structure as each matrix can get, however it is oriented."""
-        return self._descend(unrotated, batch.apply_to_stack(start_near, (unrotated,), (structure,), self.layout))
-
-    def finish(self, rotations: Rotation) -> Rotation:
-        """Apply what follows the search for a minimum."""
+    def finished(self, solution: Rotation, *, warm: bool = False) -> Rotation:
         if self.criterion is None or self.criterion.promax_power is None:
-            return rotations
-        return batch.apply(promax, (rotations,), (self.criterion.promax_power,), self.layout)
+            return solution
+        return batch.apply(promax, (solution,), (self.criterion.promax_power,), self.layout)
 
-    def least_curvature(self, unrotated: Any, matrix: Any) -> Any:
+    def least_curvature(self, unrotated: np.ndarray, matrix: np.ndarray) -> AnyArray:
         arguments = (matrix, unrotated, self.criterion, self.weighting)
         return batch.once(least_curvature, arguments, self.layout, oblique=self.oblique)
 
@@ -101,7 +92,7 @@ class Rotator:
             moved = batch.where(same | namespace(before).isnan(candidate.loadings[:, 0, 0]), candidate, moved)
         return moved
 
-    def _values(self, solutions: Solution) -> Any:
+    def _values(self, solutions: Solution) -> AnyArray:
         return batch.apply(relative_value, (solutions,), (self.criterion, self.weighting), self.layout)
 
     def _aligned(self, solutions: Solution, reference: np.ndarray, symmetry: Symmetry) -> Solution:
@@ -113,20 +104,8 @@ class Rotator:
             )
         return aligned
 
-    def _starts(self, unrotated: Any) -> np.ndarray:
-        return random_starts(unrotated.shape[-1], self.starts, self.seed).astype(self.layout.dtype)
 
-    def _descend(self, unrotated: Any, starts: Any) -> Rotation:
-        if self.criterion is None:
-            return unchanged(unrotated)
-        shared, static = (
-            (self.criterion, self.weighting, self.limits),
-            {"oblique": self.oblique, "optimizer": self.optimizer},
-        )
-        return batch.apply(rotate_from, (unrotated, starts), shared, self.layout, **static)
-
-
-def unchanged(loadings: Any) -> Rotation:
+def unchanged(loadings: AnyArray) -> Rotation:
     """A stack of loadings as rotations that did nothing."""
     identity: Any = np.eye(loadings.shape[-1], dtype=loadings.dtype)
     zero: Any = np.zeros((), loadings.dtype)

@@ -10,18 +10,14 @@ import pandas as pd
 
 from jaxfa.core.moments import standardised
 from jaxfa.core.quantities import derive
-from jaxfa.display.cells import Style, below_diagonal, by_factor, percentages
+from jaxfa.display.cells import Style, by_factor, percentages
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, listed, number_between, whole_number
-from jaxfa.measurement.keying import scale_keys
+from jaxfa.measurement.loadings import THRESHOLD, Loadings
 from jaxfa.models.cfa.syntax import quoted
 from jaxfa.models.efa.minima import Minima
 from jaxfa.models.efa.rotator import Rotator
-from jaxfa.results.arrows import LEAST_PATH, Paths, correlation_arrows, loading_arrows
 from jaxfa.results.base import Labels, frozen
-from jaxfa.results.printing import Printed
-
-THRESHOLD = 0.32  # the least loading that counts: a tenth of an item's variance
 
 
 @dataclass(frozen=True)
@@ -66,7 +62,7 @@ class RotationSettings:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Rotated(Printed):
+class Rotated(Loadings):
     """Rotated loadings. `unrotated @ rotation_matrix` is the structure."""
 
     loadings: np.ndarray  # the pattern, variables x factors
@@ -85,23 +81,10 @@ class Rotated(Printed):
         *("loadings", "phi", "structure", "communalities", "variance", "unrotated", "rotation_matrix"),
     )
 
-    @property
-    def variables(self) -> list[str]:
-        return list(self.labels.variables)
-
-    @property
-    def factors(self) -> list[str]:
-        return list(self.labels.factors)
-
     @cached_property
     def structure(self) -> np.ndarray:
         """The correlations of the variables with the factors."""
         return frozen(derive("structure", self.loadings, self.phi))
-
-    @property
-    def standardised_loadings(self) -> np.ndarray:
-        """As they would be for variables of unit variance."""
-        return self.loadings
 
     @property
     def general_factor(self) -> int | None:
@@ -109,30 +92,7 @@ class Rotated(Printed):
         return self.settings.general_factor if len(self.factors) > 1 else None
 
     @property
-    def is_group_factor(self) -> np.ndarray:
-        """Which factors the variables are divided among: all but a general one."""
-        return np.arange(len(self.factors)) != self.general_factor
-
-    @property
-    def group_loadings(self) -> np.ndarray:
-        """The standardised loadings by which variables are grouped, with zeros for a general factor."""
-        return self.standardised_loadings * self.is_group_factor
-
-    def scale_keys(self, threshold: float | None = None) -> np.ndarray:
-        """Variables x factors: 1 or -1 for the items of each factor's scale, and 0 for the others.
-
-        An item joins the group factor that it loads most on, and any general factor, if it loads enough there.
-        """
-        nearest = np.abs(self.group_loadings).argmax(axis=1, keepdims=True) == np.arange(len(self.factors))
-        salient = np.abs(self.standardised_loadings) >= (THRESHOLD if threshold is None else threshold)
-        return self.keyed(salient & (nearest | ~self.is_group_factor))
-
-    def keyed(self, members: np.ndarray) -> np.ndarray:
-        """The key of each of the factors' `members`."""
-        return scale_keys(members, self._item_correlations, self.variables, self.standardised_loadings)
-
-    @property
-    def _item_correlations(self) -> np.ndarray:
+    def item_correlations(self) -> np.ndarray:
         """Loadings alone tell only what the factors imply."""
         common = self.unrotated @ self.unrotated.T
         return standardised(common + np.diag(np.maximum(1 - common.diagonal(), 0)))
@@ -182,23 +142,10 @@ class Rotated(Printed):
             "notes": list(self.notes),
         }
 
-    @property
-    def loading_options(self) -> tuple[str, ...]:
-        return ("sort", "blank")
-
     def report(self, style: Style) -> Report:
-        loadings = self.to_frame()
-        tables = {
-            self.caption: style.by_variable(style.numbers(loadings), loadings, self.group_loadings, self.margin(style))
-        }
-        if self.has_phi:
-            tables["Factor correlations"] = below_diagonal(style.numbers(self.to_frame("phi")))
+        tables = self.loading_tables(style, self._beside_loadings)
         tables["Variance explained"] = self._variance_table(style)
         return Report("Rotated loadings", {"Rotation": self.rotation_fact}, tables, self.notes)
-
-    @property
-    def caption(self) -> str:
-        return "Pattern loadings" if self.has_phi else "Loadings"
 
     @property
     def has_phi(self) -> bool:
@@ -227,19 +174,9 @@ class Rotated(Printed):
                 lines.append(f"{names[first]} ~~ 0*{names[second]}")
         return "\n".join(lines)
 
-    def paths(self, least: float | None) -> Paths:
-        least = LEAST_PATH if least is None else least
-        loadings = self.labels.frame("loadings", self.standardised_loadings)
-        return Paths(
-            self.variables,
-            self.factors,
-            loading_arrows(loadings, least),
-            correlation_arrows(self.to_frame("phi"), least if len(self.factors) > 4 else 0),
-        )
-
-    def margin(self, style: Style) -> pd.DataFrame:
-        """The columns that stand beside the loadings."""
-        return style.numbers(pd.DataFrame({"h2": self.communalities}, self.variables))
+    @property
+    def _beside_loadings(self) -> pd.DataFrame:
+        return pd.DataFrame({"h2": self.communalities}, self.variables)
 
     def _variance_table(self, style: Style) -> pd.DataFrame:
         variance = pd.DataFrame({"Variance": self.variance}, self.factors)

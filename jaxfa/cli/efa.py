@@ -1,4 +1,4 @@
-"""From the command's arguments to an exploratory fit."""
+"""`jaxfa fit`: from the command's arguments to an exploratory fit."""
 
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
@@ -13,17 +13,25 @@ import pandas as pd
 import jaxfa
 from jaxfa import criteria
 from jaxfa.cli.arguments import given, only
+from jaxfa.cli.data import analysed
+from jaxfa.cli.fit import check_resampling, with_errors
 from jaxfa.criteria.names import FAMILIES
 from jaxfa.diagnostics.recommendation import recommended
 from jaxfa.errors import InputError, choice, random_seed
 from jaxfa.inference.bootstrap import resamples_of
 from jaxfa.matrices.default_correlation import default_correlation
+from jaxfa.matrices.estimation import precision
 from jaxfa.matrices.source import load
-from jaxfa.models.efa.options import is_spss, precision
+from jaxfa.models.efa.options import is_spss
 
 PARAMETERS = ("gamma", "kappa", "epsilon", "power", "zeros")
 SETTINGS = ("method", "oblique", "normalize", "starts", "seed", "preset", "max_iterations")
 OPTIONS = ("factors", "rotation", "target", *PARAMETERS, *SETTINGS)
+
+
+def run(options: Namespace) -> str:
+    check_resampling(options)
+    return with_errors(fitted(options, *analysed(options)), options)
 
 
 def fitted(options: Namespace, data: Any, chosen: Any) -> jaxfa.Fit:

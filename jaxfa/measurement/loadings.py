@@ -1,0 +1,108 @@
+"""A result that has loadings: which factor each variable belongs to, and how that is shown."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxfa.display.cells import Style, below_diagonal
+from jaxfa.measurement.keying import scale_keys
+from jaxfa.results.arrows import LEAST_PATH, Paths, correlation_arrows, loading_arrows
+from jaxfa.results.base import Labels
+from jaxfa.results.printing import Printed
+
+THRESHOLD = 0.32  # the least loading that counts: a tenth of an item's variance
+MOST_FACTORS_ALL_JOINED = 4  # in a path diagram; with more, small correlations are left out
+
+
+class Loadings(Printed):
+    loadings: np.ndarray
+    phi: np.ndarray
+    labels: Labels
+    notes: tuple[str, ...]
+    minima: Any  # the distinct ones that a search found
+
+    @property
+    def variables(self) -> list[str]:
+        return list(self.labels.variables)
+
+    @property
+    def factors(self) -> list[str]:
+        return list(self.labels.factors)
+
+    @property
+    def standardised_loadings(self) -> np.ndarray:
+        """As they would be for variables of unit variance."""
+        return self.loadings
+
+    @property
+    def item_correlations(self) -> np.ndarray:
+        raise NotImplementedError
+
+    @property
+    def variable_labels(self) -> dict[str, str]:
+        return {}
+
+    @property
+    def general_factor(self) -> int | None:
+        """The place among the factors of one that bears on every item, beside others that do not."""
+        return None
+
+    @property
+    def is_group_factor(self) -> np.ndarray:
+        """Which factors the variables are divided among: all but a general one."""
+        return np.arange(len(self.factors)) != self.general_factor
+
+    @property
+    def group_loadings(self) -> np.ndarray:
+        """The standardised loadings by which variables are grouped, with zeros for a general factor."""
+        return self.standardised_loadings * self.is_group_factor
+
+    def scale_keys(self, threshold: float | None = None) -> np.ndarray:
+        """Variables x factors: 1 or -1 for the items of each factor's scale, and 0 for the others.
+
+        An item joins the group factor that it loads most on, and any general factor, if it loads enough there.
+        """
+        nearest = np.abs(self.group_loadings).argmax(axis=1, keepdims=True) == np.arange(len(self.factors))
+        salient = np.abs(self.standardised_loadings) >= (THRESHOLD if threshold is None else threshold)
+        return self.keyed(salient & (nearest | ~self.is_group_factor))
+
+    def keyed(self, members: np.ndarray) -> np.ndarray:
+        """The key of each of the factors' `members`."""
+        return scale_keys(members, self.item_correlations, self.variables, self.standardised_loadings)
+
+    @property
+    def has_phi(self) -> bool:
+        return len(self.factors) > 1
+
+    @property
+    def caption(self) -> str:
+        return "Pattern loadings" if self.has_phi else "Loadings"
+
+    @property
+    def loading_options(self) -> tuple[str, ...]:
+        return ("sort", "blank")
+
+    @property
+    def label_column(self) -> pd.DataFrame:
+        """It has no column if no variable has a label."""
+        labels = [self.variable_labels.get(name, "") for name in self.variables]
+        return pd.DataFrame({"Label": labels} if any(labels) else {}, self.variables)
+
+    def loading_tables(self, style: Style, beside: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        loadings = self.labels.frame("loadings", self.loadings)
+        columns = style.numbers(beside), self.label_column
+        tables = {self.caption: style.by_variable(style.numbers(loadings), loadings, self.group_loadings, *columns)}
+        if self.has_phi:
+            tables["Factor correlations"] = below_diagonal(style.numbers(self.labels.frame("phi", self.phi)))
+        return tables
+
+    def paths(self, least: float | None) -> Paths:
+        least = LEAST_PATH if least is None else least
+        least_correlation = least if len(self.factors) > MOST_FACTORS_ALL_JOINED else 0
+        return Paths(
+            self.variables,
+            self.factors,
+            loading_arrows(self.labels.frame("loadings", self.standardised_loadings), least),
+            correlation_arrows(self.labels.frame("phi", self.phi), least_correlation),
+        )

@@ -1,0 +1,46 @@
+"""An exploratory fit in a saved file."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxfa.errors import choice, random_seed, whole_number
+from jaxfa.inference.storage import EDITED, Saved
+from jaxfa.models.efa.fit import METHODS, Fit, Settings
+from jaxfa.models.efa.minima import Minima
+
+SHAPES = {"loadings": "pk", "unrotated": "pk", "rotation_matrix": "kk", "uniquenesses": "p"}
+
+
+def record(fit: Fit) -> dict[str, Any]:
+    names = (*SHAPES, "phi", "criterion", "unique", "heywood")
+    return {name: getattr(fit, name) for name in names} | {"search": fit.rotation_fact}
+
+
+def restored(saved: Saved) -> Fit:
+    record, settings, factors = saved.record, Settings(**saved.record["settings"]), len(saved.labels.factors)
+    choice("method", settings.method, METHODS)
+    whole_number("factors", settings.factors, factors, min(factors, len(saved.labels.variables)))
+    whole_number("max_iterations", settings.max_iterations, 1)
+    whole_number("general_factor", settings.general_factor or 0, 0, factors - 1)
+    random_seed(settings.seed)
+    fit = Fit(
+        **{name: saved.array(name, shape) for name, shape in SHAPES.items()},
+        phi=saved.symmetric("phi", "kk"),
+        criterion=float(record["criterion"]),
+        minima=Minima(),
+        converged=saved.converged,
+        unique=bool(record["unique"]),
+        labels=saved.labels,
+        settings=settings,
+        notes=saved.notes,
+        heywood=list(map(str, record["heywood"])),
+        source=saved.source,
+        model=None,
+        extraction=None,
+        search=str(record["search"]),
+    )
+    units = np.sqrt(np.outer(fit.matrix.diagonal(), fit.matrix.diagonal()))
+    if not (np.abs(fit.loadings @ fit.phi @ fit.loadings.T - fit.reproduced) < EDITED * units).all():
+        raise ValueError("its loadings and phi do not agree with its unrotated loadings")
+    return fit
