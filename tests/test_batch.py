@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jax import lax
 
+import jaxfa
 from jaxfa import batch
-from jaxfa.batch import chunks, kernels
+from jaxfa.batch import chunks, compiler, kernels
 from jaxfa.batch.lanes import lanes_last
-from tests.support import assert_close
+from tests.support import NINE, assert_close
 
 SHARED = np.arange(69.0).reshape(3, 23) / 69
 FUNCTIONS = {
@@ -68,6 +69,29 @@ def test_a_loop_over_large_arrays_compiles_as_one_kernel():
     stack = np.random.default_rng(0).uniform(size=(16, 90, 90))
     alone, in_lanes = (batch.apply(grown, (stack,), (), batch.Layout(16, lanes, "float64")) for lanes in (1, 16))
     assert_close(in_lanes / alone, 1, 1e-12)
+
+
+def test_plain_vmap_gives_the_same_replicates(monkeypatch):
+    monkeypatch.delenv("JAXFA_PLAIN_VMAP", raising=False)
+    fit, program, side_by_side = jaxfa.efa(NINE, 3), compiler.program, []
+
+    def recording(*arguments):
+        def run(plan, *inputs):
+            side_by_side.append(plan.side_by_side)
+            return program(*arguments)(plan, *inputs)
+
+        return run
+
+    monkeypatch.setattr(compiler, "program", recording)
+    usual = jaxfa.bootstrap(fit, 20, start="warm").replicates.loadings
+    assert any(side_by_side)
+
+    side_by_side.clear()
+    monkeypatch.setenv("JAXFA_PLAIN_VMAP", "1")
+    plain = jaxfa.bootstrap(fit, 20, start="warm").replicates.loadings
+    assert set(side_by_side) == {False}
+    assert np.isfinite(plain).all()
+    assert_close(plain, usual, 1e-6)
 
 
 def affine(row, offset, *, scale):

@@ -1,5 +1,6 @@
 """Compiling a function of one problem into a program for a stack, on one device or sharded over several."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.extend.core import jaxprs_in_params
+from jax.extend.core import Jaxpr, jaxprs_in_params
 from jax.sharding import Mesh, PartitionSpec
 
 from jaxfa.batch import kernels
@@ -35,13 +36,9 @@ class Plan(NamedTuple):
 
     @classmethod
     def of(cls, function: Callable, options: dict[str, Any], layout: Layout, place: Placement) -> "Plan":
-        plan = cls(
-            function,
-            tuple(options.items()),
-            layout.solver and layout.lanes > 1,
-            place.on_cpu and kernels.NEEDED,
-            layout.lanes,
-        )
+        plain_vmap = os.environ.get("JAXFA_PLAIN_VMAP") == "1"  # read for each plan, so that a process can change it
+        side_by_side = layout.solver and layout.lanes > 1 and not plain_vmap
+        plan = cls(function, tuple(options.items()), side_by_side, place.on_cpu and kernels.NEEDED, layout.lanes)
         return plan if place.on_cpu else plan._replace(lanes=None, numbers=array_size())
 
 

@@ -5,6 +5,9 @@ be three numbers long. Here the traced function is replayed with the axes of eve
 instruction then works on many lanes at once, and small problems run about three times as fast.
 
 An operation with no rule below is applied as it stands between two transposes, which is always right.
+
+Setting the environment variable JAXFA_PLAIN_VMAP=1 bypasses this module, and solvers run under plain `vmap`. That
+gives the same results to the solvers' tolerance, so it is the first thing to try if a new JAX breaks the replay.
 """
 
 from collections.abc import Callable, Sequence
