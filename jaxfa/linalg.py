@@ -5,6 +5,7 @@ A LAPACK call on a k x k matrix costs far more than its arithmetic, so these use
 
 from collections.abc import Callable
 from functools import wraps
+from types import ModuleType
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import jax
@@ -13,8 +14,11 @@ import numpy as np
 from jax import Array, lax
 
 AnyArray: TypeAlias = Any  # of JAX or of NumPy
+Pair: TypeAlias = tuple[Array, Array]
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+LEAST_INVERTIBLE = 1e-11  # eigenvalue of a matrix with a unit diagonal; less is rounding
 
 
 def full_precision(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -32,7 +36,7 @@ def epsilon(like: AnyArray) -> float:
     return float(jnp.finfo(like.dtype).eps)
 
 
-def namespace(array: AnyArray) -> Any:
+def namespace(array: AnyArray) -> ModuleType:
     """`jax.numpy` for a JAX array, and NumPy for one of its own.
 
     A function with no loop is written against this, and takes a stack of problems as readily as one.
@@ -81,7 +85,7 @@ def inverse_and_logdet(matrix: Array) -> tuple[Array, Array]:
 
 @inverse_and_logdet.defjvp
 @full_precision
-def _inverse_and_logdet_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Any, Any]:
+def _inverse_and_logdet_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Pair, Pair]:
     result, logdet = inverse_and_logdet(*primals)
     return (result, logdet), (-result @ tangents[0] @ result, (result * tangents[0]).sum())
 
@@ -122,8 +126,8 @@ def orthonormalise(matrix: Array) -> Array:
 def _orthonormalise_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     """The derivative of Q in the QR decomposition of a square matrix."""
     result = orthonormalise(*primals)
-    turn = jnp.tril(result.T @ tangents[0] @ inverse_transpose(primals[0]).T @ result, -1)
-    return result, result @ (turn - turn.T)
+    lower = jnp.tril(result.T @ tangents[0] @ inverse_transpose(primals[0]).T @ result, -1)
+    return result, result @ (lower - lower.T)
 
 
 def _repeat(count: int, step: Callable[[Any, Result], Result], initial: Result) -> Result:
@@ -149,7 +153,8 @@ def inverse_root(matrix: np.ndarray) -> np.ndarray:
     variances = diagonal(matrix)
     deviations = np.sqrt(np.where(variances > 0, variances, 1))
     values, vectors = np.linalg.eigh(matrix / deviations / deviations.mT)
-    return (vectors / deviations / np.sqrt(np.where(values > 1e-11, values, np.nan))[..., None, :]).mT
+    roots = np.sqrt(np.where(values > LEAST_INVERTIBLE, values, np.nan))
+    return (vectors / deviations / roots[..., None, :]).mT
 
 
 def is_singular(correlations: Array) -> Array:

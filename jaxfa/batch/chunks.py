@@ -23,7 +23,7 @@ from jaxfa.batch.trees import blocks, length, take
 Result = TypeVar("Result")
 
 SECONDS_BEFORE_PROGRESS = 2
-SECONDS_BETWEEN_LOOKS = 0.2
+SECONDS_BETWEEN_POLLS = 0.2
 CHUNKS_AHEAD = 3  # for each thread
 THREADS_FOR_ACCELERATORS = 4  # they only keep its queue full
 
@@ -105,7 +105,8 @@ def each_chunk(
     """
     if placement().on_cpu:
         threads = threads or available_cores()
-        chunks = np.array_split(numbers, min(-(-len(numbers) // (chunk_size * threads)) * threads, len(numbers)))
+        rounds = -(-len(numbers) // (chunk_size * threads))  # so that every thread gets as many chunks
+        chunks = np.array_split(numbers, min(rounds * threads, len(numbers)))
     else:
         threads, chunks = threads or THREADS_FOR_ACCELERATORS, blocks(numbers, chunk_size)
     work = for_another_thread(work)
@@ -120,7 +121,7 @@ def each_chunk(
         pending = deque(islice(submitted, CHUNKS_AHEAD * threads))
         for chunk in chunks:
             # Ctrl-C does not end an endless wait on Windows, or once polars has set its own handler.
-            while not wait([pending[0]], SECONDS_BETWEEN_LOOKS).done:
+            while not wait([pending[0]], SECONDS_BETWEEN_POLLS).done:
                 stop_if_cancelled()
             yield chunk, pending.popleft().result()
             pending.extend(islice(submitted, 1))

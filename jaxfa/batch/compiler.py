@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.extend.core import Jaxpr, jaxprs_in_params
+from jax.extend.core import jaxprs_in_params
 from jax.sharding import Mesh, PartitionSpec
 
 from jaxfa.batch import kernels
@@ -43,7 +43,7 @@ class Plan(NamedTuple):
 
 
 @cache
-def program(place: Placement, solver: bool, side_by_side: bool) -> Any:
+def program(place: Placement, solver: bool, side_by_side: bool) -> jax.stages.Wrapped:
     """A function of a `Plan`, each device's count of problems, the problems and their shared arguments."""
 
     def sharded(plan: Plan, counts: Array, problems: tuple, shared: tuple) -> Any:
@@ -54,15 +54,16 @@ def program(place: Placement, solver: bool, side_by_side: bool) -> Any:
         return mapped(counts, problems, shared)
 
     def traced(plan: Plan, *arguments: Any) -> Any:
-        with _tracing:  # threads cannot trace at once, and in turns the first is compiled while the second is traced
+        with _tracing:  # threads cannot trace at once, and this way the first is compiled while the second is traced
             return sharded(plan, *arguments) if len(place.ids) > 1 else _map(plan, *arguments)
 
-    known = {name: value for name, value in _wanted(place, solver, side_by_side).items() if name in _known(place)}
+    wanted = _wanted(place, solver, side_by_side)
+    known = {name: value for name, value in wanted.items() if name in _known(place)}
     return jax.jit(traced, static_argnums=0, compiler_options=known)
 
 
 def _wanted(place: Placement, solver: bool, side_by_side: bool) -> dict[str, Any]:
-    if place.platform == "gpu":  # a loop becomes one CUDA graph, whose turns do not wait for the host
+    if place.platform == "gpu":  # a loop becomes one CUDA graph, whose iterations do not wait for the host
         return {"xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,WHILE,CONDITIONAL"}
     if not place.on_cpu:
         return {}
@@ -108,7 +109,7 @@ def _map(plan: Plan, counts: Array, problems: tuple, shared: tuple) -> Any:
 
     @jax.jit  # so that `eval_shape` and the loop share one trace
     def solve(group: tuple) -> Any:
-        if lanes == 1:  # `vmap` would add a masked copy of the state to every turn of a loop
+        if lanes == 1:  # `vmap` would add a masked copy of the state to every iteration of a loop
             return jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], solve_one(take(group, 0)))
         solve_lanes = jax.vmap(solve_one)
         return lanes_last(solve_lanes, hints=plan.hints)(group) if plan.side_by_side else solve_lanes(group)
@@ -116,7 +117,7 @@ def _map(plan: Plan, counts: Array, problems: tuple, shared: tuple) -> Any:
     if lanes == capacity:
         return solve(problems)
 
-    def group(number: Any) -> tuple:
+    def group(number: Array | int) -> tuple:
         return jax.tree.map(lambda leaf: lax.dynamic_slice_in_dim(leaf, number * lanes, lanes), problems)
 
     def solve_group(number: Array, results: Any) -> Any:
@@ -125,7 +126,8 @@ def _map(plan: Plan, counts: Array, problems: tuple, shared: tuple) -> Any:
 
     shapes = jax.eval_shape(solve, group(0))
     empty = jax.tree.map(lambda leaf: jnp.zeros((capacity, *leaf.shape[1:]), leaf.dtype), shapes)
-    return lax.fori_loop(0, -(-counts[0] // lanes), solve_group, empty)
+    groups = -(-counts[0] // lanes)
+    return lax.fori_loop(0, groups, solve_group, empty)
 
 
 def _largest_array(solve_one: Callable, problems: tuple) -> int:
@@ -140,4 +142,5 @@ def _largest_array(solve_one: Callable, problems: tuple) -> int:
                 yield from sizes(inner)
 
     stack = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((TELLTALE_LANES, *leaf.shape[1:]), leaf.dtype), problems)
-    return max(sizes(jax.make_jaxpr(jax.vmap(solve_one))(stack).jaxpr), default=TELLTALE_LANES) // TELLTALE_LANES
+    traced = jax.make_jaxpr(jax.vmap(solve_one))(stack)
+    return max(sizes(traced.jaxpr), default=TELLTALE_LANES) // TELLTALE_LANES

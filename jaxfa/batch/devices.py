@@ -74,7 +74,7 @@ class Placement(NamedTuple):
         return self.on_cpu and len(self.ids) == 1
 
     @property
-    def devices(self) -> list[Any]:
+    def devices(self) -> list[jax.Device]:
         return [device for device in jax.local_devices(backend=self.platform) if device.id in self.ids]
 
     @property

@@ -12,7 +12,8 @@ from jaxfa.errors import InputError
 
 def own_share(numbers: np.ndarray, job: bytes) -> np.ndarray:
     """`job` tells this job from any other."""
-    if len(np.unique(_from_all(np.uint32(zlib.crc32(numbers.tobytes(), zlib.crc32(job)))))) > 1:
+    checksum = np.uint32(zlib.crc32(numbers.tobytes(), zlib.crc32(job)))
+    if len(np.unique(_from_all(checksum))) > 1:
         raise InputError("The processes were given different jobs. Give each the same data, options and seed.")
     return np.array_split(numbers, jax.process_count())[jax.process_index()]
 

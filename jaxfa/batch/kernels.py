@@ -1,6 +1,6 @@
 """Telling XLA where its kernels should begin and end on a CPU.
 
-Left alone, that of JAX 0.10 launches a hundred kernels in each turn of a solver's loop, and repeats the work that it
+Left alone, that of JAX 0.10 launches a hundred kernels in each iteration of a solver, and repeats the work that it
 fuses into a product. Both hints are undocumented attributes of a call. Later versions do nearly as well without them.
 """
 

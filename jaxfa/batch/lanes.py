@@ -27,7 +27,9 @@ REDUCTIONS: dict[str, tuple[Callable, Callable]] = {
     "reduce_prod": (lax.reduce_prod, lax.mul),
     "reduce_max": (lax.reduce_max, lax.max),
 }
-LONGEST_UNROLLED = 9
+LONGEST_UNROLLED = 9  # terms of a reduction that the compiler will unroll
+
+DimensionNumbers = tuple[tuple[Sequence[int], Sequence[int]], ...]  # the summed and the batched axes of each side
 
 
 def lanes_last(function: Callable[[Any], Any], *, hints: bool) -> Callable[[Any], Any]:
@@ -81,7 +83,9 @@ def _apply(hints: bool, equation: JaxprEqn, inputs: list[Any]) -> Any:
             return lax.transpose(inputs[0], mirrored(given["permutation"], equation.invars[0]))
         case "squeeze":
             return lax.squeeze(inputs[0], mirrored(given["dimensions"], equation.invars[0]))
-        case "reshape" if given["dimensions"] is None and _long(given["new_sizes"]) == _long(inputs[0].shape[::-1]):
+        case "reshape" if given["dimensions"] is None and _without_ones(given["new_sizes"]) == _without_ones(
+            inputs[0].shape[::-1]
+        ):
             return lax.reshape(inputs[0], given["new_sizes"][::-1])
         case "concatenate":
             return lax.concatenate(inputs, *mirrored([given["dimension"]], equation.invars[0]))
@@ -108,17 +112,17 @@ def _is_real_product(equation: JaxprEqn) -> bool:
 
 
 @cache  # so that products of one shape are traced once
-def _product_of(dimension_numbers: Any, hints: bool) -> Callable[[Array, Array], Array]:
+def _product_of(dimension_numbers: DimensionNumbers, hints: bool) -> Callable[[Array, Array], Array]:
     # Without a barrier, whatever computes a factor is fused in and repeated for every term.
     stored = _itself if hints else lax.optimization_barrier
     return lambda left, right: _product(stored(left), stored(right), dimension_numbers)
 
 
-def _long(shape: Sequence[int]) -> list[int]:
+def _without_ones(shape: Sequence[int]) -> list[int]:
     return [size for size in shape if size != 1]
 
 
-def _product(left: Array, right: Array, dimension_numbers: Any) -> Array:
+def _product(left: Array, right: Array, dimension_numbers: DimensionNumbers) -> Array:
     """A matrix product as a multiplication and a sum, which the compiler fuses into one loop."""
     summed, batched = dimension_numbers
     own = [side.ndim - len(summed[0]) - len(batched[0]) for side in (left, right)]

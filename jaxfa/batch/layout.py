@@ -1,6 +1,7 @@
 """How many problems a program holds, and how many of them it solves side by side."""
 
-from typing import Any, NamedTuple, Self
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Self
 
 import jax
 
@@ -8,6 +9,8 @@ from jaxfa.batch.devices import placement
 from jaxfa.errors import InputError
 
 NUMBERS_AT_ONCE = 2**24  # in any one working array on a CPU
+CPU_LANES = 16
+MOST_HELD, MOST_ROWS_HELD = 1024, 2**14  # in one program on a CPU: problems, and rows of their matrices
 MOST_CELLS_IN_LANES, MOST_SIZE_IN_LANES = 640, 100  # beyond these, a library's products are quicker
 WIDEST = 2**16  # problems on one accelerator; more would only wait longer for the slowest
 ARRAYS_IN_MEMORY = 32  # of the largest size, on an accelerator: a stage has several, and so has each chunk in flight
@@ -26,8 +29,8 @@ class Layout(NamedTuple):
     def choose(cls, size: int, cells: int, dtype: str) -> Self:
         """For problems that hold `size` x `size` matrices and iterate on `cells` numbers."""
         # Each lane waits for the slowest, so on a CPU lanes pay only while they share overheads.
-        lanes = 16 if cells <= MOST_CELLS_IN_LANES and size <= MOST_SIZE_IN_LANES else 1
-        held = power_of_two(min(1024, 2**14 / size))
+        lanes = CPU_LANES if cells <= MOST_CELLS_IN_LANES and size <= MOST_SIZE_IN_LANES else 1
+        held = power_of_two(min(MOST_HELD, MOST_ROWS_HELD / size))
         return cls(held, min(held, lanes), dtype, room=NUMBERS_AT_ONCE).fitting(size**2)
 
     def holding(self, most: float) -> Self:
@@ -58,9 +61,11 @@ class Layout(NamedTuple):
         if place.on_cpu:
             return self.capacity
         each = -(-count // len(place.ids))
-        return min(self.capacity, len(place.ids) * 4 ** -(-(each - 1).bit_length() // 2))
+        bits = (each - 1).bit_length()
+        next_power_of_four = 4 ** -(-bits // 2)
+        return min(self.capacity, len(place.ids) * next_power_of_four)
 
-    def precision(self) -> Any:
+    def precision(self) -> AbstractContextManager:
         """A context, local to its thread, in which JAX keeps this layout's dtype."""
         if self.dtype == "float64" and placement().platform == "tpu":
             raise InputError("A TPU has no float64. Fit with dtype='float32', or choose device='cpu'.")

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from types import ModuleType
 from typing import Any, TypeVar
 
 import jax
@@ -20,7 +21,7 @@ from jaxfa.batch.trees import concatenate, length, padded, take
 Result = TypeVar("Result")
 
 _locks: defaultdict[Callable, threading.Lock] = defaultdict(threading.Lock)
-_hurried: ContextVar[bool] = ContextVar("hurried", default=False)
+_queue_only: ContextVar[bool] = ContextVar("queue_only", default=False)
 
 
 def apply(function: Callable[..., Result], problems: tuple, shared: tuple, layout: Layout, **static: Any) -> Result:
@@ -52,7 +53,8 @@ def apply_to_shares(function: Callable[..., Result], stack: tuple, shared: tuple
     """`function(*share, *shared)` for each device's share of a stack, which is padded with zeros."""
     devices = len(placement().ids)
     if may_wait():
-        stack = padded(stack, devices * power_of_two(2 * -(-length(stack) // devices) - 1))
+        each = -(-length(stack) // devices)
+        stack = padded(stack, devices * power_of_two(2 * each - 1))  # rounded up, so that there are few shapes
     shares = jax.tree.map(lambda leaf: leaf.reshape(devices, -1, *leaf.shape[1:]), stack)
     return apply(function, shares, shared, Layout(1, 1, dtype, solver=False))
 
@@ -67,17 +69,17 @@ def once(function: Callable[..., Result], arguments: tuple, layout: Layout, **st
 @contextmanager
 def without_waiting(layout: Layout) -> Iterator[None]:
     """Within this, stages are only queued: each takes a whole stack and leaves it on the devices."""
-    token = _hurried.set(True)
+    token = _queue_only.set(True)
     try:
         with layout.precision():
             yield
     finally:
-        _hurried.reset(token)
+        _queue_only.reset(token)
 
 
 def may_wait() -> bool:
     """Whether the host may look at a result to decide what to do next."""
-    return not _hurried.get()
+    return not _queue_only.get()
 
 
 def fetched(tree: Result) -> Result:
@@ -92,7 +94,7 @@ def on_device(tree: Result, layout: Layout) -> Result:
 
 def repeat(tree: Result, count: int) -> Result:
     """One problem as `count` problems, with no copy on the host."""
-    xp: Any = np if may_wait() else jnp
+    xp: ModuleType = np if may_wait() else jnp
     return jax.tree.map(lambda leaf: xp.broadcast_to(leaf, (count, *np.shape(leaf))), tree)
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from jaxfa.linalg import namespace
+from jaxfa.linalg import AnyArray, namespace
 
 Tree = TypeVar("Tree")
 
@@ -27,13 +27,14 @@ def put(tree: Tree, index: Any, replacement: Tree) -> Tree:
     return tree
 
 
-def where(condition: Any, chosen: Tree, other: Tree) -> Tree:
+def where(condition: AnyArray, chosen: Tree, other: Tree) -> Tree:
     """Each problem from one record or the other, wherever the arrays are."""
     if isinstance(condition, np.ndarray) and condition.all():
         return chosen
 
-    def choose(one: Any, another: Any) -> Any:
-        return namespace(one).where(condition[(..., *[None] * (one.ndim - condition.ndim))], one, another)
+    def choose(one: AnyArray, another: AnyArray) -> AnyArray:
+        new_axes = [None] * (one.ndim - condition.ndim)
+        return namespace(one).where(condition[(..., *new_axes)], one, another)
 
     return jax.tree.map(choose, chosen, other)
 
