@@ -39,7 +39,7 @@ def arrange(solution: Solution, symmetry: Symmetry = Symmetry(), ranks: AnyArray
 @full_precision
 def align(solution: Solution, reference: Array, symmetry: Symmetry = Symmetry()) -> Solution:
     """Apply the signed permutation that brings the loadings closest to `reference` in least squares."""
-    from optax.assignment import hungarian_algorithm  # slow to import, and the verbs seldom get here
+    from optax.assignment import hungarian_algorithm  # slow to import, and the public functions seldom get here
 
     gain, flips = _gains(solution, reference, symmetry)
     rows, columns = hungarian_algorithm(-gain)

@@ -1,7 +1,5 @@
 """Loadings that come straight from an eigendecomposition."""
 
-from typing import Any
-
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -13,10 +11,11 @@ from jaxfa.linalg import AnyArray, descending_eigh, diagonal, epsilon, identity,
 SPSS_TOLERANCE = 0.001
 
 
-def principal_axes(matrix: AnyArray, count: int, least: Any = 0.0) -> AnyArray:
+def principal_axes(matrix: AnyArray, count: int, least: AnyArray | float = 0.0) -> AnyArray:
     """The leading eigenvectors, scaled by their root eigenvalues, which count as at least `least`."""
     values, vectors = descending_eigh(matrix)
-    return pointing_up(vectors[..., :count] * namespace(matrix).maximum(values[..., None, :count], least) ** 0.5)
+    lengths = namespace(matrix).maximum(values[..., None, :count], least) ** 0.5
+    return pointing_up(vectors[..., :count] * lengths)
 
 
 def pointing_up(loadings: Array) -> Array:

@@ -12,6 +12,9 @@ from jax import Array
 
 from jaxfa.linalg import column_dots, epsilon, inverse
 
+# Floors on the diagonal of I - P, whose square divides the step.
+LEAST_FREEDOM, LEAST_WHITENED_FREEDOM = 0.03, 1e-3
+
 
 def gauss_newton_step(
     axes: Array, gradient: Array, by_diagonal: Array | float, free: Array, *, whitened: bool
@@ -25,11 +28,12 @@ def gauss_newton_step(
     dual, within = inverse_gram @ axes, gradient @ axes.T
     # A move within the span changes A A' twice over, through A and through A'. Hence the halves.
     absorbed = column_dots(gradient - within / 2 @ dual, dual)
-    freedom = jnp.maximum(1 - column_dots(axes, dual), max(1e-3, 100 * epsilon(axes) ** 0.5) if whitened else 0.03)
+    floor = max(LEAST_WHITENED_FREEDOM, 100 * epsilon(axes) ** 0.5) if whitened else LEAST_FREEDOM
+    freedom = jnp.maximum(1 - column_dots(axes, dual), floor)
     diagonal = jnp.where(free, 2 * (by_diagonal - absorbed) / freedom**2, 0)
     response = diagonal * dual
     step = inverse_gram @ gradient - response
-    turn = (response @ axes.T - inverse_gram @ within) @ inverse_gram
+    mixing = (response @ axes.T - inverse_gram @ within) @ inverse_gram
     if whitened:
-        step, turn = step + gradient, turn + within
-    return step + turn / 2 @ axes, diagonal
+        step, mixing = step + gradient, mixing + within
+    return step + mixing / 2 @ axes, diagonal

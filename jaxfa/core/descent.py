@@ -1,7 +1,7 @@
 """The one minimiser, for extraction and rotation alike: scaled gradient projection.
 
 Step lengths are Barzilai-Borwein's, chosen by the ABBmin rule (Frassoldati, Zanghirati and Zanni, 2008)
-and guarded by a non-monotone search. The search is flattened into the loop, one trial point a turn,
+and guarded by a non-monotone search. The search is flattened into the loop, one trial point an iteration,
 so that the lanes of a `vmap` never wait for each other's backtracking.
 """
 
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import DTypeLike
 
 from jaxfa.core.status import Status, flagged, usable
 from jaxfa.linalg import AnyArray, epsilon, namespace
@@ -18,6 +19,10 @@ from jaxfa.linalg import AnyArray, epsilon, namespace
 LONGEST_MOVE = 0.3  # in any one coordinate; they are all of order 1
 SHORTEST_MOVE = 30  # roundings; after less, the change in the gradient is noise, and so is the next step
 SUFFICIENT_DECREASE = 1e-4
+BACKTRACKING = 4  # what a step is divided by when its trial point is rejected
+EXPANSION = 3  # and multiplied by where the curvature is not positive
+SHORT_STEP_RATIO = 0.8  # ABBmin takes a short step when that is less than this share of the long one
+FLAT_GRADIENT = 10  # roundings
 VALUES_REMEMBERED = 8
 SHORT_STEPS_REMEMBERED = 4
 
@@ -28,15 +33,15 @@ class Limits(NamedTuple):
     tolerance: Any = None  # None takes it from the precision
     max_iterations: Any = 5000
 
-    def tolerance_for(self, dtype: Any) -> Any:
+    def tolerance_for(self, dtype: DTypeLike) -> float | AnyArray:
         return default_tolerance(dtype) if self.tolerance is None else self.tolerance
 
 
-def default_tolerance(dtype: Any) -> float:
+def default_tolerance(dtype: DTypeLike) -> float:
     return 1e-8 if jnp.dtype(dtype) == jnp.float64 else 2e-5
 
 
-class Slope(NamedTuple):
+class Evaluation(NamedTuple):
     value: Array
     gradient: Array  # projected onto the moves that the constraints allow
     direction: Array  # the gradient times a positive definite guess at the inverse Hessian
@@ -53,7 +58,7 @@ class Outcome(NamedTuple):
 
 class _State(NamedTuple):
     point: Array
-    slope: Slope
+    evaluation: Evaluation
     step: Array
     recent_values: Array
     recent_short_steps: Array
@@ -62,7 +67,7 @@ class _State(NamedTuple):
 
 
 def descend(
-    slope_at: Callable[[Array], Slope], retraction: Callable[[Array], Array], start: Array, limits: Limits
+    evaluate: Callable[[Array], Evaluation], retraction: Callable[[Array], Array], start: Array, limits: Limits
 ) -> tuple[Array, Outcome]:
     """Minimise from `start`. `retraction` takes a point back to the set that the constraints allow."""
     tolerance, rounding = limits.tolerance_for(start.dtype), epsilon(start)
@@ -72,35 +77,35 @@ def descend(
         return (state.distance > tolerance) & ~stalled & (state.iterations < limits.max_iterations)
 
     def advance(state: _State) -> _State:
-        point = retraction(state.point - state.step * state.slope.direction)
-        slope = slope_at(point)
+        point = retraction(state.point - state.step * state.evaluation.direction)
+        evaluation = evaluate(point)
         first = state.iterations < 0
         moved = point - state.point
-        predicted = (moved * state.slope.gradient).sum()
+        predicted = (moved * state.evaluation.gradient).sum()
         # Near a minimum the values differ only by rounding, and the gradient alone leads the way.
-        slack = rounding ** (2 / 3) * (1 + jnp.abs(state.slope.value))
+        slack = rounding ** (2 / 3) * (1 + jnp.abs(state.evaluation.value))
         ceiling = state.recent_values.max() + SUFFICIENT_DECREASE * jnp.minimum(predicted, 0) + slack
-        step, short_steps = _next_step(state, slope, moved, predicted)
-        distance = jnp.abs(slope.direction).max()
-        flat = jnp.abs(slope.gradient).max() < 10 * rounding
+        step, short_steps = _next_step(state, evaluation, moved, predicted)
+        distance = jnp.abs(evaluation.direction).max()
+        flat = jnp.abs(evaluation.gradient).max() < FLAT_GRADIENT * rounding
         accepted = _State(
             point,
-            slope,
+            evaluation,
             jnp.clip(jnp.where(first, 1, step), SHORTEST_MOVE * rounding / distance, LONGEST_MOVE / distance),
-            jnp.where(first, slope.value, _push(slope.value, state.recent_values)),
+            jnp.where(first, evaluation.value, _prepend(evaluation.value, state.recent_values)),
             jnp.where(first, jnp.inf, short_steps),
             jnp.where(flat, 0, distance),
             state.iterations + 1,
         )
-        rejected = state._replace(step=state.step / 4, iterations=state.iterations + 1)
-        accept = first | ((slope.value <= ceiling) & jnp.isfinite(distance))
+        rejected = state._replace(step=state.step / BACKTRACKING, iterations=state.iterations + 1)
+        accept = first | ((evaluation.value <= ceiling) & jnp.isfinite(distance))
         return jax.tree.map(lambda new, old: jnp.where(accept, new, old), accepted, rejected)
 
-    # The first turn moves nowhere and evaluates the start, so `slope_at` is compiled only once.
+    # The first iteration moves nowhere and evaluates the start, so `evaluate` is compiled only once.
     still, one = jnp.zeros_like(start), jnp.ones((), start.dtype)
     initial = _State(
         start,
-        Slope(one, still, still),
+        Evaluation(one, still, still),
         one,
         jnp.zeros(VALUES_REMEMBERED, start.dtype),
         jnp.full(SHORT_STEPS_REMEMBERED, jnp.inf, start.dtype),
@@ -108,34 +113,34 @@ def descend(
         jnp.int32(-1),
     )
     final = lax.while_loop(unfinished, advance, initial)
-    return final.point, outcome_of(final.slope, final.distance <= tolerance, final.iterations)
+    return final.point, outcome_of(final.evaluation, final.distance <= tolerance, final.iterations)
 
 
-def outcome_of(slope: Slope, converged: Array, iterations: Array) -> Outcome:
-    status = flagged(~(converged & jnp.isfinite(slope.value)), Status.NOT_CONVERGED)
-    return Outcome(slope.value, status, iterations, jnp.abs(slope.gradient).max())
+def outcome_of(evaluation: Evaluation, converged: Array, iterations: Array) -> Outcome:
+    status = flagged(~(converged & jnp.isfinite(evaluation.value)), Status.NOT_CONVERGED)
+    return Outcome(evaluation.value, status, iterations, jnp.abs(evaluation.gradient).max())
 
 
-def _next_step(state: _State, slope: Slope, moved: Array, predicted: Array) -> tuple[Array, Array]:
-    gradient_change = slope.gradient - state.slope.gradient
+def _next_step(state: _State, evaluation: Evaluation, moved: Array, predicted: Array) -> tuple[Array, Array]:
+    gradient_change = evaluation.gradient - state.evaluation.gradient
     curvature = (moved * gradient_change).sum()
     long = -state.step * predicted / curvature
-    short = curvature / (gradient_change * (slope.direction - state.slope.direction)).sum()
-    short_steps = _push(jnp.where(short > 0, short, jnp.inf), state.recent_short_steps)
-    step = jnp.where((short > 0) & (short < 0.8 * long), short_steps.min(), long)
-    return jnp.where((curvature > 0) & (step > 0), step, 3 * state.step), short_steps
+    short = curvature / (gradient_change * (evaluation.direction - state.evaluation.direction)).sum()
+    short_steps = _prepend(jnp.where(short > 0, short, jnp.inf), state.recent_short_steps)
+    step = jnp.where((short > 0) & (short < SHORT_STEP_RATIO * long), short_steps.min(), long)
+    return jnp.where((curvature > 0) & (step > 0), step, EXPANSION * state.step), short_steps
 
 
-def _push(newest: Array, history: Array) -> Array:
+def _prepend(newest: Array, history: Array) -> Array:
     return jnp.concatenate([newest[None], history[:-1]])
 
 
-def clearly_lower(value: Any, other: Any) -> Any:
+def clearly_lower(value: AnyArray, other: AnyArray) -> AnyArray:
     """Whether `value` is the lower of two minima by more than the solver's error."""
     return value < other - epsilon(value) ** 0.55 * (1 + abs(other))
 
 
-def best(outcomes: Outcome) -> Any:
+def best(outcomes: Outcome) -> AnyArray:
     """Along the last axis of NumPy or JAX outcomes, the first start to reach the lowest valid minimum."""
     xp = namespace(outcomes.value)
     valid = usable(outcomes.status)

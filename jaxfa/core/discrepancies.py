@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 
 from jaxfa.core.correlations.full_information import FullInformation
-from jaxfa.core.descent import Limits, Outcome, Slope, descend
+from jaxfa.core.descent import Evaluation, Limits, Outcome, descend
 from jaxfa.core.optimizers import descend_by
 from jaxfa.core.structure import Implied, Structure
 from jaxfa.linalg import AnyArray, full_precision, inverse_and_logdet, namespace
@@ -21,7 +21,7 @@ from jaxfa.linalg import AnyArray, full_precision, inverse_and_logdet, namespace
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class NormalMetric:
-    """Takes stacked moments to where their normal-theory errors are independent. `root' root` is the inverse matrix."""
+    """Whitens stacked moments under normal theory. `root' root` is the inverse of the covariance matrix."""
 
     root: AnyArray
 
@@ -30,10 +30,11 @@ class NormalMetric:
         rows, columns = np.tril_indices(size)
         cell, means = np.empty((size, size), int), vectors.shape[-1] - len(rows)
         cell[rows, columns] = cell[columns, rows] = means + np.arange(len(rows))
-        turned = (self.root @ vectors[..., cell] @ self.root.mT)[..., rows, columns] / np.sqrt(1 + (rows == columns))
+        matrices = self.root @ vectors[..., cell] @ self.root.mT
+        whitened = matrices[..., rows, columns] / np.sqrt(1 + (rows == columns))
         if not means:
-            return turned
-        return namespace(turned).concat([(self.root @ vectors[..., :means, None])[..., 0], turned], axis=-1)
+            return whitened
+        return namespace(whitened).concat([(self.root @ vectors[..., :means, None])[..., 0], whitened], axis=-1)
 
 
 @jax.tree_util.register_dataclass
@@ -119,13 +120,13 @@ def minimise(
     def value_at(point: Array) -> Array:
         return value_of(start + frame.units * point, discrepancy, structure, rows)
 
-    def slope_at(point: Array) -> Slope:
+    def evaluate(point: Array) -> Evaluation:
         value, gradient = jax.value_and_grad(value_at)(point)
-        return Slope(value, gradient, frame.inverse_information @ gradient)
+        return Evaluation(value, gradient, frame.inverse_information @ gradient)
 
     origin = jnp.zeros_like(start)
     if optimizer is None:
-        point, outcome = descend(slope_at, jnp.asarray, origin, limits)
+        point, outcome = descend(evaluate, jnp.asarray, origin, limits)
     else:
-        point, outcome = descend_by(optimizer, value_at, slope_at, jnp.asarray, origin, limits)
+        point, outcome = descend_by(optimizer, value_at, evaluate, jnp.asarray, origin, limits)
     return start + frame.units * point, outcome

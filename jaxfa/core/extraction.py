@@ -32,6 +32,9 @@ from jaxfa.linalg import (
 )
 
 LEAST_UNIQUENESS = 0.005  # as a share of the variance
+LEAST_SAMPLING_VARIANCE = 1e-3  # keeps a correlation near 1 from taking all the weight
+SHORTEST_AXIS = 0.01  # its eigenvalue over the least variance; a zero column would be a saddle point
+AT_BOUND = 200  # roundings
 SEARCHED = ("minres", "dwls", "ml", "gls")  # the methods that need a start, and can have local minima
 NEEDS_INVERSE = ("ml", "gls")  # these are also the ones that rescale with the variables
 METHODS = (*SEARCHED, "pca", "spss-paf")
@@ -92,9 +95,8 @@ def _best_extraction(
     if method in NEEDS_INVERSE:
         moments = moments._replace(status=invertibility(moments))
     origin = first_axes(moments.matrix, factors=factors, method=method)
-    attempts = jax.vmap(lambda start: extract_from(moments, start, limits, method=method))(
-        varied_starts(origin, factors, starts, seed)
-    )
+    varied = varied_starts(origin, factors, starts, seed)
+    attempts = jax.vmap(lambda start: extract_from(moments, start, limits, method=method))(varied)
     winner = best(attempts.outcome)
     return on_principal_axes(jax.tree.map(lambda leaf: leaf[winner], attempts), method=method)
 
@@ -138,8 +140,7 @@ def first_axes(matrix: Array, *, factors: int, method: str) -> Factors:
         uniquenesses = xp.maximum(uniquenesses * (1 - factors / matrix.shape[-1] / 2), LEAST_UNIQUENESS)
         scales = uniquenesses**0.5
     reduced = (matrix - uniquenesses * identity(matrix)) / scales / scales.mT
-    # A zero column would be a saddle point, so each axis has some length.
-    least = 0.01 * diagonal(matrix).min(axis=-2, keepdims=True)
+    least = SHORTEST_AXIS * diagonal(matrix).min(axis=-2, keepdims=True)
     loadings = axes.principal_axes(reduced, factors + SPARE_AXES, least) * scales
     return Factors(loadings * units, (uniquenesses * units**2)[..., 0])
 
@@ -183,7 +184,7 @@ def extract_from(moments: Moments, start: Factors, limits: Limits, *, method: st
 
 @full_precision
 def on_principal_axes(extraction: Extraction, *, method: str) -> Extraction:
-    """Turn the loadings to the method's customary orientation. A solver leaves them near its start."""
+    """Rotate the loadings to the method's customary orientation. A solver leaves them near its start."""
     loadings = extraction.loadings
     weighted = loadings / extraction.uniquenesses[..., None] if method in NEEDS_INVERSE else loadings
     gram = namespace(loadings).nan_to_num(loadings.mT @ weighted)
@@ -201,12 +202,12 @@ def components(moments: Moments, *, factors: int) -> Extraction:
 @full_precision
 def extract_as_spss(moments: Moments, limits: Limits, *, factors: int) -> Extraction:
     loadings, outcome = axes.iterate_as_spss(moments.matrix, factors, limits.max_iterations)
-    return _conclude(moments, Factors(loadings, diagonal(moments.matrix)[:, 0] - (loadings**2).sum(axis=1)), outcome)
+    uniquenesses = diagonal(moments.matrix)[:, 0] - (loadings**2).sum(axis=1)
+    return _conclude(moments, Factors(loadings, uniquenesses), outcome)
 
 
 def _inverse_variances(correlations: Array, variances: Array | None) -> Array:
-    """The floor keeps a correlation near 1 from taking all the weight."""
-    return 1 / jnp.maximum(sampling_variances(correlations, variances), 1e-3)
+    return 1 / jnp.maximum(sampling_variances(correlations, variances), LEAST_SAMPLING_VARIANCE)
 
 
 def _units(matrix: Array, method: str) -> Array:
@@ -219,6 +220,6 @@ def _units(matrix: Array, method: str) -> Array:
 
 def _conclude(moments: Moments, factors: Factors, outcome: Outcome) -> Extraction:
     shares = factors.uniquenesses / diagonal(moments.matrix)[:, 0]
-    heywood = shares < LEAST_UNIQUENESS + 200 * epsilon(shares)
+    heywood = shares < LEAST_UNIQUENESS + AT_BOUND * epsilon(shares)
     status = jnp.maximum(jnp.maximum(moments.status, outcome.status), flagged(heywood.any(), Status.HEYWOOD))
     return Extraction(*factors, heywood, outcome._replace(status=status))

@@ -35,7 +35,7 @@ class Orthogonal:
 
     @staticmethod
     def direction(matrix: Array, gradient: Array, sizes: Array) -> Array:
-        """Turn each pair of factors in inverse proportion to their sizes."""
+        """Rotate each pair of factors in inverse proportion to their sizes."""
         return matrix @ (2 * matrix.T @ gradient / (sizes + sizes[:, None]))
 
     @staticmethod
@@ -44,10 +44,10 @@ class Orthogonal:
 
     @staticmethod
     def nearby(matrix: Array, coordinates: Array) -> Array:
-        """A chart around the matrix, with a coordinate for the turn of each pair of factors."""
-        turn = _filled(np.tri(len(matrix), k=-1, dtype=bool), coordinates)
-        turn = turn - turn.T
-        return matrix + matrix @ (turn + turn @ turn / 2)  # orthogonal to second order, which is all that is used
+        """A chart around the matrix, with a coordinate for the angle of each pair of factors."""
+        skew = _filled(np.tri(len(matrix), k=-1, dtype=bool), coordinates)
+        skew = skew - skew.T
+        return matrix + matrix @ (skew + skew @ skew / 2)  # orthogonal to second order, which is all that is used
 
 
 class Oblique:

@@ -6,8 +6,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxfa.core.curvature import gauss_newton_step
-from jaxfa.core.descent import Limits, Outcome, Slope, descend
+from jaxfa.core.descent import Evaluation, Limits, Outcome, descend
 from jaxfa.linalg import column_dots, diagonal, epsilon, identity
+
+AT_BOUND = 100  # roundings
 
 
 def discrepancy(axes: Array, off_diagonal: Array) -> tuple[Array, Array]:
@@ -44,9 +46,9 @@ def minimise(
     def retraction(axes: Array) -> Array:
         return axes * jnp.sqrt(ceiling / jnp.maximum(column_dots(axes, axes), ceiling))
 
-    def slope_at(axes: Array) -> Slope:
+    def evaluate(axes: Array) -> Evaluation:
         value, gradient = objective(axes)
-        at_bound = column_dots(axes, axes) > ceiling * (1 - 100 * epsilon(matrix))
+        at_bound = column_dots(axes, axes) > ceiling * (1 - AT_BOUND * epsilon(matrix))
         held = at_bound & (column_dots(axes, gradient) < 0)
 
         def tangent(move: Array) -> Array:
@@ -54,7 +56,7 @@ def minimise(
 
         gradient = tangent(gradient)
         step, _ = gauss_newton_step(axes * scales, gradient / scales, 0, ~held, whitened=False)
-        return Slope(value, gradient, tangent(step / scales))
+        return Evaluation(value, gradient, tangent(step / scales))
 
-    axes, outcome = descend(slope_at, retraction, loadings.T, limits)
+    axes, outcome = descend(evaluate, retraction, loadings.T, limits)
     return axes.T, outcome._replace(value=outcome.value + constant)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,18 +12,20 @@ from jax import Array, lax
 from jaxfa.linalg import AnyArray, diagonal, epsilon, full_precision, identity, namespace
 
 LEAST_EIGENVALUE = 1e-4  # of a repaired matrix
+NUMBERS_IN_BLOCK = 2**23  # of products of features, within the next limits on its pairs
+FEWEST_PAIRS, MOST_PAIRS = 8, 64
 
 
 class Moments(NamedTuple):
     matrix: AnyArray
     n: AnyArray
     status: AnyArray
-    variances: Any = None  # of each cell's estimate, times n; None stands for normal theory
-    thresholds: Any = None  # of each ordinal variable
-    sparse: Any = None  # the pairs whose 2 x 2 table had an empty cell
-    repaired: Any = None  # whether the matrix was indefinite
-    means: Any = None  # beside covariances, and from FIML
-    deviations: Any = None  # from FIML
+    variances: AnyArray = None  # of each cell's estimate, times n; None stands for normal theory
+    thresholds: AnyArray = None  # of each ordinal variable
+    sparse: AnyArray = None  # the pairs whose 2 x 2 table had an empty cell
+    repaired: AnyArray = None  # whether the matrix was indefinite
+    means: AnyArray = None  # beside covariances, and from FIML
+    deviations: AnyArray = None  # from FIML
 
 
 Correlator = Callable[[Array], Moments]  # from the row weights
@@ -56,7 +58,8 @@ def cross_products(features: AnyArray, weights: AnyArray, *, batched: bool = Fal
     left, right = np.triu_indices(len(features))
     cell = np.zeros((len(features),) * 2, np.int32)
     cell[left, right] = cell[right, left] = np.arange(len(left))
-    blocks = -(-len(left) // int(np.clip(2**23 // features.shape[1], 8, 64)))
+    pairs_in_block = int(np.clip(NUMBERS_IN_BLOCK // features.shape[1], FEWEST_PAIRS, MOST_PAIRS))
+    blocks = -(-len(left) // pairs_in_block)
     pairs = [np.resize(side, (blocks, -(-len(left) // blocks))).astype(np.int32) for side in (left, right)]
 
     def block(pair: list[Array]) -> Array:

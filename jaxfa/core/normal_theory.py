@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxfa.core.curvature import gauss_newton_step
-from jaxfa.core.descent import Limits, Outcome, Slope, descend
+from jaxfa.core.descent import Evaluation, Limits, Outcome, descend
 from jaxfa.linalg import column_dots, diagonal, identity, inverse, inverse_and_logdet
 
 
@@ -53,17 +53,17 @@ def minimise(
     start = jnp.vstack([loadings.T, uniquenesses])
     floor = jnp.where(jnp.arange(len(start))[:, None] < len(start) - 1, -jnp.inf, bound)
 
-    def slope_at(point: Array) -> Slope:
+    def evaluate(point: Array) -> Evaluation:
         uniquenesses, scales = point[-1], 1 / jnp.sqrt(point[-1])
         whitened = point[:-1] * scales
         value, by_axes, by_uniquenesses = objective(whitened, scales)
         free = (uniquenesses > bound) | (by_uniquenesses < 0)
         step, unique_step = gauss_newton_step(whitened, by_axes, by_uniquenesses, free, whitened=True)
-        return Slope(
+        return Evaluation(
             value,
             jnp.vstack([by_axes * scales, jnp.where(free, by_uniquenesses, 0) * scales**2]),
             jnp.vstack([step * (uniquenesses * scales), unique_step * uniquenesses]),
         )
 
-    point, outcome = descend(slope_at, lambda point: jnp.maximum(point, floor), start, limits)
+    point, outcome = descend(evaluate, lambda point: jnp.maximum(point, floor), start, limits)
     return point[:-1].T, point[-1], outcome

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxfa.core.descent import Limits, Outcome, Slope, outcome_of
+from jaxfa.core.descent import Evaluation, Limits, Outcome, outcome_of
 
 
 class _State(NamedTuple):
     point: Array
-    slope: Slope
+    evaluation: Evaluation
     memory: Any
     iterations: Array
 
@@ -19,7 +19,7 @@ class _State(NamedTuple):
 def descend_by(
     optimizer: Any,
     value_at: Callable[[Array], Array],
-    slope_at: Callable[[Array], Slope],
+    evaluate: Callable[[Array], Evaluation],
     retraction: Callable[[Array], Array],
     start: Array,
     limits: Limits,
@@ -29,19 +29,19 @@ def descend_by(
 
     optimizer, tolerance = optax.with_extra_args_support(optimizer), limits.tolerance_for(start.dtype)
 
-    def distance(slope: Slope) -> Array:
-        return jnp.abs(slope.direction).max()
+    def distance(evaluation: Evaluation) -> Array:
+        return jnp.abs(evaluation.direction).max()
 
     def advance(state: _State) -> _State:
-        point, slope = state.point, state.slope
-        search = {"value": slope.value, "grad": slope.gradient, "value_fn": lambda trial: value_at(retraction(trial))}
-        step, memory = optimizer.update(slope.gradient, state.memory, point, **search)
+        point, (value, gradient, _) = state.point, state.evaluation
+        search = {"value": value, "grad": gradient, "value_fn": lambda trial: value_at(retraction(trial))}
+        step, memory = optimizer.update(gradient, state.memory, point, **search)
         point = retraction(point + step.astype(point.dtype))
-        return _State(point, slope_at(point), memory, state.iterations + 1)
+        return _State(point, evaluate(point), memory, state.iterations + 1)
 
     final = lax.while_loop(
-        lambda state: (distance(state.slope) > tolerance) & (state.iterations < limits.max_iterations),
+        lambda state: (distance(state.evaluation) > tolerance) & (state.iterations < limits.max_iterations),
         advance,
-        _State(start, slope_at(start), optimizer.init(start), jnp.int32(0)),
+        _State(start, evaluate(start), optimizer.init(start), jnp.int32(0)),
     )
-    return final.point, outcome_of(final.slope, distance(final.slope) <= tolerance, final.iterations)
+    return final.point, outcome_of(final.evaluation, distance(final.evaluation) <= tolerance, final.iterations)

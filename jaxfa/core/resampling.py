@@ -1,10 +1,11 @@
 """Bootstrap resamples. Each depends on nothing but its seed, its number and the design."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxfa.linalg import AnyArray, full_precision
 
@@ -18,7 +19,7 @@ class Urns(NamedTuple):
     ticket_of_row: AnyArray
 
 
-def bootstrap_counts(seed: Any, replicate: Any, n: int, urns: Urns | None = None) -> Array:
+def bootstrap_counts(seed: ArrayLike, replicate: ArrayLike, n: int, urns: Urns | None = None) -> Array:
     """How many times one replicate draws each of n rows."""
     # Threefry gives independent streams for any distinct keys, so the two numbers can be the key.
     # Its four-word form fills an array twice as fast as JAX's default. So does Philox, which JAX 0.10 cannot shard.
@@ -31,7 +32,7 @@ def bootstrap_counts(seed: Any, replicate: Any, n: int, urns: Urns | None = None
 
 
 @full_precision
-def normal_covariances(seed: Any, replicate: Any, root: Array, n: Any) -> Array:
+def normal_covariances(seed: ArrayLike, replicate: ArrayLike, root: Array, n: Array | int) -> Array:
     """The covariances of n normal rows whose true ones are `root @ root.T`, by Bartlett's decomposition."""
     # The four-word form would make the gamma sampler a hundred times as slow.
     key = jax.random.wrap_key_data(jnp.array([seed, replicate], jnp.uint32), impl="threefry2x32")

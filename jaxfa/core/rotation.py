@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxfa.core.derivatives.implicit import solved
 from jaxfa.core.derivatives.rotation import curvatures, follow_matrix
-from jaxfa.core.descent import Limits, Outcome, Slope, best, descend
+from jaxfa.core.descent import Evaluation, Limits, Outcome, best, descend
 from jaxfa.core.geometry import Geometry, Oblique, geometry
 from jaxfa.core.optimizers import descend_by
 from jaxfa.core.status import Status, flagged
@@ -22,6 +22,8 @@ from jaxfa.linalg import AnyArray, epsilon, full_precision, identity, inverse, n
 
 # Factors have collapsed when the others explain all but this share of one of them.
 LEAST_OWN_VARIANCE = 1e-4
+LEAST_RELATIVE_SIZE = 1e-3  # of a factor, since its step is divided by that
+FIRST_START_NOISE = 0.01
 
 
 class Solution(NamedTuple):
@@ -48,7 +50,7 @@ def rotate(
     *,
     oblique: bool | None = None,
     normalize: bool | str | None = None,
-    starts: Any = None,
+    starts: int | AnyArray | None = None,
     limits: Limits = Limits(),
     optimizer: Any = None,
 ) -> Rotation:
@@ -99,27 +101,28 @@ def follow_rotation(
 def least_curvature(
     matrix: Array, unrotated: Array, criterion: Criterion, weighting: Weighting, *, oblique: bool
 ) -> Array:
-    """At a stationary point, and relative to the criterion's slope: positive at a minimum and negative at a saddle."""
+    """At a stationary point, and relative to the typical gradient: positive at a minimum and negative at a saddle."""
     weighted = weighting(unrotated)
-    bends = curvatures(_space(criterion, oblique), matrix, weighted, criterion)
-    return bends.min(initial=jnp.inf) / _steepness(criterion, weighted)
+    eigenvalues = curvatures(_space(criterion, oblique), matrix, weighted, criterion)
+    return eigenvalues.min(initial=jnp.inf) / _gradient_scale(criterion, weighted)
 
 
 @full_precision
 def sharpness(solution: Solution, criterion: Criterion, weighting: Weighting, step: Array) -> Array:
-    """How many times more the criterion bends at a solution than it does on average within `step` of it."""
+    """The criterion's curvature at a solution, over its average curvature within `step` of it."""
     loadings = weighting(solution.loadings @ solution.matrix.T) @ Oblique.transform(solution.matrix)
     move = step * np.random.default_rng(0).choice([-1, 1], loadings.shape).astype(loadings.dtype)
-    slope = jax.grad(lambda at: criterion(at, solution.phi))
-    across = (slope(loadings + move) - slope(loadings - move)) / 2
-    return jnp.linalg.norm(jax.jvp(slope, (loadings,), (move,))[1]) / jnp.linalg.norm(across)
+    gradient = jax.grad(lambda at: criterion(at, solution.phi))
+    across = (gradient(loadings + move) - gradient(loadings - move)) / 2
+    return jnp.linalg.norm(jax.jvp(gradient, (loadings,), (move,))[1]) / jnp.linalg.norm(across)
 
 
 @full_precision
 def relative_value(solution: Solution, criterion: Criterion, weighting: Weighting) -> Array:
     """The criterion at any solution, on the scale of `Outcome.value`."""
     weighted = weighting(solution.loadings @ solution.matrix.T)
-    return criterion(weighted @ Oblique.transform(solution.matrix), solution.phi) / _steepness(criterion, weighted)
+    value = criterion(weighted @ Oblique.transform(solution.matrix), solution.phi)
+    return value / _gradient_scale(criterion, weighted)
 
 
 def random_starts(factors: int, count: int, seed: int) -> np.ndarray:
@@ -128,7 +131,7 @@ def random_starts(factors: int, count: int, seed: int) -> np.ndarray:
     The identity itself can be a stationary point that is no minimum.
     """
     draws = np.random.default_rng(seed).standard_normal((count, factors, factors))
-    draws[0] = np.eye(factors) + 0.01 * draws[0]
+    draws[0] = np.eye(factors) + FIRST_START_NOISE * draws[0]
     orthogonal, triangular = np.linalg.qr(draws)
     return orthogonal * np.sign(np.diagonal(triangular, axis1=1, axis2=2))[:, None]
 
@@ -146,33 +149,33 @@ def rotate_from(
 ) -> Rotation:
     """Descend from one start to a minimum of the criterion."""
     space, weighted = _space(criterion, oblique), weighting(unrotated)
-    steepness, axes = _steepness(criterion, weighted), weighted.T
+    scale, axes = _gradient_scale(criterion, weighted), weighted.T
 
     def value_of(loadings: Array, matrix: Array) -> Array:
-        return criterion(loadings, space.phi(matrix)) / steepness
+        return criterion(loadings, space.phi(matrix)) / scale
 
     def value_at(matrix: Array) -> Array:
         return value_of(weighted @ space.transform(matrix), matrix)
 
-    def slope_at(matrix: Array) -> Slope:
+    def evaluate(matrix: Array) -> Evaluation:
         transform = space.transform(matrix)
         loadings = weighted @ transform
         value, (by_loadings, through_phi) = jax.value_and_grad(value_of, (0, 1))(loadings, matrix)
         gradient = space.tangent(matrix, space.pull_back(transform, axes @ by_loadings) + through_phi)
         sizes = (loadings**2).sum(axis=0)
-        sizes = jnp.fmax(sizes / sizes.mean(), 1e-3)
+        sizes = jnp.fmax(sizes / sizes.mean(), LEAST_RELATIVE_SIZE)
         direction = space.direction(matrix, gradient, sizes)
-        return Slope(value, gradient, jnp.where(_collapsed(transform), 0, direction))
+        return Evaluation(value, gradient, jnp.where(_collapsed(transform), 0, direction))
 
     start = start.astype(unrotated.dtype)
     if optimizer is None:
-        matrix, outcome = descend(slope_at, space.retraction, start, limits)
+        matrix, outcome = descend(evaluate, space.retraction, start, limits)
     else:
         start = space.retraction(start)
-        matrix, outcome = descend_by(optimizer, value_at, slope_at, space.retraction, start, limits)
+        matrix, outcome = descend_by(optimizer, value_at, evaluate, space.retraction, start, limits)
     transform = space.transform(matrix)
     outcome = outcome._replace(status=jnp.where(_collapsed(transform), Status.COLLAPSED.value, outcome.status))
-    return Rotation(unrotated @ transform, space.phi(matrix), matrix, outcome.value * steepness, outcome)
+    return Rotation(unrotated @ transform, space.phi(matrix), matrix, outcome.value * scale, outcome)
 
 
 @full_precision
@@ -205,12 +208,12 @@ def _space(criterion: Criterion, oblique: bool) -> Geometry:
     return geometry(oblique and criterion.promax_power is None)
 
 
-def _steepness(criterion: Criterion, loadings: Array) -> Array:
-    """The criterion's typical slope. Dividing by it frees the tolerance from the criterion's units."""
+def _gradient_scale(criterion: Criterion, loadings: Array) -> Array:
+    """The typical size of the gradient. Dividing by it frees the tolerance from the criterion's units."""
     factors = loadings.shape[1]
-    turned = loadings @ random_starts(factors, 2, seed=1)[1].astype(loadings.dtype)
-    by_loadings, by_phi = jax.grad(criterion, argnums=(0, 1))(turned, identity(loadings))
-    size = (jnp.abs(by_loadings * turned).sum() + jnp.abs(by_phi).sum()) / factors
+    rotated = loadings @ random_starts(factors, 2, seed=1)[1].astype(loadings.dtype)
+    by_loadings, by_phi = jax.grad(criterion, argnums=(0, 1))(rotated, identity(loadings))
+    size = (jnp.abs(by_loadings * rotated).sum() + jnp.abs(by_phi).sum()) / factors
     return jnp.where(size > 0, size, 1)
 
 

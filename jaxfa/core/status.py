@@ -1,7 +1,8 @@
 """How a computation ended."""
 
 from enum import IntEnum
-from typing import Any
+
+from jaxfa.linalg import AnyArray
 
 
 class Status(IntEnum):
@@ -16,11 +17,11 @@ class Status(IntEnum):
     MISSING = 6  # there were too few complete rows, or no numbers, to work on
 
     @classmethod
-    def counts(cls, codes: Any) -> dict[str, int]:
+    def counts(cls, codes: AnyArray) -> dict[str, int]:
         return {status.name.lower(): int((codes == status).sum()) for status in cls}
 
     @classmethod
-    def reasons(cls, codes: Any) -> str:
+    def reasons(cls, codes: AnyArray) -> str:
         """The failures among some codes, counted in words."""
         counts = {reason: int((codes == status).sum()) for status, reason in _REASONS.items()}
         return ", ".join(f"{count:,} {reason}" for reason, count in counts.items() if count)
@@ -35,10 +36,10 @@ _REASONS = {
 }
 
 
-def usable(status: Any) -> Any:
+def usable(status: AnyArray) -> AnyArray:
     """Which of these codes, in a NumPy or a JAX array, come with a valid solution."""
     return status <= Status.HEYWOOD.value
 
 
-def flagged(condition: Any, status: Status) -> Any:
+def flagged(condition: AnyArray, status: Status) -> AnyArray:
     return condition.astype("int32") * status.value

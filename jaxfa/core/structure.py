@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxfa.linalg import AnyArray, identity, namespace
 
-SYMMETRIC = (2, 3)  # which of the parts are
+SYMMETRIC = (2, 3)  # the places in `Parts` of the two covariance matrices
 
 
 class Parts(NamedTuple):

@@ -1,6 +1,6 @@
 """Summaries of replicates that can be merged, so that the replicates themselves need not be kept."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +11,7 @@ from jaxfa.linalg import AnyArray, full_precision, namespace
 TIED = 1e-4  # of the scale
 BINS = 1024
 BINS_PER_E_FOLD = 64  # so each is a 64th of its distance from the estimate wide, out to 1,500 times the scale
+LARGEST_RATIO = 1e6  # to the scale: beyond the last bin, and safe to square in float32
 
 
 class Sums(NamedTuple):
@@ -54,7 +55,7 @@ class Histogram(NamedTuple):
     below: Extreme  # of the deviations with their signs changed
     above: Extreme
 
-    def quantile(self, probability: Any) -> np.ndarray:
+    def quantile(self, probability: float | np.ndarray) -> np.ndarray:
         totals = self.counts.cumsum(axis=-1)
         rank = probability * totals[..., -1]
         place = np.minimum((totals < rank[..., None]).sum(axis=-1, keepdims=True), BINS - 1)
@@ -64,7 +65,7 @@ class Histogram(NamedTuple):
         within = high - (high - low) * (upto - rank) / np.maximum(inside, 1)
         return np.select(at_ends, [-self.below.value, self.above.value], within)
 
-    def share_below(self, deviation: Any) -> np.ndarray:
+    def share_below(self, deviation: float | np.ndarray) -> np.ndarray:
         place = _bin(np.broadcast_to(deviation, self.scale.shape), self.scale)
         low, high = self._edge(place), self._edge(place + 1)
         part = np.clip((deviation - low) / np.maximum(high - low, 1e-30), 0, 1)
@@ -73,9 +74,8 @@ class Histogram(NamedTuple):
 
     def _edge(self, place: np.ndarray) -> np.ndarray:
         edge = self.scale * np.sinh((place - BINS // 2) / BINS_PER_E_FOLD)
-        return np.clip(
-            np.select([place == 0, place == BINS], [-np.inf, np.inf], edge), -self.below.value, self.above.value
-        )
+        edge = np.select([place == 0, place == BINS], [-np.inf, np.inf], edge)
+        return np.clip(edge, -self.below.value, self.above.value)
 
 
 class Tally(NamedTuple):
@@ -112,6 +112,6 @@ def tally(values: Array, weights: Array, estimate: Array, scale: Array | None) -
 
 def _bin(deviations: AnyArray, scale: AnyArray) -> AnyArray:
     xp = namespace(deviations)
-    ratios = xp.nan_to_num(deviations / scale).clip(-1e6, 1e6).astype("float32")
+    ratios = xp.nan_to_num(deviations / scale).clip(-LARGEST_RATIO, LARGEST_RATIO).astype("float32")
     arcsinh = xp.sign(ratios) * xp.log(abs(ratios) + xp.sqrt(ratios**2 + 1))  # XLA's own is ten times as slow
     return (arcsinh * BINS_PER_E_FOLD + BINS // 2).clip(0, BINS - 1).astype("int32")

@@ -1,7 +1,7 @@
 """Weighting the rows of the loadings before a criterion sees them."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,7 @@ SQUARINGS = 24  # enough to single out an eigenvalue that leads by one part in a
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Weighting:
-    unit_rows: Any  # Kaiser normalisation
+    unit_rows: bool  # Kaiser normalisation
     by_angle: bool = field(default=False, metadata={"static": True})  # Cureton and Mulaik's weights on top of it
 
     @classmethod

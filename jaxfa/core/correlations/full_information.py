@@ -1,7 +1,7 @@
-"""The normal-theory maximum likelihood covariances of data with gaps, by EM (Dempster, Laird and Rubin, 1977).
+"""The normal-theory maximum likelihood covariances of incomplete data, by EM (Dempster, Laird and Rubin, 1977).
 
 Given the inverse covariance matrix K, the m missing values of a row have covariance `inv(K[m, m])`. So a
-step costs one p x p inverse, and one m x m inverse for each distinct pattern of gaps.
+step costs one p x p inverse, and one m x m inverse for each distinct pattern of missing values.
 """
 
 from collections.abc import Callable
@@ -21,11 +21,11 @@ from jaxfa.core.moments import Moments, cross_products, standardised
 from jaxfa.core.status import Status, flagged
 from jaxfa.linalg import AnyArray, epsilon, full_precision, identity, inverse, inverse_and_logdet, is_singular
 
-MOST_STEPS = 20_000
+MOST_ITERATIONS = 20_000
 
 
-class Gaps(NamedTuple):
-    """Rows with a like number of gaps, so that padding each pattern to the widest wastes little."""
+class Incomplete(NamedTuple):
+    """Rows with a like number of missing values, so that padding each pattern to the widest wastes little."""
 
     rows: AnyArray
     pattern: AnyArray  # of each row
@@ -35,13 +35,14 @@ class Gaps(NamedTuple):
 def fiml(data: np.ndarray, *, covariance: bool = False) -> "FullInformation":
     scores, scales, centres = standard_scores(data)
     absent = np.isnan(data)
+    # A class for each power of four in the number of missing values, and -1 for complete rows.
     size_class = np.ceil(np.log2(np.maximum(absent.sum(axis=1), 1)) / 2) - ~absent.any(axis=1)
     groups = []
     for label in np.unique(size_class[size_class >= 0]):
         rows = np.flatnonzero(size_class == label)
         patterns, pattern = np.unique(absent[rows], axis=0, return_inverse=True)
         missing = np.sort(np.where(patterns, np.arange(len(scales)), len(scales)), axis=1)
-        groups.append(Gaps(rows, pattern.ravel(), missing[:, : patterns.sum(axis=1).max()]))
+        groups.append(Incomplete(rows, pattern.ravel(), missing[:, : patterns.sum(axis=1).max()]))
     return FullInformation(scores, np.flatnonzero(size_class < 0), tuple(groups), scales, centres, covariance)
 
 
@@ -50,7 +51,7 @@ def fiml(data: np.ndarray, *, covariance: bool = False) -> "FullInformation":
 class FullInformation:
     scores: AnyArray
     complete: AnyArray
-    gaps: tuple[Gaps, ...]
+    incomplete: tuple[Incomplete, ...]
     scales: AnyArray
     centres: AnyArray
     covariance: bool = field(metadata={"static": True})
@@ -64,7 +65,9 @@ class FullInformation:
         constant = is_constant(squares - means**2, squares) | (cross_products(present * 1, weights).min() <= 0)
         scores = scores - means[:, None]
         known = _sums(scores[:, self.complete].T, weights[self.complete])
-        groups = [(scores[:, gaps.rows].T, present[:, gaps.rows].T, weights[gaps.rows], gaps) for gaps in self.gaps]
+        groups = [
+            (scores[:, group.rows].T, present[:, group.rows].T, weights[group.rows], group) for group in self.incomplete
+        ]
 
         start = (0 * means, jnp.diag(squares - means**2))
         (shift, matrix), converged = solved(_iterate, _follow, _Data(known, groups, n), start, constant)
@@ -80,13 +83,13 @@ class FullInformation:
         present = ~jnp.isnan(self.scores.T)
         precision, logdet = inverse_and_logdet(covariances / self.scales / self.scales[:, None])
         residuals = present * (jnp.nan_to_num(self.scores.T) - (means - self.centres) / self.scales)
-        pulls = residuals @ precision
-        deviances = logdet + (pulls * residuals).sum(axis=1) + present @ (2 * jnp.log(self.scales))
-        for gaps in self.gaps:
-            uncertainty, logdets = _uncertainty(precision, gaps)
-            absent = jnp.take_along_axis(pulls[gaps.rows], gaps.missing[gaps.pattern], axis=1, mode="clip")
-            guessed = (absent[:, :, None] * uncertainty[gaps.pattern] * absent[:, None, :]).sum(axis=(1, 2))
-            deviances = deviances.at[gaps.rows].add(logdets[gaps.pattern] - guessed)
+        gradients = residuals @ precision
+        deviances = logdet + (gradients * residuals).sum(axis=1) + present @ (2 * jnp.log(self.scales))
+        for group in self.incomplete:
+            conditional, logdets = _conditional_covariances(precision, group)
+            absent = jnp.take_along_axis(gradients[group.rows], group.missing[group.pattern], axis=1, mode="clip")
+            guessed = (absent[:, :, None] * conditional[group.pattern] * absent[:, None, :]).sum(axis=(1, 2))
+            deviances = deviances.at[group.rows].add(logdets[group.pattern] - guessed)
         return deviances
 
 
@@ -95,7 +98,7 @@ Estimate = tuple[Array, Array]  # the means and the covariances
 
 class _Data(NamedTuple):
     known: Array  # the sums over the complete rows
-    groups: list[tuple[Array, Array, Array, Gaps]]
+    groups: list[tuple[Array, Array, Array, Incomplete]]
     n: Array
 
     def step(self, estimate: Estimate) -> Estimate:
@@ -123,8 +126,8 @@ def _follow(solution: tuple[Estimate, Array], data: _Data, start: Estimate, hope
     def change(old: Array, new: Array) -> Array:
         return jnp.abs(new - old).max() / jnp.abs(new).max()
 
-    def solve(product: Callable[[Array], Array], push: Array) -> Array:
-        return _fixed_point(lambda move: move - product(move) + push, change, push, jnp.array(False))[0]
+    def solve(product: Callable[[Array], Array], source: Array) -> Array:
+        return _fixed_point(lambda move: move - product(move) + source, change, source, jnp.array(False))[0]
 
     _, carried = jax.linearize(partial(step, data=lax.stop_gradient(data)), estimate)
     move = lax.custom_linear_solve(lambda move: move - carried(move), change_in(step(estimate, data)), solve, solve)
@@ -142,7 +145,7 @@ def _fixed_point(
         return updated, change(state[0], updated), state[2] + 1
 
     point, last, _ = lax.while_loop(
-        lambda state: (state[1] > tolerance) & (state[2] < MOST_STEPS),
+        lambda state: (state[1] > tolerance) & (state[2] < MOST_ITERATIONS),
         advance,
         (start, (~skip).astype(like.dtype), jnp.int32(0)),
     )
@@ -153,20 +156,23 @@ def _sums(rows: Array, weights: Array) -> Array:
     return cross_products(jnp.pad(rows, ((0, 0), (0, 1)), constant_values=1).T, weights)
 
 
-def _uncertainty(precision: Array, gaps: Gaps) -> tuple[Array, Array]:
-    """For each pattern, the covariances of its gaps given the rest, and the log determinant of their inverse."""
-    real = gaps.missing < len(precision)
+def _conditional_covariances(precision: Array, group: Incomplete) -> tuple[Array, Array]:
+    """Of each pattern's missing values given the rest; and the log determinant of their inverse."""
+    real = group.missing < len(precision)
     both = real[:, :, None] & real[:, None, :]
-    blocks = precision.at[gaps.missing[:, :, None], gaps.missing[:, None, :]].get(mode="clip")
+    blocks = precision.at[group.missing[:, :, None], group.missing[:, None, :]].get(mode="clip")
     inverses, logdets = jax.vmap(inverse_and_logdet)(jnp.where(both, blocks, identity(blocks)))
     return both * inverses, logdets
 
 
-def _expected_sums(mean: Array, precision: Array, rows: Array, present: Array, weights: Array, gaps: Gaps) -> Array:
-    (uncertainty, _), cells = _uncertainty(precision, gaps), (gaps.missing[:, :, None], gaps.missing[:, None, :])
-    missing, residuals = gaps.missing[gaps.pattern], jnp.where(present, rows - mean, 0)
-    pulls = jnp.take_along_axis(residuals @ precision, missing, axis=1, mode="clip")
-    guesses = -(uncertainty[gaps.pattern] * pulls[:, None, :]).sum(axis=2)
+def _expected_sums(
+    mean: Array, precision: Array, rows: Array, present: Array, weights: Array, group: Incomplete
+) -> Array:
+    conditional, _ = _conditional_covariances(precision, group)
+    cells = group.missing[:, :, None], group.missing[:, None, :]
+    missing, residuals = group.missing[group.pattern], jnp.where(present, rows - mean, 0)
+    gradients = jnp.take_along_axis(residuals @ precision, missing, axis=1, mode="clip")
+    guesses = -(conditional[group.pattern] * gradients[:, None, :]).sum(axis=2)
     filled = mean + residuals.at[jnp.arange(len(rows))[:, None], missing].set(guesses, mode="drop")
-    by_pattern = jnp.zeros_like(weights, shape=len(uncertainty)).at[gaps.pattern].add(weights)
-    return _sums(filled, weights).at[cells].add(by_pattern[:, None, None] * uncertainty)
+    by_pattern = jnp.zeros_like(weights, shape=len(conditional)).at[group.pattern].add(weights)
+    return _sums(filled, weights).at[cells].add(by_pattern[:, None, None] * conditional)

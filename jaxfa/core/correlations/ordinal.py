@@ -15,7 +15,7 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.special import ndtr
 
-from jaxfa.core.correlations.latent import LARGEST_Z, climb, normal_density, step_to_peak, thresholds
+from jaxfa.core.correlations.latent import LARGEST_Z, maximise, normal_density, step_to_peak, thresholds
 from jaxfa.core.correlations.product_moment import concluded
 from jaxfa.core.correlations.tables import Tables, category_codes, indicators, tabulate
 from jaxfa.core.derivatives.implicit import change_in, solved
@@ -27,6 +27,7 @@ from jaxfa.linalg import AnyArray, epsilon
 FARTHEST_START = 1.2
 NODES_TO_START = 12
 NODES_FOR_STEP = 4
+LEAST_PROBABILITY = 1e-12  # of a cell
 
 
 def polychoric(data: np.ndarray, *, variances: bool = False) -> Summed:
@@ -56,9 +57,8 @@ class FromTables:
         pairs = _Pairs(counts, *tables.sides(cuts), jnp.multiply(*tables.sides(shares)))
         start, perfect, constant = _first_guess(tables, cuts, shares), _perfect_order(counts), tables.constant()
         z, excess, converged = solved(_peak, _follow_peak, pairs, lax.stop_gradient(start), (perfect != 0) | constant)
-        moments = concluded(
-            tables.symmetric(jnp.tanh(jnp.where(perfect, perfect * LARGEST_Z, z)), 1), tables.n, constant
-        )
+        correlations = jnp.tanh(jnp.where(perfect, perfect * LARGEST_Z, z))
+        moments = concluded(tables.symmetric(correlations, 1), tables.n, constant)
 
         def influences() -> Array:
             return tables.n * _influences(tables, cuts, z, pairs.probabilities(excess))
@@ -80,27 +80,27 @@ class _Pairs(NamedTuple):
     independent: Array
 
     def probabilities(self, excess: Array) -> Array:
-        # The floor lies above the error of integration, and bounds the pull of one wild answer.
-        return jnp.maximum(self.independent + _cells(excess), 0) + max(epsilon(excess), 1e-12)
+        # The floor lies above the error of integration, and bounds the influence of one wild answer.
+        return jnp.maximum(self.independent + _cells(excess), 0) + max(epsilon(excess), LEAST_PROBABILITY)
 
     def derivatives(self, z: Array, excess: Array) -> tuple[Array, Array]:
         counts, h, k, _ = self
         density, inverse = _density(h, k, z), 1 / self.probabilities(excess)
         growth = -jnp.tanh(z) - ((h - k) ** 2 * jnp.exp(2 * z) - (h + k) ** 2 * jnp.exp(-2 * z)) / 4
-        scores, bends = _cells(density) * inverse, _cells(density * growth) * inverse
-        return (counts * scores).sum(axis=(0, 1)), (counts * (bends - scores**2)).sum(axis=(0, 1))
+        scores, curvatures = _cells(density) * inverse, _cells(density * growth) * inverse
+        return (counts * scores).sum(axis=(0, 1)), (counts * (curvatures - scores**2)).sum(axis=(0, 1))
 
 
 def _peak(pairs: _Pairs, start: Array, settled: Array) -> tuple[Array, Array, Array]:
     excess = _integral(pairs.h, pairs.k, NODES_TO_START, 0, 0 * start, start)
-    return climb(pairs.derivatives, start, settled, excess, partial(_integral, pairs.h, pairs.k, NODES_FOR_STEP))
+    return maximise(pairs.derivatives, start, settled, excess, partial(_integral, pairs.h, pairs.k, NODES_FOR_STEP))
 
 
 def _follow_peak(peak: tuple[Array, Array, Array], pairs: _Pairs, start: Array, settled: Array) -> tuple:
     z, excess, converged = peak
     for own, other in ((pairs.h, pairs.k), (pairs.k, pairs.h)):
-        slope = normal_density(own) * (_conditional(own, other, z) - ndtr(other))
-        excess += lax.stop_gradient(slope) * change_in(own)
+        derivative = normal_density(own) * (_conditional(own, other, z) - ndtr(other))
+        excess += lax.stop_gradient(derivative) * change_in(own)
     step = step_to_peak(z, *pairs.derivatives(z, excess), settled)
     return z + step, excess + lax.stop_gradient(_density(pairs.h, pairs.k, z)) * step, converged
 
@@ -168,17 +168,17 @@ def _influences(tables: Tables, cuts: Array, z: Array, probabilities: Array) -> 
     """The effect of a case in each cell on the correlation, allowing for the estimated thresholds (Muthen, 1984)."""
     h, k = tables.sides(cuts)
     scores = _cells(_density(h, k, z)) * jnp.cosh(z) ** 2 / probabilities
-    pull = tables.counts * scores / probabilities
+    weights = tables.counts * scores / probabilities
     below = tables.sides(ndtr(cuts))
 
-    def through_thresholds(pull: Array, own: Array, other: Array, below: Array) -> Array:
+    def through_thresholds(weights: Array, own: Array, other: Array, below: Array) -> Array:
         """For each category on the first axis, its effect on the score by way of that variable's cuts."""
         conditional = jnp.diff(_conditional(own, other, z), axis=1, prepend=0, append=1)
-        slopes = ((pull[:-1] - pull[1:]) * conditional).sum(axis=1, keepdims=True)
-        at_or_above = jnp.cumsum(jnp.pad(slopes, ((0, 1), (0, 0), (0, 0)))[::-1], axis=0)[::-1]
-        return (at_or_above - (slopes * below).sum(axis=0)) / tables.counts.sum(axis=(0, 1))
+        by_cut = ((weights[:-1] - weights[1:]) * conditional).sum(axis=1, keepdims=True)
+        at_or_above = jnp.cumsum(jnp.pad(by_cut, ((0, 1), (0, 0), (0, 0)))[::-1], axis=0)[::-1]
+        return (at_or_above - (by_cut * below).sum(axis=0)) / tables.counts.sum(axis=(0, 1))
 
-    rows = through_thresholds(pull, h, k, below[0])
-    columns = through_thresholds(*(part.swapaxes(0, 1) for part in (pull, k, h, below[1]))).swapaxes(0, 1)
+    rows = through_thresholds(weights, h, k, below[0])
+    columns = through_thresholds(*(part.swapaxes(0, 1) for part in (weights, k, h, below[1]))).swapaxes(0, 1)
     information = (tables.counts * scores**2).sum(axis=(0, 1))
     return (scores - rows - columns) / information

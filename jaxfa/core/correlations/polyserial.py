@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.special import erfc
 
-from jaxfa.core.correlations.latent import FAR, climb, normal_density, step_to_peak
+from jaxfa.core.correlations.latent import FAR, maximise, normal_density, step_to_peak
 from jaxfa.core.correlations.ordinal import polychoric
 from jaxfa.core.correlations.product_moment import concluded, pairwise, pearson, standard_scores
 from jaxfa.core.correlations.tables import category_codes
@@ -17,6 +17,8 @@ from jaxfa.core.derivatives.implicit import solved
 from jaxfa.core.moments import Correlator, Moments, Summed, sampling_variances
 from jaxfa.core.status import Status, flagged
 from jaxfa.linalg import AnyArray
+
+LARGEST_START = 0.9  # correlation
 
 
 def mixed(data: np.ndarray, ordinal: np.ndarray, *, variances: bool = False) -> Correlator:
@@ -79,14 +81,15 @@ def _polyserials(
     weights = weights * present
 
     def varies(values: Array) -> Array:
-        return jnp.where(weights > 0, values, -jnp.inf).max(axis=1) > jnp.where(weights > 0, values, jnp.inf).min(
-            axis=1
-        )
+        highest = jnp.where(weights > 0, values, -jnp.inf).max(axis=1)
+        lowest = jnp.where(weights > 0, values, jnp.inf).min(axis=1)
+        return highest > lowest
 
     constant = ~(varies(scores) & varies(lower))
     midpoints = jnp.where(lower <= -FAR, upper - 0.5, jnp.where(upper >= FAR, lower + 0.5, (lower + upper) / 2))
     guess = (weights * scores * midpoints).sum(axis=1) / (weights * midpoints**2).sum(axis=1)
-    rows, start = _Rows(scores, lower, upper, weights), jnp.arctanh(jnp.clip(jnp.nan_to_num(guess), -0.9, 0.9))
+    rows = _Rows(scores, lower, upper, weights)
+    start = jnp.arctanh(jnp.clip(jnp.nan_to_num(guess), -LARGEST_START, LARGEST_START))
     z, _, converged = solved(_peak, _follow_peak, rows, lax.stop_gradient(start), constant)
     variances = n / jnp.cosh(z) ** 4 / (weights * rows.each(z)[0] ** 2).sum(axis=1)
     status = jnp.maximum(flagged(constant.any(), Status.CONSTANT), flagged(~converged, Status.NOT_CONVERGED))
@@ -107,18 +110,19 @@ class _Rows(NamedTuple):
         side = jnp.where(low + high > 0, 1, -1)  # work in the nearer tail, where erfc keeps its digits
         probability = side * (erfc(side * low / 2**0.5) - erfc(side * high / 2**0.5)) / 2
         inverse = 1 / (probability + jnp.finfo(z.dtype).tiny ** 0.5)
-        rates = lower * sinh - scores * cosh, upper * sinh - scores * cosh
-        pulls = normal_density(low) * inverse, normal_density(high) * inverse
-        slope = pulls[1] * rates[1] - pulls[0] * rates[0]
-        return slope, pulls[1] * high * (1 - rates[1] ** 2) - pulls[0] * low * (1 - rates[0] ** 2) - slope**2
+        low_rate, high_rate = lower * sinh - scores * cosh, upper * sinh - scores * cosh
+        low_density, high_density = normal_density(low) * inverse, normal_density(high) * inverse
+        gradient = high_density * high_rate - low_density * low_rate
+        second = high_density * high * (1 - high_rate**2) - low_density * low * (1 - low_rate**2)
+        return gradient, second - gradient**2
 
     def derivatives(self, z: Array, _: None = None) -> tuple[Array, Array]:
-        slope, bend = self.each(z)
-        return (self.weights * slope).sum(axis=1), (self.weights * bend).sum(axis=1)
+        gradient, curvature = self.each(z)
+        return (self.weights * gradient).sum(axis=1), (self.weights * curvature).sum(axis=1)
 
 
 def _peak(rows: _Rows, start: Array, settled: Array) -> tuple[Array, None, Array]:
-    return climb(rows.derivatives, start, settled)
+    return maximise(rows.derivatives, start, settled)
 
 
 def _follow_peak(peak: tuple[Array, None, Array], rows: _Rows, start: Array, settled: Array) -> tuple:

@@ -12,6 +12,8 @@ from jaxfa.core.status import Status, flagged
 from jaxfa.linalg import AnyArray, epsilon, identity, namespace
 
 LARGEST_SMALL_SCORE = 11  # the product of two fits in a byte
+ROWS_TO_GLANCE_AT = 100  # which rules out nearly all data that is not whole
+NEGLIGIBLE = 1000  # roundings of a sum over the rows
 
 
 @jax.jit
@@ -49,7 +51,7 @@ def standard_scores(data: AnyArray) -> tuple[AnyArray, AnyArray, AnyArray]:
 
 def _small_whole_scores(data: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """As `standard_scores`, but in bytes, for ratings on a short scale."""
-    if (data[:100] % 1).any():
+    if (data[:ROWS_TO_GLANCE_AT] % 1).any():
         return None
     centres = np.round(data.mean(axis=0))
     if not (np.abs(centred := data - centres) <= LARGEST_SMALL_SCORE).all():
@@ -60,7 +62,7 @@ def _small_whole_scores(data: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nd
 
 def is_constant(variances: Array, mean_squares: Array | float) -> Array:
     """Whether any variance is no more than the rounding of its mean square."""
-    return ~(variances > 1000 * epsilon(variances) * mean_squares).all()
+    return ~(variances > NEGLIGIBLE * epsilon(variances) * mean_squares).all()
 
 
 def concluded(matrix: Array, n: Array, constant: Array) -> Moments:
@@ -100,7 +102,7 @@ class FromPairs:
         means, mean_squares = sums[scores, present] / counts, sums[squares, present] / counts
         variances = mean_squares - means**2
         covariances = sums[scores, scores] / counts - means * means.T
-        constant = is_constant(variances, mean_squares) | (counts.min() < 1000 * epsilon(sums) * n)
+        constant = is_constant(variances, mean_squares) | (counts.min() < NEGLIGIBLE * epsilon(sums) * n)
         if self.covariance:
             matrix = covariances * self.scales * self.scales[:, None] * counts / (counts - 1)
             return concluded(matrix, n, constant | (counts.min() <= 1))

@@ -37,12 +37,11 @@ class FromTables:
     def __call__(self, sums: Array) -> Moments:
         tables = tabulate(sums, self.positions)
         rows, columns = (midranks(tables.counts.sum(1 - axis, keepdims=True), axis) for axis in (0, 1))
-        products = [
+        cross, row_squares, column_squares = (
             (tables.counts * a * b).sum(axis=(0, 1)) for a, b in ((rows, columns), (rows, rows), (columns, columns))
-        ]
-        return concluded(
-            tables.symmetric(products[0] / jnp.sqrt(products[1] * products[2]), 1), tables.n, tables.constant()
         )
+        correlations = cross / jnp.sqrt(row_squares * column_squares)
+        return concluded(tables.symmetric(correlations, 1), tables.n, tables.constant())
 
 
 @jax.tree_util.register_dataclass
@@ -50,11 +49,11 @@ class FromTables:
 class FromRows:
     codes: AnyArray
     distinct: int = field(metadata={"static": True})
-    gaps: bool = field(metadata={"static": True})
+    incomplete: bool = field(metadata={"static": True})
 
     def __call__(self, weights: Array) -> Moments:
         n = weights.sum()
-        if not self.gaps:
+        if not self.incomplete:
             covariances = cross_products(jax.vmap(self._ranks, (0, None))(self.codes, weights), weights) / n
             return concluded(standardised(covariances), n, is_constant(covariances.diagonal(), 1))
 

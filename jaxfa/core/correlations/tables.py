@@ -10,7 +10,7 @@ from jaxfa.linalg import AnyArray, epsilon
 
 
 def category_codes(data: np.ndarray) -> np.ndarray:
-    """A row for each variable of its values' ranks among its distinct values, from 0. A gap is -1."""
+    """A row for each variable of its values' ranks among its distinct values, from 0. A missing value is -1."""
     codes = [np.where(np.isnan(column), -1, np.unique(column, return_inverse=True)[1]) for column in data.T]
     return np.array(codes, np.int32)
 
@@ -59,6 +59,6 @@ def tabulate(sums: Array, positions: AnyArray) -> Tables:
     cumulative = sums[positions[:, None, left], positions[None, :, right]]
     counts = jnp.diff(jnp.diff(cumulative, axis=0, prepend=0), axis=1, prepend=0)
     margins = jnp.diff(sums[0, positions], axis=0, prepend=0)
-    # Differences of weighted sums leave crumbs in the empty cells.
-    crumb = min(1000 * epsilon(sums), 1e-6) * sums[0, 0]
-    return Tables(jnp.where(counts > crumb, counts, 0), jnp.where(margins > crumb, margins, 0), sums[0, 0])
+    # Differences of weighted sums leave rounding error in the empty cells.
+    noise = min(1000 * epsilon(sums), 1e-6) * sums[0, 0]
+    return Tables(jnp.where(counts > noise, counts, 0), jnp.where(margins > noise, margins, 0), sums[0, 0])

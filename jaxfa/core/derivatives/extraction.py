@@ -26,13 +26,13 @@ def follow_minres(loadings: Array, held: Array, matrix: Array, bound: float) -> 
     multipliers = row_dots(fixed @ loadings - loadings @ (loadings.T @ loadings), loadings) / communalities
     held = held[:, None]
     removed = jnp.where(held, multipliers, diagonal(fixed) - communalities)
-    move, pull = _leading_axes(loadings, fixed - removed * identity(fixed)), change_in(matrix @ loadings)
+    move, change = _leading_axes(loadings, fixed - removed * identity(fixed)), change_in(matrix @ loadings)
 
-    def trial(step: Array, pull: Array, variances: Array) -> tuple[Array, Array]:
-        moved = loadings + move(pull - step * loadings)
+    def trial(step: Array, change: Array, variances: Array) -> tuple[Array, Array]:
+        moved = loadings + move(change - step * loadings)
         return jnp.where(held, (1 - bound) * variances, variances - step) - row_dots(moved, moved), moved
 
-    return _solve_diagonal(trial, removed, pull, diagonal(matrix))[1]
+    return _solve_diagonal(trial, removed, change, diagonal(matrix))[1]
 
 
 def follow_normal_theory(
@@ -45,9 +45,9 @@ def follow_normal_theory(
     move = _leading_axes(whitened, fixed)
     unexplained = fixed - whitened @ whitened.T
 
-    def trial(step: Array, pull: Array, correlations: Array) -> tuple[Array, Array]:
+    def trial(step: Array, change: Array, correlations: Array) -> tuple[Array, Array]:
         weighted = step * whitened
-        moved = whitened + move(pull - weighted - unexplained @ weighted)
+        moved = whitened + move(change - weighted - unexplained @ weighted)
         scales = lax.rsqrt(1 + step)
         gradient = normal_theory.discrepancy(method, correlations)((moved * scales).T, (scales / roots)[:, 0])[2]
         return jnp.where(held[:, None], step, gradient[:, None]), moved
@@ -67,40 +67,41 @@ def follow_weighted(loadings: Array, held: Array, correlations: Array, weights: 
     def objective(coordinates: Array, correlations: Array, weights: Array) -> Array:
         step, off_diagonal = coordinates.reshape(loadings.shape), 1 - identity(correlations)
         value = minres.weighted_discrepancy(moved(coordinates).T, correlations, weights * off_diagonal)[0]
-        # Penalties on the steps that change nothing: turning the axes, and stretching a row that is held.
-        turn = loadings.T @ step
-        return value + ((turn - turn.T) ** 2).sum() / len(step) + (held[:, None] * row_dots(loadings, step) ** 2).sum()
+        # Penalties on the steps that change nothing: rotating the axes, and stretching a row that is held.
+        overlap = loadings.T @ step
+        value = value + ((overlap - overlap.T) ** 2).sum() / len(step)
+        return value + (held[:, None] * row_dots(loadings, step) ** 2).sum()
 
-    def invert(curvature: Array) -> Array:
-        return jnp.linalg.inv(curvature + epsilon(curvature) ** 0.7 * identity(curvature))
+    def invert(hessian: Array) -> Array:
+        return jnp.linalg.inv(hessian + epsilon(hessian) ** 0.7 * identity(hessian))
 
     return moved(newton_step(objective, loadings.size, invert, correlations, weights / weights.mean()))
 
 
 def follow_orientation(loadings: Array, weighted: Array) -> Array:
-    """Turn the axes so that `loadings.T @ weighted` stays diagonal, except within a tie."""
+    """Rotate the axes so that `loadings.T @ weighted` stays diagonal, except within a tie."""
     gram = loadings.T @ weighted
     sizes = lax.stop_gradient(gram.diagonal())
-    gaps = reciprocal(sizes - sizes[:, None], epsilon(gram) ** 0.3 * jnp.maximum(sizes, sizes[:, None]))
-    return loadings + lax.stop_gradient(loadings) @ (change_in(gram) * gaps)
+    inverse_gaps = reciprocal(sizes - sizes[:, None], epsilon(gram) ** 0.3 * jnp.maximum(sizes, sizes[:, None]))
+    return loadings + lax.stop_gradient(loadings) @ (change_in(gram) * inverse_gaps)
 
 
 def _leading_axes(loadings: Array, matrix: Array) -> Callable[[Array], Array]:
     """Where `M A = A A'A`, the linear map from a change in `M A` for fixed A to the change in A."""
-    sizes, turn = jnp.linalg.eigh(loadings.T @ loadings)
+    sizes, rotation = jnp.linalg.eigh(loadings.T @ loadings)
     others, vectors = jnp.linalg.eigh(matrix - loadings @ loadings.T)
     least = epsilon(sizes) ** 0.6 * sizes.max()
     inverse_sizes, inverse_gaps = reciprocal(sizes, least), reciprocal(sizes - others[:, None], least)
-    inside = loadings @ turn * jnp.sqrt(inverse_sizes)
+    inside = loadings @ rotation * jnp.sqrt(inverse_sizes)
     basis = jnp.hstack([inside, vectors - inside @ (inside.T @ vectors)])
     # A move within the span changes A A' twice over, through A and through A'. Hence the half.
-    gains = jnp.vstack([jnp.broadcast_to(inverse_sizes / 2, turn.shape), inverse_gaps])
-    return lambda pull: basis @ (basis.T @ (pull @ turn) * gains) @ turn.T
+    gains = jnp.vstack([jnp.broadcast_to(inverse_sizes / 2, rotation.shape), inverse_gaps])
+    return lambda change: basis @ (basis.T @ (change @ rotation) * gains) @ rotation.T
 
 
 def _solve_diagonal(trial: Callable[..., tuple[Array, Array]], like: Array, *inputs: Array) -> tuple[Array, Array]:
     """The step in D that zeroes the first result of `trial(step, *inputs)`, and the second result there."""
     still = jnp.zeros_like(like)
-    slopes = jax.jacfwd(lambda step: trial(step, *lax.stop_gradient(inputs))[0])(still).reshape(len(like), -1)
-    step = -pseudo_inverse(slopes) @ change_in(trial(still, *inputs)[0])
+    jacobian = jax.jacfwd(lambda step: trial(step, *lax.stop_gradient(inputs))[0])(still).reshape(len(like), -1)
+    step = -pseudo_inverse(jacobian) @ change_in(trial(still, *inputs)[0])
     return step, trial(step, *inputs)[1]

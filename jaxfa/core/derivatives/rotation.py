@@ -1,4 +1,4 @@
-"""How a rotation follows the unrotated loadings and the criterion's parameters, and how the criterion bends there."""
+"""How a rotation follows the unrotated loadings and the criterion's parameters, and the criterion's Hessian there."""
 
 from functools import partial
 
@@ -21,9 +21,8 @@ def follow_matrix(space: Geometry, matrix: Array, weighted: Array, criterion: Cr
 @full_precision
 def curvatures(space: Geometry, matrix: Array, weighted: Array, criterion: Criterion) -> Array:
     """The eigenvalues of the criterion's Hessian on the manifold, at a stationary point, lowest first."""
-    return jnp.linalg.eigvalsh(
-        hessian(partial(_value_nearby, space, matrix), space.dimension(len(matrix)), weighted, criterion)
-    )
+    size = space.dimension(len(matrix))
+    return jnp.linalg.eigvalsh(hessian(partial(_value_nearby, space, matrix), size, weighted, criterion))
 
 
 def _value_nearby(space: Geometry, matrix: Array, coordinates: Array, weighted: Array, criterion: Criterion) -> Array:
