@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxfa.criteria._geomin import geomin
 from jaxfa.criteria._oblimin import oblimin
-from jaxfa.criteria.criterion import Criterion, Symmetry
+from jaxfa.criteria.criterion import MANY_STARTS, Criterion, Symmetry
 
 
 def bi_quartimin() -> Criterion:
@@ -22,7 +22,7 @@ def bi_geomin(epsilon: float = 0.01) -> Criterion:
 
 def _with_general_factor(criterion: Criterion, name: str) -> Criterion:
     function = _OfGroupFactors(criterion.function)
-    return replace(criterion, name=name, function=function, symmetry=Symmetry(general=True), starts=128)
+    return replace(criterion, name=name, function=function, symmetry=Symmetry(general=True), starts=MANY_STARTS)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import partial
 from jax import Array
 
 from jaxfa.criteria._oblimin import distinct_products
-from jaxfa.criteria.criterion import Criterion, parameter
+from jaxfa.criteria.criterion import MANY_STARTS, Criterion, parameter
 
 
 def crawford_ferguson(kappa: float = 0.0) -> Criterion:
@@ -25,7 +25,7 @@ def promax(power: float = 4.0) -> Criterion:
 
 def varimin() -> Criterion:
     """The opposite of varimax: the least variance of squared loadings in each column (Ertel, 2011). Orthogonal."""
-    return Criterion("varimin", _column_variance, oblique=False, starts=128)
+    return Criterion("varimin", _column_variance, oblique=False, starts=MANY_STARTS)
 
 
 def _column_variance(loadings: Array, phi: Array) -> Array:

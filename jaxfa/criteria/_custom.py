@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxfa.criteria.criterion import Criterion, numbers
+from jaxfa.criteria.criterion import MANY_STARTS, Criterion, numbers
 
 
 def custom(function: Callable[..., Array], **parameters: Any) -> Criterion:
@@ -34,7 +34,7 @@ def custom(function: Callable[..., Array], **parameters: Any) -> Criterion:
         name if name.isidentifier() else "custom",
         UserFunction(function, takes_phi=len(required) > 1),
         {key: _as_arrays(key, value) for key, value in parameters.items()},
-        starts=128,
+        starts=MANY_STARTS,
     )
 
 

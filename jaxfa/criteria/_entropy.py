@@ -3,38 +3,38 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxfa.criteria.criterion import Criterion
+from jaxfa.criteria.criterion import MANY_STARTS, Criterion
 
 
 def entropy() -> Criterion:
     """`H(Q)` (Jennrich, 2004). It is orthogonal by default."""
-    return Criterion("entropy", _entropy, oblique=False, starts=128)
+    return Criterion("entropy", _entropy, oblique=False, starts=MANY_STARTS)
 
 
 def infomax() -> Criterion:
     """McKeon's `H(E) - H(row sums of E) - H(column sums of E)`, with `E = Q / sum(Q)` (Browne, 2001)."""
-    return Criterion("infomax", _infomax, starts=128)
+    return Criterion("infomax", _infomax, starts=MANY_STARTS)
 
 
 def mccammon() -> Criterion:
     """`ln H(Q with unit column sums) - ln H(column sums of Q / sum(Q))` (McCammon, 1966). Orthogonal by default."""
-    return Criterion("mccammon", _mccammon, oblique=False, starts=128)
+    return Criterion("mccammon", _mccammon, oblique=False, starts=MANY_STARTS)
 
 
 def _entropy(loadings: Array, phi: Array) -> Array:
-    return _disorder(loadings**2)
+    return _shannon(loadings**2)
 
 
 def _infomax(loadings: Array, phi: Array) -> Array:
     shares = loadings**2 / (loadings**2).sum()
-    return _disorder(shares) - _disorder(shares.sum(axis=1)) - _disorder(shares.sum(axis=0))
+    return _shannon(shares) - _shannon(shares.sum(axis=1)) - _shannon(shares.sum(axis=0))
 
 
 def _mccammon(loadings: Array, phi: Array) -> Array:
     columns = (loadings**2).sum(axis=0)
-    between = _disorder(columns / columns.sum()) if len(columns) > 1 else 1.0
-    return jnp.log(_disorder(loadings**2 / columns) / between)
+    between = _shannon(columns / columns.sum()) if len(columns) > 1 else 1.0
+    return jnp.log(_shannon(loadings**2 / columns) / between)
 
 
-def _disorder(shares: Array) -> Array:
+def _shannon(shares: Array) -> Array:
     return -(shares * jnp.log(jnp.where(shares > 0, shares, 1))).sum()

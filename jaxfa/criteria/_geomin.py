@@ -6,14 +6,15 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxfa.criteria.criterion import Criterion, parameter
+from jaxfa.criteria.criterion import MANY_STARTS, Criterion, parameter
 
 TERMS_AT_ONCE = 14  # each may then be from 1e-22 to 1e22
+LEAST_EPSILON = 1e-12
 
 
 def geomin(epsilon: float = 0.01) -> Criterion:
     """The sum over rows of the geometric mean of `L**2 + epsilon`. It often has local minima."""
-    return Criterion("geomin", _value, {"epsilon": parameter("epsilon", epsilon, 1e-12)}, starts=128)
+    return Criterion("geomin", _value, {"epsilon": parameter("epsilon", epsilon, LEAST_EPSILON)}, starts=MANY_STARTS)
 
 
 def _value(loadings: Array, phi: Array, epsilon: Array) -> Array:

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxfa.criteria.criterion import Criterion, parameter
+from jaxfa.criteria.criterion import MANY_STARTS, Criterion, parameter
 
 
 def simplimax(zeros: float | None = None) -> Criterion:
@@ -12,9 +12,11 @@ def simplimax(zeros: float | None = None) -> Criterion:
     It has many local minima.
     """
     parameters = {} if zeros is None else {"zeros": parameter("zeros", zeros, 1)}
-    return Criterion("simplimax", _value, parameters, starts=512)
+    return Criterion("simplimax", _value, parameters, starts=4 * MANY_STARTS)
 
 
 def _value(loadings: Array, phi: Array, zeros: Array | None = None) -> Array:
     count = loadings.size - len(loadings) if zeros is None else zeros
-    return (jnp.sort((loadings**2).ravel()) * jnp.clip(count - jnp.arange(loadings.size), 0, 1)).sum()
+    squares = jnp.sort((loadings**2).ravel())
+    counted = jnp.clip(count - jnp.arange(loadings.size), 0, 1)
+    return (squares * counted).sum()

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxfa.criteria.criterion import Criterion, Symmetry, numbers
+from jaxfa.criteria.criterion import MANY_STARTS, Criterion, Symmetry, numbers
 from jaxfa.errors import InputError
 
 
@@ -25,7 +25,7 @@ def target(matrix: Any, weights: Any = None) -> Criterion:
         _loadings_distance,
         {"cells": cells, "weights": importance},
         Symmetry(groups=np.arange(cells.shape[1]), flippable=~cells.any(axis=0)),
-        starts=128,
+        starts=MANY_STARTS,
         target_of="loadings",
         variables=variables,
         factors=factors,
@@ -48,7 +48,7 @@ def phi_target(matrix: Any, weights: Any = None) -> Criterion:
         _phi_distance,
         {"cells": cells, "weights": importance * off_diagonal},
         Symmetry(groups=np.arange(len(cells)), flippable=flippable, complete=False),
-        starts=128,
+        starts=MANY_STARTS,
         target_of="phi",
         factors=_labels(matrix, "columns"),
     )
@@ -78,7 +78,8 @@ def _true_as_free(matrix: Any) -> Any:
     if isinstance(matrix, jax.core.Tracer):
         return jnp.where(matrix, np.nan, 0.0) if matrix.dtype == bool else matrix
     cells = np.array(matrix.astype(object) if hasattr(matrix, "reindex_like") else matrix, object)
-    return np.where(np.vectorize(lambda cell: cell is True or cell is np.True_, [bool])(cells), np.nan, cells)
+    is_true = np.vectorize(lambda cell: cell is True or cell is np.True_, [bool])
+    return np.where(is_true(cells), np.nan, cells)
 
 
 def _phi_distance(loadings: Array, phi: Array, cells: Array, weights: Array) -> Array:

@@ -153,7 +153,8 @@ def _program(origin: Origin, dtype: str, *, fixed_integers: bool) -> tuple[Progr
     program = Program(closed.jaxpr, tuple(copies), tuple(map(jnp.result_type, closed.consts)))
     passed = [jax.ShapeDtypeStruct(constant.shape, constant.dtype) for constant in closed_over]
     with_gradient = jax.jit(jax.value_and_grad(lambda *inputs: program(*inputs), argnums=(0, 1)))
-    return program, closed_over, with_gradient.trace(*arguments, passed).lower(lowering_platforms=("cpu",)).as_text()
+    lowered = with_gradient.trace(*arguments, passed).lower(lowering_platforms=("cpu",))
+    return program, closed_over, lowered.as_text()
 
 
 def _python(value: Any) -> Any:

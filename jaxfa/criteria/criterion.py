@@ -1,7 +1,7 @@
 """What a rotation criterion is."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,10 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import DTypeLike
 
 from jaxfa.errors import InputError, flag
 
 GROUP_ZEROS = 0.25  # a target's group factor has more than this share of zeros, and an echelon form fewer
+MANY_STARTS = 128  # for a criterion that often has local minima, or may have
 
 
 class Symmetry(NamedTuple):
@@ -118,7 +120,7 @@ class Criterion:
         return f"{self.name}({', '.join(scalars)})" if scalars else self.name
 
 
-def _weighted_sum(terms: list[Any], weights: Any) -> Criterion:
+def _weighted_sum(terms: list[Any], weights: Sequence[Any]) -> Criterion:
     from jaxfa.criteria._sum import weighted_sum  # these two are built on this module
     from jaxfa.criteria.names import resolve
 
@@ -129,7 +131,7 @@ def is_real(leaf: Any) -> bool:
     return jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
 
 
-def in_precision(parameters: Any, dtype: Any) -> Any:
+def in_precision(parameters: Any, dtype: DTypeLike) -> Any:
     """As JAX arrays. Integers and booleans stay what they are."""
     return jax.tree.map(lambda leaf: jnp.asarray(leaf, dtype if is_real(leaf) else None), parameters)
 
