@@ -8,6 +8,8 @@ import pandas as pd
 
 from jaxfa.errors import number_between, whole_number
 
+SMALLEST_P = 0.001  # that three places can show
+
 
 @dataclass(frozen=True)
 class Style:
@@ -34,7 +36,7 @@ class Style:
 
         def cells(column: pd.Series) -> pd.Series:
             if column.name == "p_value":
-                return column.map(lambda p: "" if pd.isna(p) else "<.001" if p < 0.001 else f"{p:.3f}")
+                return column.map(lambda p: "" if pd.isna(p) else "<.001" if p < SMALLEST_P else f"{p:.3f}")
             if column.dtype.kind == "f":
                 return column.map(lambda value: self.number(value, more))
             return column.astype(object).map(lambda value: "" if pd.isna(value) else str(value))
@@ -56,7 +58,7 @@ class Style:
 
 
 def p_value(p: float) -> str:
-    return "p < .001" if p < 0.001 else f"p = {p:.3f}"
+    return "p < .001" if p < SMALLEST_P else f"p = {p:.3f}"
 
 
 def counted(count: int, noun: str) -> str:

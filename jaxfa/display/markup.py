@@ -4,13 +4,12 @@ import csv
 import html
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import pandas as pd
 
 from jaxfa.display.report import Report, printable
 
-NUMERIC = re.compile(r"[-\d.,% ]*(?: [\[(][-\d., ]*[\])])?")  # an estimate, perhaps with its interval or error
+NUMERIC = re.compile(r"[-\d.,% ]*(?: [\[(][-\d., ]*[\])])?")  # an estimate, and any interval or standard error
 LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},  # after a line break they would be its arguments
@@ -121,7 +120,7 @@ def _latex(text: object) -> str:
     return re.sub(r"(?<![\d-])-(?=\d)", "$-$", safe) if NUMERIC.fullmatch(str(text)) else safe.replace("--", "-{}-")
 
 
-def _rows(cells: pd.DataFrame, render: Callable[[Any], str]) -> list[list[str]]:
+def _rows(cells: pd.DataFrame, render: Callable[[str], str]) -> list[list[str]]:
     rows = [
         ["", *cells.columns],
         *([stub, *row] for stub, row in zip(cells.index, cells.to_numpy(object), strict=True)),
@@ -141,7 +140,7 @@ def is_unlabelled(frame: pd.DataFrame) -> bool:
 def as_csv(frame: pd.DataFrame) -> str:
     """Numbers keep every digit. Text that a spreadsheet would take for a formula gets an apostrophe before it."""
 
-    def inert(value: Any) -> Any:
+    def inert(value: object) -> object:
         return f"'{value}" if isinstance(value, str) and FORMULA.match(value) and not SIGNED.fullmatch(value) else value
 
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame.columns]

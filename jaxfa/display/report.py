@@ -8,6 +8,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+ASSUMED_TERMINAL = 120, 24  # columns and lines, where the output is not one
+LEAST_WIDTH = 60
+CONTROL_CATEGORIES = ("Cc", "Cf", "Zl", "Zp")  # Unicode's controls, format marks, and line and paragraph separators
+
 
 @dataclass(frozen=True)
 class Report:
@@ -17,7 +21,7 @@ class Report:
     notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        width = max(shutil.get_terminal_size(fallback=(120, 24)).columns, 60)
+        width = max(shutil.get_terminal_size(fallback=ASSUMED_TERMINAL).columns, LEAST_WIDTH)
         indent = max(map(len, self.facts), default=0) + 2
         head = [self.title]
         head += [_paragraph(f"{name}:".ljust(indent), fact, width) for name, fact in self.facts.items()]
@@ -29,7 +33,7 @@ class Report:
 def printable(text: object) -> str:
     """Users' text with its control characters spelled out, so that it cannot act on a terminal."""
     return "".join(
-        repr(character)[1:-1] if unicodedata.category(character) in ("Cc", "Cf", "Zl", "Zp") else character
+        repr(character)[1:-1] if unicodedata.category(character) in CONTROL_CATEGORIES else character
         for character in str(text)
     )
 
@@ -53,8 +57,8 @@ def _table(cells: pd.DataFrame, width: int) -> str:
 def _padded(cells: Iterable[object], *, left: bool) -> list[str]:
     texts = [printable(cell) for cell in cells]
     widest = max(map(_width, texts))
-    gaps = [" " * (widest - _width(text)) for text in texts]
-    return [text + gap if left else gap + text for text, gap in zip(texts, gaps, strict=True)]
+    spaces = [" " * (widest - _width(text)) for text in texts]
+    return [text + space if left else space + text for text, space in zip(texts, spaces, strict=True)]
 
 
 def _width(text: str) -> int:
