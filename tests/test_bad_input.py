@@ -15,7 +15,7 @@ WIDE = np.random.default_rng(0).normal(size=(27, 28))
     [
         ({"bad": 0.1}, "no variation in 'bad'"),
         ({"bad": np.where(ROW % 2, 0.1 + 0.2, 0.3)}, "no variation in 'bad'"),
-        ({"bad": (ROW == 0) * 1.0, "x1": NINE.x1.mask(ROW == 0)}, "'bad' once rows with gaps are dropped"),
+        ({"bad": (ROW == 0) * 1.0, "x1": NINE.x1.mask(ROW == 0)}, "'bad' once rows with missing values are dropped"),
         ({"bad": np.nan}, "no values in 'bad'"),
         ({"bad": None}, "no values in 'bad'"),
         ({"bad": ["1"] * 300 + ["many"]}, "'bad' has 'many' in row 300"),

@@ -53,5 +53,5 @@ class Scaling(NamedTuple):
     deviations: Any
 
 
-def _label(category: Any) -> str:
+def _label(category: object) -> str:
     return str(float(category) if isinstance(category, Real) else category)

@@ -12,6 +12,7 @@ from jaxfa.errors import InputError, listed
 
 PARTS = ("frequencies", "weights", "clusters", "strata", "replicate_weights")
 ROWS_TO_COMPARE = 5  # at first, which rules out nearly every column
+MOST_CASES = 2**53  # the last whole number that float64 counts exactly
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,8 @@ class Design:
         unit, stratum, copies = self.units()
         totals = pd.DataFrame(by_row * self.row_weights[:, None]).groupby(unit).sum()
         sizes = np.bincount(stratum, copies)[stratum, None]
-        centred = totals.to_numpy() / copies[:, None] - totals.groupby(stratum).transform("sum").to_numpy() / sizes
+        stratum_means = totals.groupby(stratum).transform("sum").to_numpy() / sizes
+        centred = totals.to_numpy() / copies[:, None] - stratum_means
         return centred * np.sqrt(copies[:, None] * sizes / (sizes - 1))
 
     def units(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -148,7 +150,7 @@ def _filled(values: np.ndarray) -> np.ndarray:
     return np.where(pd.isna(values), np.array(None), values)
 
 
-def names_columns(part: str, value: Any) -> bool:
+def names_columns(part: str, value: object) -> bool:
     """Whether a part of the design is given by the names of columns, and not by its values."""
     if part == "replicate_weights" and isinstance(value, list | tuple) and value:
         return isinstance(value[0], str)
@@ -177,7 +179,7 @@ def checked_design(parts: dict[str, pd.DataFrame], kept: np.ndarray) -> Design:
         _refuse_row(
             parts["frequencies"][kept], fractional, "frequencies, unlike weights, count rows, but one is a fraction"
         )
-        if arrays["frequencies"].sum() > 2**53:
+        if arrays["frequencies"].sum() > MOST_CASES:
             raise InputError("The frequencies sum to more cases than can be counted exactly. Are they weights?")
         arrays["frequencies"] = arrays["frequencies"].astype(int)
     if "weights" in arrays:

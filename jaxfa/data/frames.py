@@ -1,4 +1,4 @@
-"""Any table of observations as a pandas frame of floats, with NaN for gaps."""
+"""Any table of observations as a pandas frame of floats, with NaN for missing values."""
 
 import os
 import re
@@ -12,6 +12,8 @@ import pyarrow as pa
 
 from jaxfa.data.levels import answers_found
 from jaxfa.errors import AnswersInWords, InputError, listed
+
+LONGEST_QUOTED = 40  # characters of a cell, in a message
 
 
 def as_pandas(data: Any) -> pd.DataFrame:
@@ -57,7 +59,7 @@ def _with_categories(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def _from_narwhals(column: nw.Series) -> Any:
+def _from_narwhals(column: nw.Series) -> pd.Categorical | np.ndarray | list:
     if isinstance(column.dtype, nw.Enum):
         return pd.Categorical(column.to_list(), list(column.dtype.categories), ordered=True)
     return column.cast(nw.Float64).to_numpy() if column.dtype.is_numeric() else column.to_list()
@@ -99,7 +101,7 @@ def _not_numbers(frame: pd.DataFrame, names: list[Any]) -> InputError:
     if len(offenders := column[pd.to_numeric(column, errors="coerce").isna()]):
         text, row = frame.attrs.get("first_texts", {}).get(names[0], (None, None))
         place = f"row {row} of the file" if text == offenders.iloc[0] else f"row {offenders.index[0]}"
-        lead += f": {names[0]!r} has {offenders.iloc[0][:40]!r} in {place}"
+        lead += f": {names[0]!r} has {offenders.iloc[0][:LONGEST_QUOTED]!r} in {place}"
         if re.fullmatch(r"\d+,\d+", offenders.iloc[0]):
             lead += ". If that is a number and no double answer, read the file with decimal set to ','"
     return InputError(f"{lead}. Recode them, declare them as missing codes, or leave the column out.")

@@ -56,7 +56,8 @@ def with_levels(
         numbers, matching = _numbers(by_pattern[pattern]), set(select(names, pattern)) - done
         places = [place for place, name in enumerate(frame.columns) if name in matching]
         tried = {place: _coded(frame.iloc[:, place], numbers, rows, surely=pattern != "*") for place in places}
-        if not (coded := {place: values for place, values in tried.items() if values is not None}) and places:
+        coded = {place: values for place, values in tried.items() if values is not None}
+        if places and not coded:
             words = answers_found(frame.iloc[:, places])
             found = f" The answers found are {listed(words)}." if words else ""
             raise InputError(f"No column holds the levels {listed(by_pattern[pattern])}.{found}")

@@ -13,7 +13,8 @@ from jaxfa.errors import InputError, listed, whole_number
 from jaxfa.limits import check_variables
 
 ROUNDING = 1e-6  # in correlation units; it admits a matrix that was computed in float32
-SINGULAR = 1e-10
+SINGULAR = 1e-10  # an eigenvalue of the correlations
+MOST_PLACES = 7  # that a matrix is taken to have been printed with
 # The most that a repair may move a correlation: the last printed digit, but within these limits.
 FINEST_DIGIT, COARSEST_DIGIT = 0.001, 0.01
 REPAIRED = (
@@ -104,11 +105,11 @@ def beyond_rounding(matrix: np.ndarray) -> bool:
     mended, was_indefinite = repaired(matrix)
     if not was_indefinite:
         return False
-    digit = next(
-        (10.0**-places for places in range(8) if np.allclose(matrix, matrix.round(places), rtol=1e-7, atol=0)), 0
-    )
+    exact = (n for n in range(MOST_PLACES + 1) if np.allclose(matrix, matrix.round(n), rtol=1e-7, atol=0))
+    digit = next((10.0**-places for places in exact), 0)
     units = np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
-    return bool((np.abs(mended - matrix) / units > np.clip(digit / units, FINEST_DIGIT, COARSEST_DIGIT)).any())
+    allowed = np.clip(digit / units, FINEST_DIGIT, COARSEST_DIGIT)
+    return bool((np.abs(mended - matrix) / units > allowed).any())
 
 
 def dependent_variables(matrix: np.ndarray) -> np.ndarray:

@@ -18,14 +18,15 @@ from jaxfa.limits import check_variables, require_memory
 
 MISSING = ("listwise", "pairwise", "fiml")
 FEWEST_ROWS = 3
-TOLERATED_LOSS = 0.1
+TOLERATED_LOSS = 0.1  # the share of rows that listwise deletion may drop with no warning
+BYTES_TO_SHUFFLE = 40  # for each value
 KEEP_ROWS = "set missing to 'fiml' or 'pairwise'"
 # A pair of variables that shares under half of the cases, and fewer than these, is refused or draws a warning.
 FEWEST_SHARED, FEW_SHARED = 10, 30
 
 
 class DataOptions(TypedDict, total=False):
-    """What every verb that takes raw data accepts. `jaxfa.correlate` describes them."""
+    """What every function that takes raw data accepts. `jaxfa.correlate` describes them."""
 
     missing: str | None
     missing_codes: Any
@@ -42,7 +43,7 @@ class DataOptions(TypedDict, total=False):
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    values: np.ndarray  # with NaN in any gaps that remain
+    values: np.ndarray  # with NaN for any missing values that remain
     variables: tuple[str, ...]
     index: pd.Index
     missing: str
@@ -114,7 +115,8 @@ class Sample:
         """With a row for each case, where frequencies let one stand for many."""
         if (cases := self.design.frequencies) is None:
             return self
-        require_memory(40 * cases.sum() * len(self.variables), "Shuffling the cases", cases.sum(), "cases")
+        needed = BYTES_TO_SHUFFLE * cases.sum() * len(self.variables)
+        require_memory(needed, "Shuffling the cases", cases.sum(), "cases")
         parts = {part: getattr(self.design, part) for part in ("weights", "clusters", "strata")}
         repeated: Any = {part: values.repeat(cases) for part, values in parts.items() if values is not None}
         design = replace(self.design, rows=int(cases.sum()), frequencies=None, **repeated)
@@ -160,23 +162,24 @@ def checked_sample(data: Any, options: DataOptions) -> Sample:
     counted = counted_rows(parts, len(frame))
     if not counted.any():
         raise InputError("Every row has a weight or frequency of zero.")
-    gaps = frame.isna()
-    if (empty := gaps[counted].all()).any():
+    absent = frame.isna()
+    if (empty := absent[counted].all()).any():
         raise InputError(f"There are no values in {listed(frame.columns[empty])}. Leave the column out.")
-    lost = counted & (gaps.any(axis="columns") if missing == "listwise" else gaps.all(axis="columns")).to_numpy()
+    unusable = absent.any(axis="columns") if missing == "listwise" else absent.all(axis="columns")
+    lost = counted & unusable.to_numpy()
     kept = counted & ~lost
     if missing != "listwise" or kept.sum() < FEWEST_ROWS:
-        _check_overlap(gaps[counted])
+        _check_overlap(absent[counted])
     design = checked_design(parts, kept) if kept.any() else Design(0)
     if design.cases.sum() < FEWEST_ROWS:
-        advice = _loss_advice(gaps[counted].sum()) if lost.any() else f"At least {FEWEST_ROWS} are needed."
+        advice = _loss_advice(absent[counted].sum()) if lost.any() else f"At least {FEWEST_ROWS} are needed."
         raise InputError(f"Only {kept.sum()} rows can be used. {advice}")
     values = frame.to_numpy()[kept]
     _check_variation(values, frame)
     notes = [] if flag("as_is", options.get("as_is"), False) else _suspicions(frame[counted])
     notes += _design_notes(options, frame)
     if missing == "listwise" and lost.any():
-        notes += loss_notes(int(lost.sum()), int(counted.sum()), gaps[counted].sum())
+        notes += loss_notes(int(lost.sum()), int(counted.sum()), absent[counted].sum())
     known = getattr(data, "attrs", {}).get("labels")
     labels = {name: str(known[name]) for name in frame.columns if isinstance(known, dict) and known.get(name)}
     sample = Sample(
@@ -270,14 +273,14 @@ def _check_variation(values: np.ndarray, frame: pd.DataFrame) -> None:
     constant = high / 2 - low / 2 <= 2 * np.finfo(float).eps * np.maximum(np.abs(high), np.abs(low))
     if constant.any():
         dropped = len(values) < len(frame) and (frame.loc[:, constant].nunique() > 1).any()
-        when = " once rows with gaps are dropped" if dropped else ""
+        when = " once rows with missing values are dropped" if dropped else ""
         raise InputError(f"There is no variation in {listed(frame.columns[constant])}{when}. Leave the column out.")
 
 
-def _check_overlap(gaps: pd.DataFrame) -> None:
-    present = (~gaps).to_numpy(np.float32)
+def _check_overlap(absent: pd.DataFrame) -> None:
+    present = (~absent).to_numpy(np.float32)
     if len(apart := np.argwhere(present.T @ present == 0)):
-        first, second = gaps.columns[apart[0]]
+        first, second = absent.columns[apart[0]]
         raise InputError(f"{first!r} and {second!r} are never observed in the same row. Leave one of them out.")
 
 
@@ -291,4 +294,4 @@ def loss_notes(lost: int, rows: int, missing: pd.Series, remedy: str = KEEP_ROWS
 def _loss_advice(missing: pd.Series, remedy: str = KEEP_ROWS) -> str:
     worst = missing.nlargest(3)
     columns = ", ".join(f"{name!r} ({count:,})" for name, count in worst[worst > 0].items())
-    return f"The most gaps are in {columns}. Leave those out, or {remedy} to keep the rows."
+    return f"The most missing values are in {columns}. Leave those out, or {remedy} to keep the rows."

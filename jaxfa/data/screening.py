@@ -12,6 +12,9 @@ from jaxfa.data.levels import answer_key
 
 FEW_VALUES = 14  # a rating scale from 0 to 10, with some codes beside it
 FEWEST_TO_JUDGE = 20
+UNBROKEN = 1.25  # the range of a numbering over its length, which allows for some dropped rows
+MOST_CODES = 6  # at one end of a column
+APART = 1.5  # the distance to a code over a scale's largest step
 ID_NAME = re.compile(
     r"(?i:(.*[^a-z])?(id|subj(ect)?|resp(ondent)?|participant|case|person|row|record)[^a-z]?(id|no|nr|num|number)?)"
     r"|.*[a-z](ID|Id)"
@@ -66,7 +69,7 @@ def _is_numbering(name: str, values: np.ndarray, distinct: np.ndarray, among_ite
         return True
     steps = np.diff(values)
     in_order = (steps > 0).all() or (steps < 0).all()
-    unbroken = np.ptp(distinct) < 1.25 * len(distinct)
+    unbroken = np.ptp(distinct) < UNBROKEN * len(distinct)
     return bool(unique and len(values) >= FEWEST_TO_JUDGE and (in_order or unbroken or among_items))
 
 
@@ -77,10 +80,10 @@ def _codes(distinct: np.ndarray, answers: set[float]) -> list[int]:
         rest = distinct[first : len(distinct) - last]
         if len(rest) < 2 or not first + last:
             continue
-        gaps = [(rest[0], distinct[first - 1])] if first else []
+        borders = [(rest[0], distinct[first - 1])] if first else []
         if last:
-            gaps.append((rest[-1], distinct[-last]))
-        if all(_lies_apart(edge, code, rest, answers) for edge, code in gaps):
+            borders.append((rest[-1], distinct[-last]))
+        if all(_lies_apart(edge, code, rest, answers) for edge, code in borders):
             return [int(code) for code in np.setdiff1d(distinct, rest)]
     return []
 
@@ -90,15 +93,15 @@ def looks_like_code(value: float) -> bool:
 
 
 def _run_of_codes(values: np.ndarray) -> int:
-    leading = map(looks_like_code, values[:6])
+    leading = map(looks_like_code, values[:MOST_CODES])
     return [*leading, False].index(False)
 
 
 def _lies_apart(edge: float, code: float, rest: np.ndarray, answers: set[float]) -> bool:
-    gap = abs(code - edge)
-    if gap > np.ptp(rest) and abs(code) > 9:
+    distance = abs(code - edge)
+    if distance > np.ptp(rest) and abs(code) > 9:
         return True
-    # On a rating scale a smaller gap tells, unless the other items use the points within it.
+    # On a rating scale a smaller distance tells, unless the other items use the points within it.
     is_scale = len(rest) <= FEW_VALUES and not (rest % 1).any()
     skipped = {edge + np.sign(code - edge), code - np.sign(code - edge)}
-    return bool(is_scale and gap > 1.5 * np.diff(rest).max() and not skipped <= answers)
+    return bool(is_scale and distance > APART * np.diff(rest).max() and not skipped <= answers)
