@@ -22,7 +22,9 @@ from jaxfa.results.base import Tabled, Test, frozen
 KAISER_BANDS = {"marvellous": 0.9, "meritorious": 0.8, "middling": 0.7, "mediocre": 0.6, "miserable": 0.5}
 COMREY_LEE_BANDS = {"excellent": 1000, "very good": 500, "good": 300, "fair": 200, "poor": 100}
 NEARLY_DEPENDENT = 0.9  # the squared multiple correlation, which is a variance inflation of 10
-OUTLYING = 0.001
+OUTLYING = 0.001  # the p-value of a row's distance
+WEAK_MSA = KAISER_BANDS["miserable"]
+TINY = 1e-300
 
 
 def adequacy(data: Any, *, correlation: str | None = None, **options: Unpack[DataOptions]) -> "Adequacy":
@@ -74,12 +76,12 @@ class Adequacy(FromSource, Tabled):
         """The same measure for each variable."""
         return self._adequacy(0)
 
-    def _adequacy(self, axis: int | None) -> Any:
+    def _adequacy(self, axis: int | None) -> np.ndarray:
         off_diagonal = 1 - np.eye(len(self.variables))
         plain, partial = (
             (m**2 * off_diagonal).sum(axis) for m in (self.source.correlations, standardised(self.inverse))
         )
-        return (plain + 1e-300) / (plain + partial + 2e-300)  # a half, in the limit of no correlation
+        return (plain + TINY) / (plain + partial + 2 * TINY)  # a half, in the limit of no correlation
 
     @property
     def anti_image(self) -> np.ndarray:
@@ -179,11 +181,11 @@ class Adequacy(FromSource, Tabled):
     @property
     def notes(self) -> tuple[str, ...]:
         """What needs attention, and why anything is missing."""
-        weak = np.array(self.variables)[self.msa < 0.5]
+        weak = np.array(self.variables)[self.msa < WEAK_MSA]
         notes = {
             f"Bartlett's test {NORMAL_THEORY}.": not self.source.is_normal_theory,
             "The t test of a correlation does not hold for this kind or design.": not self._has_p_values,
-            f"{listed(weak)} shares little with the rest (MSA below 0.5).": len(weak),
+            f"{listed(weak)} shares little with the rest (MSA below {WEAK_MSA}).": len(weak),
             f"The others nearly determine {listed(self.nearly_dependent)}.": self.nearly_dependent,
             "Normality and outliers need more complete rows than variables, with no column that others determine.": (
                 self.source.sample and not self._whitened

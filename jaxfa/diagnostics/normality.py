@@ -10,6 +10,8 @@ from jaxfa.data.matrices import dependent_variables
 from jaxfa.data.sample import Sample
 from jaxfa.results.base import Test
 
+PRODUCTS_AT_ONCE = 2**20  # of pairs of rows
+
 
 class Whitened(NamedTuple):
     """Rows with a mean of zero and, dividing by n, an identity covariance matrix."""
@@ -48,7 +50,8 @@ def mardia(rows: Whitened) -> Mardia:
     scores, shares, n, _ = rows
     size = scores.shape[1]
     skewness, kurtosis = _skewness(scores, shares), float(shares @ (scores**2).sum(axis=1) ** 2)
-    z = (kurtosis - size * (size + 2)) / (8 * size * (size + 2) / n) ** 0.5
+    expected = size * (size + 2)
+    z = (kurtosis - expected) / (8 * expected / n) ** 0.5
     by_skewness = Test.chi_square(n * skewness / 6, size * (size + 1) * (size + 2) // 6)
     return Mardia(skewness, kurtosis, by_skewness, Test(z, p_value=float(2 * scipy.special.ndtr(-abs(z)))))
 
@@ -64,8 +67,9 @@ def distances(rows: Whitened | None) -> pd.DataFrame:
 def _skewness(scores: np.ndarray, shares: np.ndarray) -> float:
     """The mean cube of the products of pairs of rows, which is also the sum of the squared third moments."""
     rows, size = scores.shape
-    if size**2 < 4 * rows:
-        return float(sum((((scores.T * (shares * column)) @ scores) ** 2).sum() for column in scores.T))
-    blocks = np.array_split(np.arange(rows), -(-(rows**2) // 2**20))
+    if size**2 < 4 * rows:  # the moments are then the cheaper way
+        third_moments = ((scores.T * (shares * column)) @ scores for column in scores.T)
+        return float(sum((layer**2).sum() for layer in third_moments))
+    blocks = np.array_split(np.arange(rows), -(-(rows**2) // PRODUCTS_AT_ONCE))
     products = ((shares[block], scores[block] @ scores.T) for block in blocks)
     return float(sum(weights @ (product * product * product) @ shares for weights, product in products))

@@ -45,14 +45,14 @@ class Tests:
         evidence, structure = self.of.evidence, self.of.evidence.structure
         means, size = evidence.sample.means, len(evidence.sample.covariances)
         own = structure.stacked(Implied(np.ones(size), np.eye(size))) > 0
-        slopes, variances, trace = _unit_vectors(own), evidence.sample.covariances.diagonal(), 0.0
+        jacobian, variances, trace = _unit_vectors(own), evidence.sample.covariances.diagonal(), 0.0
         if evidence.method not in LIKELIHOODS and own.any():
-            fitted = np.linalg.lstsq(self.of.metric(slopes).T, self.of.metric(structure.stacked(evidence.sample)))[0]
+            fitted = np.linalg.lstsq(self.of.metric(jacobian).T, self.of.metric(structure.stacked(evidence.sample)))[0]
             means, variances = means if means is None else fitted[:size], fitted[-size:]
         elif evidence.has_gaps or self.of.basis == "mlr":
             centres, variances, trace = self._marginals()
             means = means if means is None else centres
-        return self._tested(Implied(means, np.diag(variances)), slopes, trace).test
+        return self._tested(Implied(means, np.diag(variances)), jacobian, trace).test
 
     def _marginals(self) -> tuple[np.ndarray, np.ndarray, float]:
         """Each variable's own mean and variance, and the trace of their sandwich."""
@@ -91,8 +91,8 @@ class Tests:
             scaling = (self._saturated_trace - trace) / df
             return Tested(Test.chi_square(statistic / scaling if scaling > 0 else np.nan, df), statistic, scaling)
         metric = self.of.estimator.metric(self.of.discrepancy, implied)
-        errors = outside(whitened(metric, evidence.unit_influences), metric(slopes))
-        return corrected(statistic, df, errors, shifted=self.of.basis == "shifted")
+        influences = outside(whitened(metric, evidence.unit_influences), metric(slopes))
+        return corrected(statistic, df, influences, shifted=self.of.basis == "shifted")
 
     @cached_property
     def _least(self) -> float:
@@ -105,7 +105,7 @@ class Tests:
             return float((whitened(normal_metric(evidence.sample.covariances), evidence.unit_influences) ** 2).sum())
         free, size = evidence.structure.stacked(evidence.sample), len(evidence.sample.means)
         require_memory(
-            32 * len(free) * (len(free) + self.of.n), "The robust test with gaps", size, "variables", power=4
+            32 * len(free) * (len(free) + self.of.n), "The robust test with missing values", size, "variables", power=4
         )
         saturated = replace(self.of.estimator, structure=_saturated(size))
         scores = self.of.by_unit(saturated.scores(free, evidence.rows))
@@ -113,7 +113,7 @@ class Tests:
 
 
 def corrected(statistic: float, df: int, errors: np.ndarray, shifted: bool) -> Tested:
-    """Match the mean of a chi-square, or its variance too, given each unit's push on the whitened residuals."""
+    """Match the mean of a chi-square, or its variance too, given each unit's influence on the whitened residuals."""
     mean = (errors**2).sum()
     if not shifted:
         return Tested(Test.chi_square(statistic * df / mean, df), statistic, mean / df)

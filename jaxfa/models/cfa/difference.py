@@ -12,6 +12,7 @@ from jaxfa.models.cfa.starts import starting_values
 from jaxfa.results.base import Test
 
 NESTED = 1e-6  # the discrepancy within which the fuller model has to reproduce the other
+TOLERANCE = 1e-6  # of the search for that
 
 
 def difference_test(first: Confirmatory, second: Confirmatory) -> Test:
@@ -31,7 +32,7 @@ def difference_test(first: Confirmatory, second: Confirmatory) -> Test:
     wide, narrow = full.tests.tested, restricted.tests.tested
     statistic, df = max(narrow.unscaled - wide.unscaled, 0), int(narrow.test.df - wide.test.df)
     if full.inference.basis == "shifted":
-        return corrected(statistic, df, _pushes_on_the_restrictions(full, restricted), shifted=True).test
+        return corrected(statistic, df, _influences_on_restrictions(full, restricted), shifted=True).test
     scaling = (narrow.test.df * narrow.scaling - wide.test.df * wide.scaling) / df
     if scaling <= 0:
         raise InputError(
@@ -55,13 +56,13 @@ def _reproduces(full: Confirmatory, restricted: Confirmatory) -> bool:
     estimator, target = full.inference.estimator, restricted.inference
     discrepancy = Squares(full.model.structure.stacked(target.implied), target.metric)
     starts = full.inference.free, starting_values(full.model, target.implied)
-    return any(estimator.scored(discrepancy, start, 1e-6)[1].value < NESTED for start in starts)
+    return any(estimator.scored(discrepancy, start, TOLERANCE)[1].value < NESTED for start in starts)
 
 
-def _pushes_on_the_restrictions(full: Confirmatory, restricted: Confirmatory) -> np.ndarray:
+def _influences_on_restrictions(full: Confirmatory, restricted: Confirmatory) -> np.ndarray:
     """Each unit's influence along what the fuller model can do and the other cannot."""
     inference = full.inference
     mapping = np.linalg.lstsq(inference.slopes.T, restricted.inference.slopes.T)[0]
-    slopes = inference.metric(inference.slopes)
+    jacobian = inference.metric(inference.slopes)
     influences = whitened(inference.metric, inference.evidence.unit_influences)
-    return outside(influences, mapping.T @ slopes) - outside(influences, slopes)
+    return outside(influences, mapping.T @ jacobian) - outside(influences, jacobian)

@@ -14,6 +14,7 @@ from jaxfa.models.cfa.inference import Inference
 from jaxfa.models.cfa.specification import Model
 
 OWN_SHARE = 1e-8  # of a candidate's information; with less, freeing it would leave the model unidentified
+NUMBERS_IN_BLOCK = 2**21  # of the candidates' Jacobian
 
 
 def modification_indices(model: Model, inference: Inference) -> pd.DataFrame:
@@ -24,16 +25,16 @@ def modification_indices(model: Model, inference: Inference) -> pd.DataFrame:
     gradient = structure.stacked(
         Implied(by_means, by_covariances + by_covariances.T - np.diag(by_covariances.diagonal()))
     )
-    cells, pulls, own = model.cells(table), [], []
-    for block in np.array_split(cells, 1 + len(cells) * len(basis) // 2**21):
-        slopes = estimator.slopes(inference.free, _directions(model, block))
-        whitened = metric(slopes)
+    cells, scores, own = model.cells(table), [], []
+    for block in np.array_split(cells, 1 + len(cells) * len(basis) // NUMBERS_IN_BLOCK):
+        jacobian = estimator.slopes(inference.free, _directions(model, block))
+        whitened = metric(jacobian)
         whole = (whitened**2).sum(axis=1)
         left = whole - ((whitened @ basis) ** 2).sum(axis=1)
-        pulls.append(-slopes @ gradient)
+        scores.append(-jacobian @ gradient)
         own.append(np.where(left > OWN_SHARE * whole, left, np.nan))
-    pull, information = np.concatenate(pulls) * inference.cases / inference.n, np.concatenate(own)
-    table = table.assign(mi=inference.n * pull**2 / information, epc=pull / information)
+    score, information = np.concatenate(scores) * inference.cases / inference.n, np.concatenate(own)
+    table = table.assign(mi=inference.n * score**2 / information, epc=score / information)
     return table.dropna().sort_values("mi", ascending=False, kind="stable", ignore_index=True)
 
 
@@ -61,12 +62,15 @@ def _directions(model: Model, cells: np.ndarray) -> Parts:
 
 
 def _by_pattern(inference: Inference) -> Callable[[np.ndarray], np.ndarray]:
-    """The normal metric of what each pattern of gaps has, side by side."""
+    """The normal metric of what each pattern of missing values leaves, side by side."""
     sample = inference.evidence.source.rows[0]
     patterns, pattern = np.unique(~np.isnan(sample.values), axis=0, return_inverse=True)
     size = patterns.shape[1]
     require_memory(
-        40 * len(inference.free) * len(patterns) * size**2, "Modification indices", len(patterns), "patterns of gaps"
+        40 * len(inference.free) * len(patterns) * size**2,
+        "Modification indices",
+        len(patterns),
+        "patterns of missing values",
     )
     both = patterns[:, :, None] & patterns[:, None, :]
     metric = NormalMetric(normal_metric(np.where(both, inference.implied.covariances, np.eye(size))).root * both)

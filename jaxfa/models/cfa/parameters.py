@@ -26,16 +26,16 @@ def parameter_table(quantities: Quantities, inference: Inference, level: float, 
     if model.ordinal:
         frame = pd.concat([frame, pd.DataFrame(_thresholds(inference), columns=frame.columns)], ignore_index=True)
     estimate, se = frame["estimate"], frame["se"]
-    z, reach = estimate / se.replace(0, np.nan), NormalDist().inv_cdf((1 + level) / 2) * se
+    z, margin = estimate / se.replace(0, np.nan), NormalDist().inv_cdf((1 + level) / 2) * se
     frame = frame.assign(
-        z=z, p_value=2 * scipy.special.ndtr(-np.abs(z)), lower=estimate - reach, upper=estimate + reach
+        z=z, p_value=2 * scipy.special.ndtr(-np.abs(z)), lower=estimate - margin, upper=estimate + margin
     )
     return frame[[*KEYS, "estimate", "se", "z", "p_value", "lower", "upper", "std_lv", "std_all"]]
 
 
 def _thresholds(inference: Inference) -> list[tuple]:
     """Each is the normal quantile of a share, so a row moves it by its effect on that share over the density."""
-    evidence, names, values, pushes = inference.evidence, [], [], []
+    evidence, names, values, by_variable = inference.evidence, [], [], []
     source, sample = evidence.source, evidence.source.rows[0]
     for name, column, cuts in zip(source.variables, sample.values.T, source.moments.thresholds, strict=True):
         present, cuts = ~np.isnan(column), cuts[np.abs(cuts) < FAR]
@@ -43,13 +43,13 @@ def _thresholds(inference: Inference) -> list[tuple]:
         scales = np.sqrt(2 * np.pi * np.exp(cuts**2) * source.n) / (sample.design.row_weights @ present)
         names += [(name, "|", f"t{place + 1}", "") for place in range(len(cuts))]
         values.append(cuts)
-        pushes.append(sample.design.independent(below * present[:, None]) * scales)
-    cuts, influences = np.concatenate(values), np.hstack(pushes)
+        by_variable.append(sample.design.independent(below * present[:, None]) * scales)
+    cuts, influences = np.concatenate(values), np.hstack(by_variable)
     if evidence.method == "wls":  # its weights tie the thresholds to what the model leaves of the correlations
         metric, stacked = inference.metric, evidence.structure.stacked
         whitened = metric(evidence.unit_influences)
         ties = whitened.T @ influences
         cuts = cuts - metric(stacked(evidence.sample) - stacked(inference.implied)) @ ties
         influences = influences - outside(whitened, metric(inference.slopes)) @ ties
-    errors = np.linalg.norm(influences, axis=0) / inference.cases**0.5
-    return [(*name, cut, error, cut, cut) for name, cut, error in zip(names, cuts, errors, strict=True)]
+    standard_errors = np.linalg.norm(influences, axis=0) / inference.cases**0.5
+    return [(*name, cut, se, cut, cut) for name, cut, se in zip(names, cuts, standard_errors, strict=True)]

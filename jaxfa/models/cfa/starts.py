@@ -15,10 +15,15 @@ from jaxfa.models.cfa.specification import Model
 from jaxfa.models.cfa.syntax import Term
 
 SHRINK = 0.85  # so that a start leaves room for the residuals
-WEAKEST = 0.1
-POOR_MARKER = 0.1
+WEAKEST = 0.1  # starting loading
+LARGEST_COMMUNALITY = 0.9  # at the start
+SHRINK_CORRELATIONS = 0.8  # from the composites' to the factors'
+POOR_MARKER = 0.1  # its correlation with the sum of the other indicators
 OTHER_STARTS = 12
+SCATTER = 1.2  # the most that those differ from the first, in logarithms
+MOST_DOUBLINGS = 40  # of the variances
 DEPENDENT = 1e-12  # an eigenvalue of the information with a unit diagonal
+INVOLVED = 1e-6  # a parameter's share of the eigenvectors that have those
 
 
 def better_markers(terms: list[Term], model: Model, covariances: np.ndarray) -> dict[str, str]:
@@ -35,7 +40,8 @@ def better_markers(terms: list[Term], model: Model, covariances: np.ndarray) -> 
         within = np.asarray(covariances, float)[np.ix_(places, places)]
         keys = item_keys(standardised(within), names)
         sums, own = keys * (within @ keys), within.diagonal()
-        with_rest = np.abs(sums - own) / np.sqrt(own * np.maximum(sums.sum() - 2 * sums + own, 1e-12 * own))
+        rest_variances = np.maximum(sums.sum() - 2 * sums + own, 1e-12 * own)
+        with_rest = np.abs(sums - own) / np.sqrt(own * rest_variances)
         unloaded = {term.rhs for term in terms if term.lhs == factor and term.value == 0}
         if with_rest[0] < POOR_MARKER <= with_rest.max() and not unloaded & set(names):
             markers[factor] = names[with_rest.argmax()]
@@ -66,9 +72,10 @@ def starting_values(model: Model, observed: Implied) -> np.ndarray:
             given[own[marker], column],
             fixed.factor_residuals[column, column],
         )
-    paths /= np.sqrt(np.maximum((paths**2).sum(axis=1, keepdims=True) / 0.9, 1))
+    paths /= np.sqrt(np.maximum((paths**2).sum(axis=1, keepdims=True) / LARGEST_COMMUNALITY, 1))
     left = np.diag(1 - (paths**2).sum(axis=1))
-    left[size:, size:] += 0.8 * (composites @ correlations @ composites.T)[size:, size:] * _top_pairs(paths[size:])
+    among_factors = (composites @ correlations @ composites.T)[size:, size:]
+    left[size:, size:] += SHRINK_CORRELATIONS * among_factors * _top_pairs(paths[size:])
     paths, left = paths * deviations[:, None] / deviations[size:], left * deviations * deviations[:, None]
     means = np.zeros(size) if observed.means is None else observed.means
     parts = Parts(
@@ -83,7 +90,7 @@ def scattered(model: Model, start: np.ndarray) -> Iterator[np.ndarray]:
     random = np.random.default_rng(0)
     varied = np.isin(1 + np.arange(len(start)), model.table["free"][model.table["op"] != "~1"])
     for _ in range(OTHER_STARTS):
-        yield _definite(model, start * np.exp(varied * random.uniform(-1.2, 1.2, len(start))))
+        yield _definite(model, start * np.exp(varied * random.uniform(-SCATTER, SCATTER, len(start))))
 
 
 def _first_factor(correlations: np.ndarray) -> np.ndarray:
@@ -122,7 +129,7 @@ def _definite(model: Model, free: np.ndarray) -> np.ndarray:
     """Values that the user fixed may not fit with these. Larger variances make room for them."""
     table, structure = model.table, model.structure
     variances = np.isin(1 + np.arange(len(free)), table["free"][(table["op"] == "~~") & (table["lhs"] == table["rhs"])])
-    for growth in 2.0 ** np.arange(40):
+    for growth in 2.0 ** np.arange(MOST_DOUBLINGS):
         trial = np.where(variances, growth * free, free)
         if model.ordinal or np.isfinite(inverse_root(structure.implied(structure.parts(trial)).covariances)).all():
             return trial
@@ -147,4 +154,4 @@ def check_identified(model: Model, estimator: Estimator, start: np.ndarray, metr
 def dependent_parameters(model: Model, slopes: np.ndarray) -> list[str]:
     scaled = slopes / np.maximum(np.linalg.norm(slopes, axis=1, keepdims=True), 1e-300)
     values, vectors = np.linalg.eigh(scaled @ scaled.T)
-    return model.names((vectors[:, values < DEPENDENT] ** 2).sum(axis=1) > 1e-6)
+    return model.names((vectors[:, values < DEPENDENT] ** 2).sum(axis=1) > INVOLVED)
