@@ -56,7 +56,7 @@ def estimate(
 ) -> tuple[Moments, Matrices]:
     """The sample's own moments, and the means to make those of its resamples."""
     rows, size = sample.values.shape
-    by_pairs = bool(ordinal) or (sample.has_gaps and sample.missing == "pairwise")
+    by_pairs = bool(ordinal) or (sample.has_missing and sample.missing == "pairwise")
     _require_memory(sample, correlation, ordinal)
     correlator = correlator_for(sample, correlation, ordinal, variances)
     matrices = Matrices(correlator, rows, by_pairs, batch.Layout.choose(size, size**2, dtype))
@@ -66,7 +66,7 @@ def estimate(
 
 
 def correlator_for(sample: Sample, correlation: str, ordinal: tuple[str, ...], variances: bool) -> Correlator:
-    values, covariance, gaps = sample.values, correlation == "covariance", sample.has_gaps
+    values, covariance, gaps = sample.values, correlation == "covariance", sample.has_missing
     if correlation in ("pearson", "covariance"):
         if sample.missing == "fiml" and (gaps or covariance):
             return correlations.fiml(values, covariance=covariance)
@@ -83,7 +83,7 @@ def correlator_for(sample: Sample, correlation: str, ordinal: tuple[str, ...], v
 def _require_memory(sample: Sample, correlation: str, ordinal: tuple[str, ...]) -> None:
     """The largest working arrays, times a few for their temporaries."""
     rows, size = sample.values.shape
-    numbers = (120 if sample.has_gaps else 30) * size**2
+    numbers = (120 if sample.has_missing else 30) * size**2
     if ordinal:
         numbers += 10 * (int(sample.distinct_counts[list(ordinal)].max()) * size) ** 2
     elif correlation == "spearman" and (widest := int(sample.distinct_counts.max())) <= MOST_TABULATED:

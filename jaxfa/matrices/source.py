@@ -157,7 +157,7 @@ class Source:
         if self.sample is None:
             return True
         plain = self.correlation in ("pearson", "covariance") and self.sample.design.is_simple
-        return plain and not self.sample.has_gaps
+        return plain and not self.sample.has_missing
 
     def require_normal_theory(self, what: str, remedy: str) -> None:
         if not self.is_normal_theory:
@@ -176,7 +176,7 @@ class Source:
         why = "with gaps" if sample.missing == "listwise" else "empty"
         dropped = f" ({sample.dropped:,} {why} dropped)" if sample.dropped else ""
         gaps = f", by {GAPS[sample.missing]}" if sample.missing in GAPS else ""
-        if sample.has_gaps:
+        if sample.has_missing:
             gaps += f" (in effect {self.effective_n:,})"
         design = f"; with {', '.join(facts)}" if (facts := sample.design.description) else ""
         return f"{CORRELATIONS[self.correlation]} of {variables}{ordinal} in {self.n:,} rows{dropped}{gaps}{design}"

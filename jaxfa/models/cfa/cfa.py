@@ -164,7 +164,7 @@ def _check_method(method: str, source: Source, model: Specification) -> None:
         if model.has_means:
             raise InputError("A declared matrix has no means. Leave the intercepts out.")
     else:
-        if sample.has_gaps and not model.ordinal and sample.missing != "fiml":
+        if sample.has_missing and not model.ordinal and sample.missing != "fiml":
             raise InputError("Pairwise covariances have no valid test. Use missing='fiml'.")
         if sample.missing == "fiml" and method not in ("ml", "mlr"):
             raise InputError(f"{name} cannot use missing='fiml'. Use 'ml' or 'mlr'.")

@@ -94,8 +94,8 @@ class Tests:
             scaling = (self._saturated_trace - trace) / df
             return Tested(Test.chi_square(statistic / scaling if scaling > 0 else np.nan, df), statistic, scaling)
         metric = self.of.estimator.metric(self.of.discrepancy, implied)
-        errors = outside(whitened(metric, statistics.unit_influences), metric(jacobian))
-        return corrected(statistic, df, errors, shifted=self.of.basis == "shifted")
+        influences = outside(whitened(metric, statistics.unit_influences), metric(jacobian))
+        return corrected(statistic, df, influences, shifted=self.of.basis == "shifted")
 
     @cached_property
     def _least(self) -> float:
@@ -110,7 +110,7 @@ class Tests:
             )
         free, size = statistics.structure.stacked(statistics.sample), len(statistics.sample.means)
         require_memory(
-            32 * len(free) * (len(free) + self.of.n), "The robust test with gaps", size, "variables", power=4
+            32 * len(free) * (len(free) + self.of.n), "The robust test with missing values", size, "variables", power=4
         )
         saturated = replace(self.of.estimator, structure=_saturated(size))
         scores = self.of.by_unit(saturated.scores(free, statistics.rows))
@@ -118,7 +118,7 @@ class Tests:
 
 
 def corrected(statistic: float, df: int, errors: np.ndarray, shifted: bool) -> Tested:
-    """Match the mean of a chi-square, or its variance too, given each unit's push on the whitened residuals."""
+    """Match the mean of a chi-square, or its variance too, given each unit's influence on the whitened residuals."""
     mean = (errors**2).sum()
     if not shifted:
         return Tested(Test.chi_square(statistic * df / mean, df), statistic, mean / df)

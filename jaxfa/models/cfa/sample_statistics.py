@@ -116,7 +116,7 @@ class SampleStatistics:
     @cached_property
     def by_rows(self) -> bool:
         """Whether missing values call for the likelihood of each row."""
-        return self.source.missing == "fiml" and self.source.rows[0].has_gaps
+        return self.source.missing == "fiml" and self.source.rows[0].has_missing
 
     @property
     def needs_weights(self) -> bool:

@@ -12,7 +12,7 @@ from jax.flatten_util import ravel_pytree
 
 from jaxfa import batch
 from jaxfa.core import Limits, Moments, Outcome, repair
-from jaxfa.core.descent import Slope, descend
+from jaxfa.core.descent import Evaluation, descend
 from jaxfa.core.moments import Correlator
 from jaxfa.core.status import usable
 from jaxfa.inference.model import Model, Stage
@@ -109,12 +109,12 @@ def _starts(moments: Moments, seed: Array, *, family: Family, count: int) -> Any
 def _minimum(moments: Moments, start: Any, limits: Limits, *, family: Family) -> Solution:
     point, unravel = ravel_pytree(start)
 
-    def slope_at(point: Array) -> Slope:
+    def evaluate(point: Array) -> Evaluation:
         value, gradient = jax.value_and_grad(lambda point: family.objective(unravel(point), moments))(point)
-        return Slope(value, gradient, gradient)
+        return Evaluation(value, gradient, gradient)
 
     limits = limits._replace(max_iterations=jnp.where(usable(moments.status), limits.max_iterations, 0))
-    point, outcome = descend(slope_at, jnp.asarray, point, limits)
+    point, outcome = descend(evaluate, jnp.asarray, point, limits)
     return Solution(unravel(point), outcome._replace(status=jnp.maximum(outcome.status, moments.status)))
 
 

@@ -45,7 +45,7 @@ class ExploratoryIndices(Indices):
         source, extractor = self._source, self._extractor
         numbers = np.arange(whole_number("replicates", replicates, 2, MOST_REPLICATES))
         sample = source.rows[0]
-        if source.correlation not in ("pearson", "covariance") or sample.has_gaps:
+        if source.correlation not in ("pearson", "covariance") or sample.has_missing:
             raise InputError("The Bollen-Stine test needs Pearson correlations or covariances of complete rows.")
         if reason := source.no_inverse("The Bollen-Stine test"):
             raise InputError(reason)
