@@ -113,7 +113,7 @@ class Source:
         return replace(self, moments=moments, matrices=matrices, notes=notes)
 
     def moments_of(self, values: np.ndarray) -> Moments:
-        """Of other values in the same rows and with the same gaps, unchecked."""
+        """Of other values in the same rows and with the same missing values, unchecked."""
         sample, matrices = self.rows
         correlator = correlator_for(replace(sample, values=values), self.correlation, self.ordinal, variances=False)
         return replace(matrices, correlator=correlator).of_sample(sample.design.row_weights)
@@ -173,13 +173,13 @@ class Source:
             return f"{CORRELATIONS[self.correlation]} of {len(self.variables)} persons over {self.n:,} variables"
         sample = self.sample
         ordinal = f" ({len(self.ordinal)} ordinal)" if self.correlation == "mixed" else ""
-        why = "with gaps" if sample.missing == "listwise" else "empty"
+        why = "incomplete" if sample.missing == "listwise" else "empty"
         dropped = f" ({sample.dropped:,} {why} dropped)" if sample.dropped else ""
-        gaps = f", by {GAPS[sample.missing]}" if sample.missing in GAPS else ""
+        missing = f", by {GAPS[sample.missing]}" if sample.missing in GAPS else ""
         if sample.has_missing:
-            gaps += f" (in effect {self.effective_n:,})"
+            missing += f" (in effect {self.effective_n:,})"
         design = f"; with {', '.join(facts)}" if (facts := sample.design.description) else ""
-        return f"{CORRELATIONS[self.correlation]} of {variables}{ordinal} in {self.n:,} rows{dropped}{gaps}{design}"
+        return f"{CORRELATIONS[self.correlation]} of {variables}{ordinal} in {self.n:,} rows{dropped}{missing}{design}"
 
 
 def load(

@@ -1,6 +1,5 @@
-"""Fit indices, higher-order factors and a user's statistic."""
+"""Fit indices, flags and the Bollen-Stine test."""
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy
@@ -14,11 +13,6 @@ PSYCH = R["analysis"]
 @pytest.fixture(scope="module")
 def ml():
     return jaxfa.efa(ALL24, 4, method="ml")
-
-
-@pytest.fixture(scope="module")
-def nine():
-    return jaxfa.efa(NINE, 3)
 
 
 def test_indices_match_psych_whatever_the_extraction(ml):
@@ -67,40 +61,3 @@ def test_bollen_stine_agrees_with_the_chi_square_on_normal_scores_and_rejects_a_
     assert 0.05 < indices.p_value < 0.95
     assert test.p_value == pytest.approx(indices.p_value, abs=0.04)
     assert jaxfa.efa(NINE, 2).indices.bollen_stine(200).p_value == 1 / 201
-
-
-def test_the_second_order_has_its_closed_form_and_schmid_leiman_keeps_the_common_variance():
-    phi = np.array([[1, 0.376, 0.448], [0.376, 1, 0.402], [0.448, 0.402, 1]])
-    fit = jaxfa.efa(jaxfa.Correlations(implied(PATTERN, phi), 500), 3)
-    found = jaxfa.higher_order(fit)
-    assert found.variance_share[0] == pytest.approx(0.412, abs=1e-3)
-    assert sorted(found.second_order[:, 0] ** 2) == pytest.approx(
-        [0.376 * 0.402 / 0.448, 0.376 * 0.448 / 0.402, 0.448 * 0.402 / 0.376]
-    )
-    assert_close(found.loadings, fit.loadings @ found.second_order)
-    assert_close(found.schmid_leiman @ found.schmid_leiman.T, fit.reproduced)
-
-
-def test_the_general_factor_matches_psych(ml):
-    assert_close(jaxfa.higher_order(ml, method="ml").loadings[:, 0], PSYCH["general"], 1e-3)
-
-
-@pytest.mark.parametrize("factors", [2, 3])
-def test_each_replicate_of_a_hierarchy_is_that_of_its_rows(factors):
-    boot = jaxfa.bootstrap(jaxfa.efa(NINE, factors), 60)
-    found = quietly(jaxfa.higher_order, boot)
-    fresh = quietly(jaxfa.higher_order, quietly(jaxfa.efa, NINE.iloc[boot.rows(3)], factors))
-    assert_close(found.resampled.replicates.loadings[3], fresh.loadings, 1e-5)
-    assert (found.interval().lower.second_order < found.second_order).all()
-    assert "95% percentile" in str(found)
-
-
-def test_a_users_statistic_gets_intervals(nine):
-    boot = jaxfa.bootstrap(nine, 200, statistic=lambda s: {"gap": s.phi[0, 1] - s.phi[0, 2], "h2": s.communalities})
-    gaps = boot.replicates.phi[:, 0, 1] - boot.replicates.phi[:, 0, 2]
-    assert_close(boot.statistic.interval(0.9).upper["gap"], np.quantile(gaps, 0.95))
-    assert_close(boot.statistic.se["h2"], boot.se.communalities)
-    assert boot.of(lambda s: jnp.abs(s.loadings).max()).estimate == pytest.approx(np.abs(nine.loadings).max())
-    assert "h2[8]" in str(boot)
-    with pytest.raises(jaxfa.InputError, match="cannot trace"):
-        jaxfa.bootstrap(nine, statistic=lambda s: np.linalg.norm(s.loadings))

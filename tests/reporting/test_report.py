@@ -1,58 +1,16 @@
+"""The report."""
+
 import html
 import os
 import re
 import shutil
 
-import matplotlib as mpl
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
 
 import jaxfa
-from jaxfa import criteria, plot
-from tests.support import HOSTILE, NINE, assert_close, holed, quietly
-
-
-def plots_of(data, factors):
-    fit = quietly(jaxfa.efa, data, factors)
-    boot = quietly(jaxfa.bootstrap, fit, 50, start="warm")
-    return {
-        **dict.fromkeys([plot.loadings, plot.residuals, plot.minima, plot.diagram], fit),
-        **dict.fromkeys([plot.intervals, plot.factors, plot.stability], boot),
-        plot.scree: jaxfa.retention(data, draws=20),
-        plot.influence: quietly(jaxfa.jackknife, fit, start="warm"),
-        plot.path: jaxfa.rotation_path(fit, "oblimin", gamma=[-1, 0]),
-    }
-
-
-@pytest.mark.filterwarnings("ignore:Glyph", "error:constrained_layout")
-@pytest.mark.parametrize("factors", [1, 3])
-def test_every_plot_draws_on_the_axes_given_whatever_the_names(factors):
-    for draw, result in plots_of(NINE.set_axis(HOSTILE, axis="columns"), factors).items():
-        ax = Figure((9, 9), layout="constrained").add_subplot()
-        assert draw(result, ax=ax) is ax
-        ax.figure.draw_without_rendering()  # a name taken for mathematics would fail here
-        assert ax.has_data() or ax.texts
-
-
-def test_plots_show_the_results_numbers():
-    fit = jaxfa.efa(NINE, 3)
-    boot, found = jaxfa.bootstrap(fit, 50), jaxfa.retention(NINE)
-    heat, spans, scree = plot.loadings(fit), plot.intervals(boot), plot.scree(found)
-    order = [fit.variables.index(name.get_text()) for name in heat.get_yticklabels()]
-    assert_close(heat.images[0].get_array(), fit.loadings[order])
-    home = (order, np.abs(fit.loadings[order]).argmax(axis=1))
-    ends = np.array(spans.collections[0].get_segments())[..., 0]
-    assert_close(ends.T, [boot.interval().lower.loadings[home], boot.interval().upper.loadings[home]])
-    assert_close(scree.lines[0].get_ydata(), fit.eigenvalues)
-    written = {text.get_text() for text in plot.diagram(jaxfa.higher_order(fit)).texts}
-    assert {"G1", "F1", "x1", ".89", ".63"} <= written
-    mpl.pyplot.close("all")
-
-
-def test_a_plot_of_the_wrong_result_says_which_it_takes():
-    with pytest.raises(jaxfa.InputError, match="result of bootstrap"):
-        plot.stability(jaxfa.efa(NINE, 3))
+from jaxfa import criteria
+from tests.support import HOSTILE, NINE, holed, quietly
 
 
 @pytest.mark.parametrize(
