@@ -12,6 +12,7 @@ import jax
 
 from benchmarks import (
     accelerator,
+    around,
     confirmatory,
     correlations,
     coverage,
@@ -22,7 +23,6 @@ from benchmarks import (
     rotation,
     stages,
     startup,
-    verbs,
 )
 from benchmarks.bench import Bench
 from jaxfa.batch.chunks import available_cores
@@ -34,7 +34,7 @@ SUITES = {
     "scaling": resampling.scaling,
     "rotation": rotation.random_starts,
     "errors": rotation.errors,
-    "verbs": verbs.verbs,
+    "around": around.around,
     "cfa": confirmatory.confirmatory,
     "correlations": correlations.correlations,
     "reading": reading.reading,

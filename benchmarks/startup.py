@@ -69,8 +69,8 @@ def commands(bench: Bench) -> None:
                 "\n".join(f"f{n} =~ {one}" for n, one in enumerate(items))
             )
             given = {"K": factors, "K+2": factors + 2, "MODEL": model, "PAGE": bench.scratch / "page.html"}
-            verb, *options = (given.get(word, word) for word in job.split())
-            cells.append(", ".join(map(duration, command(verb, file, *options))))
+            subcommand, *options = (given.get(word, word) for word in job.split())
+            cells.append(", ".join(map(duration, command(subcommand, file, *options))))
         row(f"`{job}`", *cells)
 
 

@@ -1,4 +1,4 @@
-"""What the public verbs raise and warn, and the checks of options that they share."""
+"""What the public functions raise and warn, and the checks of options that they share."""
 
 import difflib
 import math
@@ -51,7 +51,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 def warn_once(notes: Sequence[str], *, converged: bool = True) -> None:
-    """Issue all of a verb's notes as one warning, attributed to the verb's caller."""
+    """Issue all of a public function's notes as one warning, attributed to its caller."""
     if notes:
         warnings.warn(" ".join(notes), FitWarning if converged else ConvergenceWarning, stacklevel=3)
 

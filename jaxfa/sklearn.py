@@ -13,7 +13,7 @@ import jaxfa
 
 
 class FactorAnalysis(TransformerMixin, BaseEstimator):
-    """`jaxfa.efa`, then `jaxfa.scores`. A gap in a row to transform is predicted from the rest of that row.
+    """`jaxfa.efa`, then `jaxfa.scores`. An incomplete row is scored from the values that it has.
 
     Args:
         n_components: The number of factors. The default is the one that `jaxfa.retention` recommends, or at least one.

@@ -1,1 +1,1 @@
-"""The `jaxfa` command: argument parsing over the public verbs."""
+"""The `jaxfa` command: argument parsing over the public functions."""

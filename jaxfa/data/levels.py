@@ -106,7 +106,7 @@ def answers_found(frame: pd.DataFrame) -> list[str]:
         words = {
             answer_key(answer): answer.strip()
             for answer in answers.unique()[: 10 * MOST_LEVELS]
-            if isinstance(answer, str)
+            if isinstance(answer, str) and pd.isna(pd.to_numeric(answer, errors="coerce"))
         }
         if 1 < len(words) <= MOST_LEVELS and len(words) < len(answers) and isinstance(answers.mode().iloc[0], str):
             scales.append(words)

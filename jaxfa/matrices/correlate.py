@@ -24,7 +24,7 @@ def correlate(data: Any, *, method: str = "pearson", dtype: Any = None, **option
         data: A pandas, polars or Arrow frame, or an array, with a row for each case.
         method: `"pearson"`, `"covariance"`, `"spearman"`, `"polychoric"`, `"tetrachoric"` or `"mixed"`.
         missing: `"listwise"` (the default), `"pairwise"` or `"fiml"`.
-        missing_codes: Values that stand for a gap, or a mapping from column patterns to such values.
+        missing_codes: Values that mark a missing answer, or a mapping from column patterns to such values.
         columns: The variables to analyse, as names, patterns like `"A*"` or ranges like `"A1:A5"`.
         exclude: The variables to leave out, likewise.
         ordinal: For `"mixed"`, the ordinal variables. By default, ordered categories and those of few values.
@@ -65,7 +65,7 @@ class FromSource:
 
     @property
     def dropped(self) -> int:
-        """The number of rows left out for their gaps."""
+        """The number of incomplete rows that were left out."""
         return self.source.dropped
 
     @property

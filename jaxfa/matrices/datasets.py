@@ -18,7 +18,7 @@ FEWEST_ROWS = 3
 
 
 def moments_of(stack: np.ndarray, kind: str, layout: batch.Layout, *, variances: bool = False) -> Moments:
-    """Each data set loses its rows that have gaps. One that gives no matrix says why in its status."""
+    """Each data set loses its incomplete rows. One that gives no matrix says why in its status."""
     complete = ~np.isnan(stack).any(axis=2)
     stack, weights = np.where(complete[..., None], stack, np.nan), complete.astype(float)
     if kind == "polychoric":

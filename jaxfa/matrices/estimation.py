@@ -66,11 +66,11 @@ def estimate(
 
 
 def correlator_for(sample: Sample, correlation: str, ordinal: tuple[str, ...], variances: bool) -> Correlator:
-    values, covariance, gaps = sample.values, correlation == "covariance", sample.has_missing
+    values, covariance, incomplete = sample.values, correlation == "covariance", sample.has_missing
     if correlation in ("pearson", "covariance"):
-        if sample.missing == "fiml" and (gaps or covariance):
+        if sample.missing == "fiml" and (incomplete or covariance):
             return correlations.fiml(values, covariance=covariance)
-        return (correlations.pairwise if gaps else correlations.pearson)(values, covariance=covariance)
+        return (correlations.pairwise if incomplete else correlations.pearson)(values, covariance=covariance)
     if sample.missing == "fiml":
         raise InputError(
             f"'fiml' assumes normal scores, so it cannot give {CORRELATIONS[correlation]}. Use 'pairwise'."

@@ -1,6 +1,5 @@
 """The number of factors."""
 
-
 import numpy as np
 import pytest
 

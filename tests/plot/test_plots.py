@@ -1,6 +1,5 @@
 """Each plot."""
 
-
 import matplotlib as mpl
 import numpy as np
 import pytest

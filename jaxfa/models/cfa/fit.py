@@ -200,8 +200,8 @@ class Confirmatory(Tabled, ModelFit):
         srmr, large = of_residuals(self.residuals)
         if self.specification.has_means:
             observed = inference.statistics.sample
-            gaps = (observed.means - inference.implied.means) ** 2 / observed.covariances.diagonal()
-            srmr = float(np.sqrt((srmr**2 * size * (size + 1) / 2 + gaps.sum()) / (size * (size + 3) / 2)))
+            of_means = (observed.means - inference.implied.means) ** 2 / observed.covariances.diagonal()
+            srmr = float(np.sqrt((srmr**2 * size * (size + 1) / 2 + of_means.sum()) / (size * (size + 3) / 2)))
         aic, bic = (
             penalty * self.specification.free - 2 * self.log_likelihood for penalty in (2, float(np.log(self.n)))
         )

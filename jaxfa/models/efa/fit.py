@@ -41,7 +41,7 @@ METHODS = {
 }
 
 
-NOTABLY_SHARP, SHARPEST = 1.5, 3  # how many times more a criterion bends at the estimate than across a standard error
+NOTABLY_SHARP, SHARPEST = 1.5, 3  # a criterion's curvature at the estimate, over that across a standard error
 
 
 @dataclass(frozen=True)

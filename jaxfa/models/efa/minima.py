@@ -49,7 +49,7 @@ class Minimum:
 
     @cached_property
     def curvature(self) -> float:
-        """The least eigenvalue of the criterion's Hessian on the manifold, over the criterion's typical slope."""
+        """The least eigenvalue of the criterion's Hessian on the manifold, over the criterion's typical gradient."""
         return float(self._curvature())
 
     @property

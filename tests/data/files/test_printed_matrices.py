@@ -1,6 +1,5 @@
 """Matrices as papers print them."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

@@ -1,6 +1,5 @@
 """Text files as people save them."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

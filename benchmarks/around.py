@@ -1,4 +1,4 @@
-"""The verbs around a fit, beside psych where it has the same job."""
+"""The analyses around a fit, beside psych where it has the same job."""
 
 from functools import partial
 
@@ -16,6 +16,7 @@ def jobs(data, factors):
     return {
         "adequacy": lambda: jaxfa.adequacy(data),
         "retention": lambda: jaxfa.retention(data, draws=100),
+        "recommended": lambda: jaxfa.retention(data, draws=100).recommended,
         "indices": lambda: jaxfa.efa(data, factors, method="ml").indices,
         "scores": lambda: jaxfa.scores(fit, data),
         "reliability": lambda: jaxfa.reliability(data, reverse=True),
@@ -34,18 +35,19 @@ def jobs(data, factors):
 def computed(work):
     """With the numbers that a result puts off until they are wanted."""
     result = work()
-    return [getattr(result, name, None) for name in (*getattr(result, "NUMBERS", ()), "p_values", "outliers", "items")]
+    names = {*getattr(result, "NUMBERS", ()), "p_values", "outliers", "items"} - {"recommended"}  # timed on its own
+    return [getattr(result, name, None) for name in names]
 
 
-def verbs(bench: Bench) -> None:
-    header("Around a fit", "Data", "Verb", "First call", "Later calls", "psych", "Ratio")
+def around(bench: Bench) -> None:
+    header("Around a fit", "Data", "Analysis", "First call", "Later calls", "psych", "Ratio")
     for name, (_, _, factors) in SHAPES.items():
         data = jaxfa.read(file := bench.file(name)).dropna()
-        for verb, work in jobs(data, factors).items():
-            peer = bench.peer(verb, file, factors, 1 if name == "spi" else 3) if verb in PEERS else None
+        for job, work in jobs(data, factors).items():
+            peer = bench.peer(job, file, factors, 1 if name == "spi" else 3) if job in PEERS else None
             first = once(partial(computed, work))
             later = once(partial(computed, work)) if first > 2 and not peer else seconds(partial(computed, work))
-            row(name, verb, *map(duration, (first, later, peer)), bench.ratio(f"{name} {verb}", peer, later, 1))
+            row(name, job, *map(duration, (first, later, peer)), bench.ratio(f"{name} {job}", peer, later, 1))
 
     header("Time for each draw of a parallel analysis", "Data", "jaxfa", "R loop", "Ratio")
     for name, (_, _, factors) in SHAPES.items():
