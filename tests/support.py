@@ -81,10 +81,10 @@ def assert_same_factors(result, loadings, phi=None, atol=1e-6):
         assert_close(move.T @ result.phi @ move, phi, atol)
 
 
-def quietly(verb, *args, **options):
+def quietly(function, *args, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", jaxfa.FitWarning)
-        return verb(*args, **options)
+        return function(*args, **options)
 
 
 # Nine names that some format would take for markup, a formula or mathematics.

@@ -86,6 +86,8 @@ def load(path: Destination) -> Any:
     try:
         saved = Saved(_from_format_1(record) if record["version"] == 1 else record)
         return _saving(saved.record["family"]).restored(saved)
+    except InputError as error:
+        raise InputError(f"The saved fit {str(path)!r} is damaged. {error}") from None
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise InputError(f"The saved fit {str(path)!r} is damaged ({type(error).__name__}: {error}).") from None
 

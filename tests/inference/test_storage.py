@@ -74,7 +74,7 @@ def test_a_fit_of_the_first_format_says_what_it_lacks_and_keeps_its_general_fact
         (lambda text: json.dumps(json.loads(text) | {"version": 99}), "Upgrade jaxfa"),
         (lambda text: json.dumps(json.loads(text) | {"phi": [[1]]}), "phi has the wrong shape"),
         (lambda text: text.replace('"means"', '"other"'), "damaged"),
-        (lambda text: text.replace('"minres"', '"mine"'), "method is unknown"),
+        (lambda text: text.replace('"minres"', '"mine"'), "damaged. Unknown method 'mine'"),
         (lambda text: json.dumps(json.loads(text) | {"deviations": [0] * 9}), "variance is not positive"),
         (lambda text: json.dumps(json.loads(text) | {"phi": np.eye(3).tolist()}), "do not agree"),
     ],

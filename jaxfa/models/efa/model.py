@@ -46,10 +46,10 @@ class Exploratory(Model[Moments, Parameters]):
     def full_effort(self) -> Effort:
         return Effort((self.extractor.starts, 0 if self.local else self.rotator.starts))
 
-    def starting_from(self, matrix: np.ndarray, reference: np.ndarray, rotator: Rotator | None = None) -> Self:
+    def starting_from(self, matrix: np.ndarray, reference: np.ndarray) -> Self:
         """With warm rotations from this matrix, and replicates aligned to these loadings."""
         assert self.extractor.estimate
-        rotator = replace(rotator or self.rotator, matrix=matrix, structure=self.extractor.estimate.loadings @ matrix)
+        rotator = replace(self.rotator, matrix=matrix, structure=self.extractor.estimate.loadings @ matrix)
         return replace(self, stages=(self.extractor, rotator), reference=reference)
 
     def parameters(self, statistics: Moments, solutions: list) -> tuple[Parameters, AnyArray]:
@@ -79,7 +79,8 @@ class Exploratory(Model[Moments, Parameters]):
         unrotated = self.extractor.estimate.loadings
         phi_root = np.linalg.lstsq(self.reference, unrotated)[0]
         matrix = start_near(unrotated, self.reference @ phi_root @ phi_root.T)
-        return self.starting_from(matrix, self.reference, to_estimate)
+        rotated = replace(self, stages=(replace(self.extractor, is_last=False), to_estimate))
+        return rotated.starting_from(matrix, self.reference)
 
     def winners(self, matrices: np.ndarray, moments: Moments, effort: Effort) -> np.ndarray:
         """Which of the minima with these rotation matrices is the lowest in each resample, or `ANOTHER`."""
