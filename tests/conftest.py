@@ -1,6 +1,7 @@
 import gc
 import signal
 import threading
+from pathlib import Path
 
 import jax
 import matplotlib as mpl
@@ -13,6 +14,17 @@ jax.config.update("jax_num_cpu_devices", 3)  # they are shared only by a long jo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+MAPS, MOST_MAPS = Path("/proc/self/maps"), 30_000
+
+
+@pytest.fixture(autouse=True, scope="module")
+def room_to_compile():
+    """Each compiled program takes memory maps, and XLA aborts at Linux's limit of 65,530."""
+    if MAPS.exists() and MAPS.read_bytes().count(b"\n") > MOST_MAPS:
+        jax.clear_caches()
+        gc.collect()
 
 
 @pytest.fixture
