@@ -1,6 +1,7 @@
 """Time jaxfa beside R in one run, both on all cores, and print Markdown tables."""
 
 import argparse
+import os
 import platform
 import shutil
 import sys
@@ -16,11 +17,13 @@ from benchmarks import (
     confirmatory,
     correlations,
     coverage,
+    hard,
     memory,
     reading,
     resampling,
     retention,
     rotation,
+    sequence,
     stages,
     startup,
 )
@@ -29,6 +32,8 @@ from jaxfa.batch.chunks import available_cores
 
 SUITES = {
     "bootstrap": resampling.bootstrap,
+    "hard": hard.hard,
+    "sequence": sequence.sequence,
     "startup": startup.startup,
     "commands": startup.commands,
     "scaling": resampling.scaling,
@@ -54,6 +59,7 @@ def main() -> int:
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"unknown suites: {', '.join(unknown)}")
+    os.environ["JAXFA_NO_CACHE"] = "1"  # so that a first call is one. A suite that times the cache makes its own
     warnings.simplefilter("ignore")
     print(f"Python {platform.python_version()}, JAX {jax.__version__} on {jax.default_backend()}, ", end="")
     print(f"{available_cores()} cores, {'real' if options.data else 'simulated'} data")

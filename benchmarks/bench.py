@@ -97,4 +97,6 @@ class Bench:
             return ""
         if target and peer / ours < target:
             self.missed.append(name)
-        return f"{peer / ours:,.{int(peer / ours < 10)}f}x" + (f" (target {target:g}x)" if target else "")
+        return f"{peer / ours:,.{(peer / ours < 10) + (peer / ours < 1)}f}x" + (
+            f" (target {target:g}x)" if target else ""
+        )

@@ -19,7 +19,7 @@ def simple_structure(data, factors):
 
 def resampled(fit, replicates):
     boot = jaxfa.bootstrap(fit, replicates, progress=False)
-    return boot.se.estimates, boot.interval().lower.estimates
+    return boot.se.estimates, boot.interval(method="percentile").lower.estimates
 
 
 def confirmatory(bench: Bench) -> None:

@@ -9,10 +9,11 @@ import jaxfa
 from benchmarks.bench import Bench, duration, header, once, row, seconds, simulate
 from benchmarks.resampling import resampled
 
+MIXED_TARGET = 0.002  # seconds for a replicate of bfi
 # The options, then the runs for R and the replicates for jaxfa on the small data.
 KINDS = {
     "polychoric": ({"correlation": "polychoric"}, 16, 2000),
-    "mixed": ({"correlation": "mixed"}, 8, 200),
+    "mixed": ({"correlation": "mixed"}, 8, 1000),
     "spearman": ({"correlation": "spearman"}, 200, 2000),
     "pairwise": ({"missing": "pairwise"}, 400, 2000),
     "fiml": ({"missing": "fiml"}, 16, 1000),
@@ -41,4 +42,6 @@ def correlations(bench: Bench) -> None:
             count = replicates // fewer
             ours = once(partial(resampled, fit(), count)) / count
             ratio = bench.ratio(f"{name} {kind}", peer, ours, 200 if (name, kind) == ("bfi", "polychoric") else None)
+            if (name, kind) == ("bfi", "mixed") and ours > MIXED_TARGET:
+                bench.missed.append("bfi mixed")
             row(name, kind, *map(duration, (first, later, ours, peer)), ratio)

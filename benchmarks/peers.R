@@ -32,6 +32,7 @@ jobs <- list(
     list(psych::KMO(r), psych::cortest.bartlett(r, nrow(x)), psych::mardia(x, plot = FALSE))
   }),
   retention = in_turn(function() capture.output(psych::fa.parallel(x, fa = "pc", n.iter = 100, plot = FALSE))),
+  fa = in_turn(function() psych::fa(x, k)),
   indices = in_turn(function() psych::fa(x, k, fm = "ml")),
   scores = in_turn(function() psych::factor.scores(x, factored, method = "Thurstone")),
   reliability = in_turn(function() capture.output(psych::alpha(x, check.keys = TRUE), psych::fa(x, 1, fm = "ml"))),

@@ -3,17 +3,18 @@
 from functools import partial
 
 import jaxfa
-from benchmarks.bench import SHAPES, Bench, duration, header, row, seconds, simulate
+from benchmarks.bench import SHAPES, Bench, duration, header, once, row, seconds, simulate
 
 REPLICATES, LONG_RUN = 2000, 10_000
 TARGETS = {"holzinger9": (240, 150), "bfi": (90, 60), "spi": (50, 30)}  # minres, then ML
+LONG_TARGETS = {"holzinger9": 300, "bfi": 150, "spi": 50}  # minres
 PEER_REPLICATES = {"holzinger9": (2000, 400), "bfi": (1000, 100), "spi": (60, 8)}  # baseline, then psych
 
 
-def resampled(fit: jaxfa.Fit, replicates: int = REPLICATES) -> jaxfa.Bootstrap:
-    """A default bootstrap, with its check of the starts, through to errors and intervals."""
-    boot = jaxfa.bootstrap(fit, replicates, progress=False)
-    interval = boot.interval()
+def resampled(fit: jaxfa.Fit, replicates: int = REPLICATES, seed: int = 0, start: str = "auto") -> jaxfa.Bootstrap:
+    """A default bootstrap, with its check of the starts, through to errors and percentile intervals."""
+    boot = jaxfa.bootstrap(fit, replicates, seed=seed, start=start, progress=False)
+    interval = boot.interval(method="percentile")
     for estimates in (boot.se, interval.lower, interval.upper):
         _ = estimates.loadings, estimates.phi
     return boot
@@ -29,7 +30,7 @@ def bootstrap(bench: Bench) -> None:
         "Baseline",
         "psych",
         "Over baseline",
-        f"In a run of {LONG_RUN:,}",
+        f"In a run of {LONG_RUN:,}, warm for spi",
     )
     for name, (_, _, factors) in SHAPES.items():
         file = bench.file(name)
@@ -41,7 +42,9 @@ def bootstrap(bench: Bench) -> None:
             fit = jaxfa.efa(jaxfa.read(file), factors, method=method)
             start = resampled(fit, 50).check.start
             ours = seconds(partial(resampled, fit), repeats=1 if name == "spi" else 15) / REPLICATES
-            sustained = seconds(partial(resampled, fit, LONG_RUN), repeats=1 if name == "spi" else 5) / LONG_RUN
+            long_run = partial(resampled, fit, LONG_RUN, start="warm" if name == "spi" else "auto")
+            sustained = (once(long_run) if name == "spi" else seconds(long_run, repeats=5)) / LONG_RUN
+            long_target = LONG_TARGETS[name] if method == "minres" else None
             peers = duration(baseline), duration(psych if method == "minres" else None)
             row(
                 name,
@@ -50,7 +53,7 @@ def bootstrap(bench: Bench) -> None:
                 duration(ours),
                 *peers,
                 bench.ratio(f"{name} {method}", baseline, ours, target),
-                f"{duration(sustained)}, {bench.ratio(name, baseline, sustained)}",
+                f"{duration(sustained)}, {bench.ratio(f'long {name}', baseline, sustained, long_target)}",
             )
 
 

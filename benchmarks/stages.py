@@ -13,7 +13,6 @@ from threadpoolctl import threadpool_limits
 import jaxfa
 from benchmarks.bench import SHAPES, Bench, duration, header, row, seconds
 from jaxfa.inference import driver
-from jaxfa.inference.bootstrap import resamples_of
 
 
 @contextmanager
@@ -65,7 +64,7 @@ def measured(data, factors: int) -> list[tuple[str, str, float, float]]:
     """Only the matrix products and the inverses are counted, as two operations for each term."""
     fit, likely = (jaxfa.efa(data, factors, method=method) for method in ("minres", "ml"))
     (p, k), count = fit.loadings.shape, fit.model.layout.capacity
-    draw = partial(resamples_of(fit.source, 0, None).moments, np.arange(count))
+    draw = partial(fit.source.resamples(0).moments, np.arange(count))
     moments, found = draw(), []
 
     @threadpool_limits.wrap(1)

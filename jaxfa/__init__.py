@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from jaxfa import forks  # it has to hear of every fork from now on
 from jaxfa.errors import ConvergenceWarning, FitWarning, InputError, Interrupted
 
 __version__ = "0.1.0"

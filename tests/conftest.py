@@ -1,4 +1,5 @@
 import gc
+import os
 import signal
 import threading
 from pathlib import Path
@@ -16,12 +17,18 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-MAPS, MOST_MAPS = Path("/proc/self/maps"), 30_000
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    """The workers share their compiled programs, and leave the user's own cache alone."""
+    os.environ.setdefault("JAXFA_CACHE_DIR", str(tmp_path_factory.getbasetemp().parent / "jaxfa-cache"))
+
+
+MAPS, MOST_MAPS = Path("/proc/self/maps"), 40_000
 
 
 @pytest.fixture(autouse=True, scope="module")
 def room_to_compile():
-    """Each compiled program takes memory maps, and XLA aborts at Linux's limit of 65,530."""
+    """What the tests compile for themselves takes memory maps, and XLA aborts at Linux's limit of 65,530."""
     if MAPS.exists() and MAPS.read_bytes().count(b"\n") > MOST_MAPS:
         jax.clear_caches()
         gc.collect()

@@ -2,8 +2,10 @@
 
 import json
 import warnings
+from contextlib import contextmanager
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
@@ -99,3 +101,18 @@ HOSTILE = [
     "-`x` ~~y~~ ^z",
     "幸福 é",
 ]
+
+
+@contextmanager
+def compilations():
+    """A list that gains an entry for each program that is compiled."""
+    compiled = []
+
+    def note(event, _, **details):
+        compiled.extend([details] * ("backend_compile" in event))
+
+    jax.monitoring.register_event_duration_secs_listener(note)
+    try:
+        yield compiled
+    finally:
+        jax.monitoring.unregister_event_duration_listener(note)

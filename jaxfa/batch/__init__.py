@@ -14,6 +14,7 @@ from jaxfa.batch.programs import (
     repeat,
     without_waiting,
 )
+from jaxfa.batch.rooms import room_for, rounded_up
 from jaxfa.batch.trees import blocks, cast, concatenate, length, padded, put, take, where
 
 __all__ = [
@@ -39,6 +40,8 @@ __all__ = [
     "placement",
     "put",
     "repeat",
+    "room_for",
+    "rounded_up",
     "take",
     "using",
     "where",

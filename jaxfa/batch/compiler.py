@@ -10,9 +10,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.extend.core import jaxprs_in_params
+from jax.interpreters.partial_eval import dce_jaxpr
 from jax.sharding import Mesh, PartitionSpec
+from jax.stages import Compiled
 
-from jaxfa.batch import kernels
+from jaxfa.batch import disk, kernels
 from jaxfa.batch.chunks import available_cores
 from jaxfa.batch.devices import Placement
 from jaxfa.batch.lanes import lanes_last
@@ -33,36 +35,51 @@ class Plan(NamedTuple):
     hints: bool  # for the kernels of a CPU
     lanes: int | None  # None stands for as many as keep every array within `numbers`
     numbers: int = 0
+    solver: bool = True
+    small: bool = False  # as in `Layout`
 
     @classmethod
     def of(cls, function: Callable, options: dict[str, Any], layout: Layout, place: Placement) -> "Plan":
         plain_vmap = os.environ.get("JAXFA_PLAIN_VMAP") == "1"  # read for each plan, so that a process can change it
         side_by_side = layout.solver and layout.lanes > 1 and not plain_vmap
-        plan = cls(function, tuple(options.items()), side_by_side, place.on_cpu and kernels.NEEDED, layout.lanes)
+        small = side_by_side or (layout.solver and layout.small)
+        hints = place.on_cpu and kernels.NEEDED
+        plan = cls(function, tuple(options.items()), side_by_side, hints, layout.lanes, 0, layout.solver, small)
         return plan if place.on_cpu else plan._replace(lanes=None, numbers=array_size())
 
 
-@cache
-def program(place: Placement, solver: bool, side_by_side: bool) -> jax.stages.Wrapped:
-    """A function of a `Plan`, each device's count of problems, the problems and their shared arguments."""
+def compiled(plan: Plan, place: Placement, arguments: tuple) -> Compiled:
+    """A program of each device's count of problems, the problems and their shared arguments; from disk if possible."""
+    leaves, structure = jax.tree.flatten(arguments)
+    types = [(kind.shape, kind.dtype.name, kind.weak_type) for kind in map(jax.typeof, leaves)]
+    wanted, devices = _wanted(place, plan.solver, plan.small), place.devices
+    # One of our own is known by its name, and needs no tracing. Any other is known by what it turns out to compute.
+    file = disk.entry((plan, structure, types, wanted), devices) if place.shares_host_arrays else None
+    if program := disk.load(file, devices, arguments):
+        return program
+    with _tracing:  # threads cannot trace at once, and this way the first is compiled while the second is traced
+        traced = jax.jit(_sharded(plan, place) if len(devices) > 1 else partial(_map, plan)).trace(*arguments)
+        lowered = traced.lower()
+    if not (file and disk.stands_alone(lowered)):
+        # The text leaves out the arguments that go unused and, in later versions of JAX, the values of large constants.
+        text, jaxpr = lowered.as_text(), traced.jaxpr.jaxpr
+        used = list(dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars))[1])
+        file = None if "jax.const" in text else disk.entry((text, used, types, wanted), devices)
+        if program := disk.load(file, devices, arguments, lowered):
+            return program
+    program = lowered.compile({name: value for name, value in wanted.items() if name in _known(place)})
+    disk.save(file, program)
+    return program
 
-    def sharded(plan: Plan, counts: Array, problems: tuple, shared: tuple) -> Any:
-        # Each device has its own loops, and so never waits for another.
-        split, mesh = PartitionSpec("problems"), Mesh(place.devices, "problems")
-        specs = (split, split, PartitionSpec())
-        mapped = jax.shard_map(partial(_map, plan), mesh=mesh, in_specs=specs, out_specs=split, check_vma=False)
-        return mapped(counts, problems, shared)
 
-    def traced(plan: Plan, *arguments: Any) -> Any:
-        with _tracing:  # threads cannot trace at once, and this way the first is compiled while the second is traced
-            return sharded(plan, *arguments) if len(place.ids) > 1 else _map(plan, *arguments)
-
-    wanted = _wanted(place, solver, side_by_side)
-    known = {name: value for name, value in wanted.items() if name in _known(place)}
-    return jax.jit(traced, static_argnums=0, compiler_options=known)
+def _sharded(plan: Plan, place: Placement) -> Callable:
+    """Each device has its own loops, and so never waits for another."""
+    split, mesh = PartitionSpec("problems"), Mesh(place.devices, "problems")
+    specs = (split, split, PartitionSpec())
+    return jax.shard_map(partial(_map, plan), mesh=mesh, in_specs=specs, out_specs=split, check_vma=False)
 
 
-def _wanted(place: Placement, solver: bool, side_by_side: bool) -> dict[str, Any]:
+def _wanted(place: Placement, solver: bool, small: bool) -> dict[str, Any]:
     if place.platform == "gpu":  # a loop becomes one CUDA graph, whose iterations do not wait for the host
         return {"xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,WHILE,CONDITIONAL"}
     if not place.on_cpu:
@@ -76,7 +93,7 @@ def _wanted(place: Placement, solver: bool, side_by_side: bool) -> dict[str, Any
     }
     if solver:
         wanted["xla_cpu_use_fusion_emitters"] = False  # halves the time to compile
-    if side_by_side:
+    if small:
         wanted["xla_cpu_experimental_ynn_fusion_type"] = ""  # its library calls outweigh these small sums
     return wanted
 

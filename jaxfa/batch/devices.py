@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import jax
 
 from jaxfa.errors import InputError
+from jaxfa.forks import refuse_if_forked
 
 ASSUMED_MEMORY = 2**32  # of a device that does not say
 WORTH_AN_ACCELERATOR = 5e6  # unknowns: a second or two for a CPU, and far less than an accelerator takes to compile
@@ -24,6 +25,7 @@ class Placement(NamedTuple):
     @classmethod
     def of(cls, device: Any) -> Self:
         """From a user's `device`. None stands for all that JAX would use in this process."""
+        refuse_if_forked()
         device = jax.config.jax_default_device if device is None else device
         if device is None or isinstance(device, str):
             try:

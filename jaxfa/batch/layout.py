@@ -12,6 +12,7 @@ NUMBERS_AT_ONCE = 2**24  # in any one working array on a CPU
 CPU_LANES = 16
 MOST_HELD, MOST_ROWS_HELD = 1024, 2**14  # in one program on a CPU: problems, and rows of their matrices
 MOST_CELLS_IN_LANES, MOST_SIZE_IN_LANES = 640, 100  # beyond these, a library's products are quicker
+MOST_WORK_IN_ALL_LANES, MOST_WORK_IN_LANES, MOST_WORK_WITHOUT_LIBRARY = 1500, 36_000, 150_000
 WIDEST = 2**16  # problems on one accelerator; more would only wait longer for the slowest
 ARRAYS_IN_MEMORY = 32  # of the largest size, on an accelerator: a stage has several, and so has each chunk in flight
 
@@ -24,6 +25,7 @@ class Layout(NamedTuple):
     dtype: str
     solver: bool = True  # it iterates on small arrays, as opposed to making a few large products
     room: float = 0  # the problems whose largest arrays come to `NUMBERS_AT_ONCE`
+    small: bool = False  # its products take less time than a call to a library would
 
     @classmethod
     def choose(cls, size: int, cells: int, dtype: str) -> Self:
@@ -32,6 +34,13 @@ class Layout(NamedTuple):
         lanes = CPU_LANES if cells <= MOST_CELLS_IN_LANES and size <= MOST_SIZE_IN_LANES else 1
         held = power_of_two(min(MOST_HELD, MOST_ROWS_HELD / size))
         return cls(held, min(held, lanes), dtype, room=NUMBERS_AT_ONCE).fitting(size**2)
+
+    @classmethod
+    def for_solver(cls, size: int, work: int, dtype: str) -> Self:
+        """For a solver whose largest product has so many multiplications."""
+        layout = cls.choose(size, 0, dtype)
+        lanes = CPU_LANES if work <= MOST_WORK_IN_ALL_LANES else CPU_LANES // 2 if work <= MOST_WORK_IN_LANES else 1
+        return layout._replace(lanes=min(layout.held, lanes), small=work <= MOST_WORK_WITHOUT_LIBRARY)
 
     def holding(self, most: float) -> Self:
         held = min(self.held, power_of_two(most))

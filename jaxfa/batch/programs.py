@@ -1,16 +1,17 @@
 """Applying a function of one problem to a stack of them, with one compiled program however many there are."""
 
 import threading
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.stages import Compiled
 
 from jaxfa.batch import compiler
 from jaxfa.batch.chunks import stop_if_cancelled
@@ -20,7 +21,10 @@ from jaxfa.batch.trees import concatenate, length, padded, take
 
 Result = TypeVar("Result")
 
-_locks: defaultdict[Callable, threading.Lock] = defaultdict(threading.Lock)
+MOST_PROGRAMS = 64  # in memory. Each takes up to some hundreds of memory maps, of which Linux allows 65,530
+
+_slots: dict[Hashable, "_Slot"] = {}
+_lookup = threading.Lock()
 _queue_only: ContextVar[bool] = ContextVar("queue_only", default=False)
 
 
@@ -103,8 +107,30 @@ def _launch(function: Callable, count: int, block: tuple, shared: tuple, layout:
     each = length(block) // len(place.ids)
     counts = np.clip(count - each * np.arange(len(place.ids)), 0, each).astype(np.int32)
     plan = compiler.Plan.of(function, static, layout.holding(each), place)
-    with _locks[compiler.program]:
-        program = compiler.program(place, layout.solver, plan.side_by_side)
-    # Threads that meet a new program at the same moment would each compile it.
-    with layout.precision(), using(place), _locks[function]:
-        return program(plan, counts, block, shared)
+    arguments = counts, block, shared
+    leaves, structure = jax.tree.flatten(arguments)
+    with layout.precision(), using(place):
+        slot = _slot(plan, place, layout.dtype, structure, *map(_kind, leaves))
+        with slot.lock:  # threads that meet a new program at the same moment would each compile it
+            slot.program = slot.program or compiler.compiled(plan, place, arguments)
+        return slot.program(*arguments)
+
+
+@dataclass
+class _Slot:
+    program: Compiled | None = None
+    lock: AbstractContextManager = field(default_factory=threading.Lock)
+
+
+def _slot(*key: Hashable) -> _Slot:
+    with _lookup:
+        _slots[key] = slot = _slots.pop(key, None) or _Slot()  # the latest to be used comes last
+        if len(_slots) > MOST_PROGRAMS:
+            del _slots[next(iter(_slots))]
+        return slot
+
+
+def _kind(leaf: object) -> tuple:
+    if isinstance(leaf, np.ndarray | np.generic):
+        return leaf.shape, leaf.dtype
+    return (jax.typeof(leaf), leaf.sharding) if isinstance(leaf, jax.Array) else (type(leaf),)

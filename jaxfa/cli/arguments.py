@@ -125,7 +125,11 @@ def _resampling(command: argparse.ArgumentParser) -> None:
     add("--fay", type=float, metavar="X", help="Fay's coefficient, for --reweight brr")
     add("--parametric", action="store_true", default=None, help="bootstrap normal samples, as for a matrix")
     add("--groups", type=int, metavar="G", help="with --jackknife, leave out each of G random groups instead")
-    add("--interval", choices=("auto", "percentile", "normal", "bca"), help="for the bootstrap (default auto)")
+    add(
+        "--interval",
+        choices=("auto", "debiased", "percentile", "normal", "bca"),
+        help="for the bootstrap (default auto)",
+    )
     add("--level", type=float, help="of the intervals (default 0.95)")
     add("--align", choices=("permutation", "procrustes"), help="how replicates are matched to the estimate")
     add("--start", choices=("auto", "warm", "cold"), help="where replicates start (default auto)")

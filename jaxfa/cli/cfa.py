@@ -26,10 +26,9 @@ def run(options: Namespace) -> str:
     text = with_errors(fit, options)
     if options.json or not count:
         return text
-    largest = Style(**output.look(options)).table(
-        fit.modification_indices.head(count).rename(index=lambda row: row + 1)
-    )
-    return f"{text}\n\n{Report('', tables={'Modification indices': largest})}"
+    largest = fit.modification_indices.head(count).rename(index=lambda row: row + 1)
+    cells = Style(**output.look(options)).table(largest)
+    return f"{text}\n\n{Report('', tables={'Modification indices': cells})}"
 
 
 def _model(text: str) -> str:

@@ -115,7 +115,7 @@ def _levels(options: Namespace) -> dict[str, list[str]] | None:
     return found or None
 
 
-def _refuse_suspects(frame: Any) -> None:
+def _refuse_suspects(frame: pd.DataFrame) -> None:
     """Python warns of these. The command stops, since a note under a table is easily missed."""
     if looks_like_matrix(frame.to_numpy()):
         raise InputError("The file holds a symmetric matrix. Declare it with --matrix correlations --n ROWS.")

@@ -18,7 +18,7 @@ from jaxfa.cli.fit import check_resampling, with_errors
 from jaxfa.criteria.names import FAMILIES
 from jaxfa.diagnostics.recommendation import recommended
 from jaxfa.errors import InputError, choice, random_seed
-from jaxfa.inference.bootstrap import resamples_of
+from jaxfa.inference.padding import expect_replicates
 from jaxfa.matrices.default_correlation import default_correlation
 from jaxfa.matrices.estimation import precision
 from jaxfa.matrices.source import load
@@ -41,12 +41,14 @@ def fitted(options: Namespace, data: Any, chosen: Any) -> jaxfa.Fit:
     matrix = jaxfa.Correlated(load(data, kind, precision(None), chosen, variances=variances, default=default))
     with ThreadPoolExecutor(1) as spare_core:
         if given(options, "bootstrap"):  # its first stage is compiled while the fit's are
-            spare_core.submit(lambda: resamples_of(matrix.source, 0, options.parametric).moments(np.arange(1)))
+            spare_core.submit(lambda: matrix.source.resamples(0, options.parametric).moments(np.arange(1)))
         return _fit_of(matrix, rotation, options)
 
 
 def _fit_of(matrix: jaxfa.Correlated, rotation: Any, options: Namespace) -> jaxfa.Fit:
     if options.factors is not None:
+        if given(options, "bootstrap") or getattr(options, "jackknife", None):
+            expect_replicates(len(matrix.variables), options.factors)
         return jaxfa.efa(matrix, options.factors, rotation=rotation, **given(options, *SETTINGS))
     if not (factors := recommended(matrix.source, random_seed(options.seed or 0))):
         raise InputError(

@@ -20,7 +20,7 @@ def with_errors(fit: ModelFit, options: Namespace) -> str:
         with output.despite_failure(options):
             jaxfa.save(fit, options.save)
     if options.report:
-        intervals = interval_options(options) if errors else {}
+        intervals = _interval_options(errors, options)
         with output.despite_failure(options):
             jaxfa.report(errors or fit, options.report, **intervals, **output.look(options), command=_command(options))
     text = shown(fit, errors, options, **({"indices": fit.indices.to_dict()} if given(options, "indices") else {}))
@@ -29,7 +29,7 @@ def with_errors(fit: ModelFit, options: Namespace) -> str:
 
 def shown(fit: ModelFit, errors: Uncertainty | None, options: Namespace, **more: Any) -> str:
     """The fit, with its standard errors if it has any. `more` joins its JSON."""
-    result, intervals = (errors, interval_options(options)) if errors else (fit, {})
+    result, intervals = errors or fit, _interval_options(errors, options)
     if not options.json:
         return output.shown(result, options, **intervals)
     output.export(result, options, **intervals)
@@ -41,20 +41,10 @@ def check_resampling(options: Namespace, *, has_own_intervals: bool = False) -> 
     """Before the wait."""
     Style(**output.look(options))
     resampling = options.bootstrap is not None or options.jackknife or options.reweight
-    only(
-        options,
-        resampling or options.errors or has_own_intervals,
-        "with --bootstrap, --jackknife, --reweight or --errors",
-        "level",
-    )
+    has_errors, when = resampling or options.errors, "with --bootstrap, --jackknife, --reweight or --errors"
+    only(options, has_errors or has_own_intervals, when, "level")
     only(options, resampling, "with --bootstrap, --jackknife or --reweight", "align", "start")
-    only(
-        options,
-        resampling or options.errors,
-        "with --bootstrap, --jackknife, --reweight or --errors",
-        "device",
-        "threads",
-    )
+    only(options, has_errors, when, "device", "threads")
     only(options, options.bootstrap is not None, "with --bootstrap", "interval", "parametric")
     only(options, options.reweight, "with --reweight", "fay", "replicate_weights")
     only(options, options.jackknife, "with --jackknife", "groups")
@@ -62,8 +52,8 @@ def check_resampling(options: Namespace, *, has_own_intervals: bool = False) -> 
         number_between("--level", options.level, 0, 1)
 
 
-def interval_options(options: Namespace) -> dict[str, Any]:
-    return given(options, "level") | {"method": options.interval}
+def _interval_options(errors: Uncertainty | None, options: Namespace) -> dict[str, Any]:
+    return given(options, "level") | {"method": options.interval} if errors else {}
 
 
 def resampled(fit: ModelFit, options: Namespace) -> Uncertainty | None:
@@ -75,17 +65,18 @@ def resampled(fit: ModelFit, options: Namespace) -> Uncertainty | None:
             unsaved = Namespace(**vars(options) | dict.fromkeys(output.OUTPUTS))
             output.show(shown(fit, stopped.result, unsaved))
             raise
-    if given(options, "reweight"):
+    if options.reweight is not None:
         return jaxfa.reweight(fit, options.reweight, fay=options.fay, **shared)
     if options.jackknife:
-        groups = given(options, "groups", "seed") if given(options, "groups") else {}
+        groups = given(options, "groups", "seed") if options.groups is not None else {}
         return jaxfa.jackknife(fit, **groups, **shared)
-    return jaxfa.standard_errors(fit, method=options.errors, **shared) if given(options, "errors") else None
+    return jaxfa.standard_errors(fit, method=options.errors, **shared) if options.errors else None
 
 
 def _command(options: Namespace) -> str:
     """With files by name alone, since the page will be passed on and their folders are the user's business."""
-    files = given(options, *output.INPUTS, *output.OUTPUTS).values()
+    named = given(options, *output.INPUTS, *output.OUTPUTS)
+    files = [name for option, name in named.items() if option != "model" or "=~" not in name]  # else it is the model
 
     def shortened(word: str) -> str:
         file = next((file for file in files if word == file or word.endswith(f"={file}")), "")

@@ -19,13 +19,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options.words = list(sys.argv[1:] if arguments is None else arguments)
         options.failures = []
         gc.disable()  # collecting while JAX is imported finds nothing, and costs a tenth of a second
-        from jaxfa.cli import cache, commands, output
+        from jaxfa.cli import commands, output
 
         gc.freeze()
         gc.set_threshold(200_000)  # tracing makes many objects and little garbage
         gc.enable()
-        if options.cache:
-            cache.enable()
+        if not options.cache:
+            os.environ["JAXFA_NO_CACHE"] = "1"
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FitWarning)  # they are printed with the result
             output.check(options)

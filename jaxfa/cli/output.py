@@ -21,14 +21,8 @@ INPUTS, OUTPUTS = ("file", "target", "fit", "model"), ("export", "report", "save
 
 def check(options: Namespace) -> None:
     """Before the work begins, and so that no file that the command reads is written over."""
-    only(
-        options,
-        not options.json or options.export or given(options, "report"),
-        "to tables, not with --json",
-        "sort",
-        "blank",
-        "digits",
-    )
+    has_tables = not options.json or options.export or given(options, "report")
+    only(options, has_tables, "to tables, not with --json", "sort", "blank", "digits")
     if options.export:
         choice("ending for --export", Path(options.export).suffix, EXPORTS)
     taken = [expanded(name) for name in given(options, *INPUTS).values()]

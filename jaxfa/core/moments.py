@@ -47,26 +47,43 @@ class Summed:
 
 
 @full_precision
-def cross_products(features: AnyArray, weights: AnyArray, *, batched: bool = False) -> Array:
-    """The sum over rows of `weight * outer(row, row)`. `features` has a column for each row.
+def cross_products(features: AnyArray, weights: AnyArray) -> Array:
+    """The sum over rows of `weight * outer(row, row)`. `features` has a column for each row."""
+    return (features * weights) @ features.T
+
+
+@full_precision
+def cross_products_in_blocks(features: Array, weights: Array, rows: Array, *, block: int, batched: bool) -> Array:
+    """The same, over as many blocks as hold the first `rows`.
 
     Say `batched` under a wide `vmap` over the weights. The products of pairs of features are then formed
-    once for all lanes, a block at a time, and each block meets all the weights in one matrix product.
+    once for all lanes, a few at a time, and meet all the weights in one matrix product.
     """
+    size, dtype = len(features), jnp.promote_types(weights.dtype, "int32")
+
+    def total(of_block: Callable[[Array, Array], Array], shape: tuple[int, ...]) -> Array:
+        def add(number: Array, sums: Array) -> Array:
+            parts = (lax.dynamic_slice_in_dim(whole, number * block, block, -1) for whole in (features, weights))
+            return sums + of_block(*parts)
+
+        return lax.fori_loop(0, -(-rows // block), add, jnp.zeros(shape, dtype))
+
     if not batched:
-        return (features * weights) @ features.T
-    left, right = np.triu_indices(len(features))
-    cell = np.zeros((len(features),) * 2, np.int32)
+        return total(cross_products, (size, size))
+    left, right = np.triu_indices(size)
+    cell = np.zeros((size, size), np.int32)
     cell[left, right] = cell[right, left] = np.arange(len(left))
-    pairs_in_block = int(np.clip(NUMBERS_IN_BLOCK // features.shape[1], FEWEST_PAIRS, MOST_PAIRS))
-    blocks = -(-len(left) // pairs_in_block)
-    pairs = [np.resize(side, (blocks, -(-len(left) // blocks))).astype(np.int32) for side in (left, right)]
+    groups = -(-len(left) // int(np.clip(NUMBERS_IN_BLOCK // block, FEWEST_PAIRS, MOST_PAIRS)))
+    pairs = [np.resize(side, (groups, -(-len(left) // groups))).astype(np.int32) for side in (left, right)]
 
-    def block(pair: list[Array]) -> Array:
-        products = (features[pair[0]] * features[pair[1]]).astype(weights.dtype)
-        return jnp.matmul(products, weights, preferred_element_type=jnp.promote_types(weights.dtype, "int32"))
+    def of_block(features: Array, weights: Array) -> Array:
+        def of_pairs(pair: list[Array]) -> Array:
+            products = (features[pair[0]] * features[pair[1]]).astype(weights.dtype)
+            return jnp.matmul(products, weights, preferred_element_type=dtype)
 
-    return lax.map(block, pairs).ravel()[cell]
+        return lax.map(of_pairs, pairs)
+
+    return total(of_block, pairs[0].shape).ravel()[cell]
 
 
 def sampling_variances(correlations: AnyArray, variances: AnyArray) -> AnyArray:

@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxfa.linalg import AnyArray, full_precision
+
+THREEFRY_ROUNDS, KEY_PARITY = 20, 0x1BD11BDA
+THREEFRY_ROTATIONS = ((10, 26), (11, 21), (13, 27), (23, 5), (6, 20), (17, 11), (25, 10), (18, 20))
 
 
 class Urns(NamedTuple):
@@ -21,20 +24,63 @@ class Urns(NamedTuple):
 
 def bootstrap_counts(seed: ArrayLike, replicate: ArrayLike, n: int, urns: Urns | None = None) -> Array:
     """How many times one replicate draws each of n rows."""
-    # Threefry gives independent streams for any distinct keys, so the two numbers can be the key.
-    # Its four-word form fills an array twice as fast as JAX's default. So does Philox, which JAX 0.10 cannot shard.
-    key = jax.random.wrap_key_data(jnp.array([seed, replicate, 0, 0], jnp.uint32), impl="threefry4x32")
-    # One word a draw is twice as fast as `randint`. It favours no row by more than n parts in 2**32.
-    words = jax.random.bits(key, (n if urns is None else len(urns.first),), jnp.uint32)
-    drawn = words % n if urns is None else jnp.asarray(urns.tickets)[urns.first + words % urns.size]
-    counts = jnp.zeros(n, jnp.int32).at[drawn].add(1, mode="promise_in_bounds")
+    draws = n if urns is None else len(urns.first)
+    return counts_in_blocks(seed, replicate, draws, urns, rows=n, block=draws)
+
+
+def counts_in_blocks(
+    seed: ArrayLike,
+    replicate: ArrayLike,
+    draws: Array | int,
+    urns: Urns | None,
+    *,
+    rows: int,
+    block: int,
+    dtype: str = "int32",
+) -> Array:
+    """The same, where the number of draws may be traced, and the rows and urns padded."""
+
+    def add_block(number: Array, counts: Array) -> Array:
+        places = (number * block).astype(jnp.uint32) + jnp.arange(block, dtype=jnp.uint32)
+        # One word a draw is twice as fast as `randint`. It favours no row by more than n parts in 2**32.
+        words = random_words(seed, replicate, places)
+        if urns is None:
+            drawn = lax.rem(words, jnp.uint32(draws))
+        else:
+            first, size = (lax.dynamic_slice_in_dim(part, number * block, block) for part in (urns.first, urns.size))
+            drawn = jnp.asarray(urns.tickets)[first + words % size]
+        return counts.at[drawn].add((places < jnp.uint32(draws)).astype(dtype), mode="promise_in_bounds")
+
+    counts = lax.fori_loop(0, -(-draws // block), add_block, jnp.zeros(rows, dtype))
     return counts if urns is None else counts[urns.ticket_of_row]
+
+
+def random_words(seed: ArrayLike, replicate: ArrayLike, places: Array) -> Array:
+    """Threefry-4x32 (Salmon et al., 2011), whose streams are independent for any distinct keys.
+
+    These are the words of `jax.random.bits` under the key (seed, replicate, 0, 0), which cannot begin at a given place.
+    """
+    zero = jnp.uint32(0)
+    key = [jnp.uint32(seed), jnp.uint32(replicate), zero, zero]
+    key.append(key[0] ^ key[1] ^ KEY_PARITY)
+
+    def mixed(left: Array, right: Array, bits: int) -> tuple[Array, Array]:
+        return left + right, (right << bits | right >> 32 - bits) ^ (left + right)
+
+    a, b, c, d = key[0], key[1] + places, zero, zero
+    for done in range(1, THREEFRY_ROUNDS + 1):
+        first, second = THREEFRY_ROTATIONS[(done - 1) % 8]
+        (a, d), (c, b) = mixed(a, b, first), mixed(c, d, second)
+        if done % 4 == 0:
+            a, b, c, d = (word + key[(done // 4 + place) % 5] for place, word in enumerate((a, b, c, d)))
+            d += done // 4
+    return a ^ b ^ c ^ d
 
 
 @full_precision
 def normal_covariances(seed: ArrayLike, replicate: ArrayLike, root: Array, n: Array | int) -> Array:
     """The covariances of n normal rows whose true ones are `root @ root.T`, by Bartlett's decomposition."""
-    # The four-word form would make the gamma sampler a hundred times as slow.
+    # The four-word Threefry would make the gamma sampler a hundred times as slow.
     key = jax.random.wrap_key_data(jnp.array([seed, replicate], jnp.uint32), impl="threefry2x32")
     first, second = jax.random.split(key)
     degrees = (n - 1 - jnp.arange(len(root))).astype(root.dtype)

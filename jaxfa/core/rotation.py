@@ -143,13 +143,15 @@ def rotate_from(
     criterion: Criterion,
     weighting: Weighting,
     limits: Limits,
+    trial: Array | None = None,
     *,
     oblique: bool,
     optimizer: Any = None,
 ) -> Rotation:
-    """Descend from one start to a minimum of the criterion."""
+    """Descend from one start to a minimum of the criterion. Padded loadings need a padded `trial_rotation`."""
     space, weighted = _space(criterion, oblique), weighting(unrotated)
-    scale, axes = _gradient_scale(criterion, weighted), weighted.T
+    scale, axes = _gradient_scale(criterion, weighted, trial), weighted.T
+    factors = unrotated.shape[1] if trial is None else (trial**2).sum()
 
     def value_of(loadings: Array, matrix: Array) -> Array:
         return criterion(loadings, space.phi(matrix)) / scale
@@ -163,7 +165,7 @@ def rotate_from(
         value, (by_loadings, through_phi) = jax.value_and_grad(value_of, (0, 1))(loadings, matrix)
         gradient = space.tangent(matrix, space.pull_back(transform, axes @ by_loadings) + through_phi)
         sizes = (loadings**2).sum(axis=0)
-        sizes = jnp.fmax(sizes / sizes.mean(), LEAST_RELATIVE_SIZE)
+        sizes = jnp.fmax(sizes * (factors / sizes.sum()), LEAST_RELATIVE_SIZE)
         direction = space.direction(matrix, gradient, sizes)
         return Evaluation(value, gradient, jnp.where(_collapsed(transform), 0, direction))
 
@@ -187,11 +189,13 @@ def start_near(unrotated: AnyArray, structure: AnyArray) -> AnyArray:
 
 
 @full_precision
-def promax(varimax: Rotation, power: Array) -> Rotation:
-    """Regress a sharpened copy of an orthogonal solution on that solution, as SPSS does."""
+def promax(varimax: Rotation, power: Array, factors: Array | None = None) -> Rotation:
+    """Regress a sharpened copy of an orthogonal solution on itself, as SPSS does. Any past `factors` are padding."""
     directions = varimax.loadings / row_lengths(varimax.loadings)
     sharpened = jnp.sign(directions) * jnp.abs(directions) ** jnp.asarray(power, directions.dtype)
-    coefficients = inverse(varimax.loadings.T @ varimax.loadings) @ (varimax.loadings.T @ sharpened)
+    gram = varimax.loadings.T @ varimax.loadings
+    padding = identity(gram) * (jnp.arange(len(gram)) >= (len(gram) if factors is None else factors))
+    coefficients = inverse(gram + padding) @ (varimax.loadings.T @ sharpened) + padding
     matrix = Oblique.retraction(Oblique.transform(Oblique.retraction(coefficients)))
     transform = Oblique.transform(matrix)
     status = jnp.maximum(varimax.outcome.status, flagged(_collapsed(transform), Status.COLLAPSED))
@@ -208,10 +212,15 @@ def _space(criterion: Criterion, oblique: bool) -> Geometry:
     return geometry(oblique and criterion.promax_power is None)
 
 
-def _gradient_scale(criterion: Criterion, loadings: Array) -> Array:
+def trial_rotation(factors: int) -> np.ndarray:
+    """One with nothing special about it, at which the criterion's gradient is typical."""
+    return random_starts(factors, 2, seed=1)[1]
+
+
+def _gradient_scale(criterion: Criterion, loadings: Array, trial: AnyArray = None) -> Array:
     """The typical size of the gradient. Dividing by it frees the tolerance from the criterion's units."""
-    factors = loadings.shape[1]
-    rotated = loadings @ random_starts(factors, 2, seed=1)[1].astype(loadings.dtype)
+    trial = (trial_rotation(loadings.shape[1]) if trial is None else trial).astype(loadings.dtype)
+    rotated, factors = loadings @ trial, (trial**2).sum()
     by_loadings, by_phi = jax.grad(criterion, argnums=(0, 1))(rotated, identity(loadings))
     size = (jnp.abs(by_loadings * rotated).sum() + jnp.abs(by_phi).sum()) / factors
     return jnp.where(size > 0, size, 1)

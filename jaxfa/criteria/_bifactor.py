@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxfa.criteria._geomin import geomin
 from jaxfa.criteria._oblimin import oblimin
-from jaxfa.criteria.criterion import MANY_STARTS, Criterion, Symmetry
+from jaxfa.criteria.criterion import MANY_STARTS, Criterion, Symmetry, Used
 
 
 def bi_quartimin() -> Criterion:
@@ -29,7 +29,8 @@ def _with_general_factor(criterion: Criterion, name: str) -> Criterion:
 class _OfGroupFactors:
     function: Callable[..., Array]
 
-    def __call__(self, loadings: Array, phi: Array, **parameters: Array) -> Array:
+    def __call__(self, loadings: Array, phi: Array, used: Used | None = None, **parameters: Array) -> Array:
         if loadings.shape[1] == 1:
             return 0 * loadings.sum()
-        return self.function(loadings[:, 1:], phi[1:, 1:], **parameters)
+        used = used and Used(used.variables, used.factors - 1)
+        return self.function(loadings[:, 1:], phi[1:, 1:], used=used, **parameters)

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxfa.criteria.criterion import MANY_STARTS, Criterion, parameter
+from jaxfa.criteria.criterion import MANY_STARTS, Criterion, Used, parameter, without_padding
 
 TERMS_AT_ONCE = 14  # each may then be from 1e-22 to 1e22
 LEAST_EPSILON = 1e-12
@@ -14,11 +14,18 @@ LEAST_EPSILON = 1e-12
 
 def geomin(epsilon: float = 0.01) -> Criterion:
     """The sum over rows of the geometric mean of `L**2 + epsilon`. It often has local minima."""
-    return Criterion("geomin", _value, {"epsilon": parameter("epsilon", epsilon, LEAST_EPSILON)}, starts=MANY_STARTS)
+    return Criterion(
+        "geomin",
+        _value,
+        {"epsilon": parameter("epsilon", epsilon, LEAST_EPSILON)},
+        starts=MANY_STARTS,
+        allows_padding=True,
+    )
 
 
-def _value(loadings: Array, phi: Array, epsilon: Array) -> Array:
-    return jnp.exp(_log_products(loadings**2 + epsilon) / loadings.shape[1]).sum()
+def _value(loadings: Array, phi: Array, epsilon: Array, used: Used | None = None) -> Array:
+    terms, factors = without_padding(loadings**2 + epsilon, used, 1), (used or loadings.shape)[1]
+    return without_padding(jnp.exp(_log_products(terms) / factors)[:, None], used).sum()
 
 
 @jax.custom_jvp

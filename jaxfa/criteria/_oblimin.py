@@ -2,7 +2,7 @@
 
 from jax import Array
 
-from jaxfa.criteria.criterion import Criterion, parameter
+from jaxfa.criteria.criterion import Criterion, Used, parameter
 
 
 def oblimin(gamma: float = 0.0) -> Criterion:
@@ -11,13 +11,13 @@ def oblimin(gamma: float = 0.0) -> Criterion:
     SPSS calls gamma "delta". Zero is quartimin. Larger values give more correlated factors, and from
     about 0.5 the factors may collapse into one.
     """
-    return Criterion("oblimin", _value, {"gamma": parameter("gamma", gamma)})
+    return Criterion("oblimin", _value, {"gamma": parameter("gamma", gamma)}, allows_padding=True)
 
 
-def _value(loadings: Array, phi: Array, gamma: Array) -> Array:
-    squares = loadings**2
+def _value(loadings: Array, phi: Array, gamma: Array, used: Used | None = None) -> Array:
+    squares, variables = loadings**2, (used or loadings.shape)[0]
     columns = squares.sum(axis=0)
-    return distinct_products(squares, axis=1) - gamma / len(loadings) * distinct_products(columns, axis=0)
+    return distinct_products(squares, axis=1) - gamma / variables * distinct_products(columns, axis=0)
 
 
 def distinct_products(values: Array, axis: int) -> Array:

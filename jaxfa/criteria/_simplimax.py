@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxfa.criteria.criterion import MANY_STARTS, Criterion, parameter
+from jaxfa.criteria.criterion import MANY_STARTS, Criterion, Used, parameter
 
 
 def simplimax(zeros: float | None = None) -> Criterion:
@@ -12,11 +12,13 @@ def simplimax(zeros: float | None = None) -> Criterion:
     It has many local minima.
     """
     parameters = {} if zeros is None else {"zeros": parameter("zeros", zeros, 1)}
-    return Criterion("simplimax", _value, parameters, starts=4 * MANY_STARTS)
+    return Criterion("simplimax", _value, parameters, starts=4 * MANY_STARTS, allows_padding=True)
 
 
-def _value(loadings: Array, phi: Array, zeros: Array | None = None) -> Array:
-    count = loadings.size - len(loadings) if zeros is None else zeros
+def _value(loadings: Array, phi: Array, zeros: Array | None = None, used: Used | None = None) -> Array:
+    variables, factors = used or loadings.shape
+    padding = loadings.size - variables * factors
+    count = padding + (variables * (factors - 1) if zeros is None else zeros)
     squares = jnp.sort((loadings**2).ravel())
     counted = jnp.clip(count - jnp.arange(loadings.size), 0, 1)
     return (squares * counted).sum()

@@ -30,6 +30,7 @@ def weighted_sum(terms: Sequence[Criterion], weights: Sequence[Any]) -> Criterio
         starts=max(term.starts for term in terms),
         factors=next((term.factors for term in terms if term.factors), None),
         is_sum=True,
+        allows_padding=all(term.allows_padding for term in terms),
     )
 
 

@@ -7,12 +7,12 @@ from jaxfa.criteria.criterion import Criterion
 
 def tandem1() -> Criterion:
     """`-sum(C * QQ')`: variables that correlate should share a factor. It keeps a general factor."""
-    return Criterion("tandem1", _first, oblique=False)
+    return Criterion("tandem1", _first, oblique=False, allows_padding=True)
 
 
 def tandem2() -> Criterion:
     """`sum((1 - C) * QQ')`: variables that do not correlate should not share a factor."""
-    return Criterion("tandem2", _second, oblique=False)
+    return Criterion("tandem2", _second, oblique=False, allows_padding=True)
 
 
 def _first(loadings: Array, phi: Array) -> Array:

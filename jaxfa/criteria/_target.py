@@ -26,6 +26,7 @@ def target(matrix: Any, weights: Any = None) -> Criterion:
         {"cells": cells, "weights": importance},
         Symmetry(groups=np.arange(cells.shape[1]), flippable=~cells.any(axis=0)),
         starts=MANY_STARTS,
+        allows_padding=True,
         target_of="loadings",
         variables=variables,
         factors=factors,
@@ -49,6 +50,7 @@ def phi_target(matrix: Any, weights: Any = None) -> Criterion:
         {"cells": cells, "weights": importance * off_diagonal},
         Symmetry(groups=np.arange(len(cells)), flippable=flippable, complete=False),
         starts=MANY_STARTS,
+        allows_padding=True,
         target_of="phi",
         factors=_labels(matrix, "columns"),
     )

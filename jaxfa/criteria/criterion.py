@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from inspect import signature
 from typing import Any, NamedTuple
 
 import jax
@@ -27,6 +28,25 @@ class Symmetry(NamedTuple):
     flippable: Any = True  # whether a column may change sign
     general: Any = False  # whether the first column keeps its place
     complete: Any = True  # false if there may be others, that move several columns at once
+
+
+class Used(NamedTuple):
+    """How many of the rows and columns of some loadings are real. The rest are zeros that pad them."""
+
+    variables: Any
+    factors: Any
+
+
+def without_padding(cells: Array, used: Used | None, otherwise: float = 0) -> Array:
+    if used is None:
+        return cells
+    rows, columns = jnp.indices(cells.shape, sparse=True)
+    return jnp.where((rows < used.variables) & (columns < used.factors), cells, otherwise)
+
+
+def empty_factors(loadings: Array, used: Used | None) -> Array:
+    """One for each column of padding and zero for the others, to keep a divisor from being zero."""
+    return 1 - without_padding(jnp.ones_like(loadings[:1]), used)[0]
 
 
 def _static(default: Any) -> Any:
@@ -58,6 +78,7 @@ class Criterion:
     variables: tuple[str, ...] | None = _static(None)  # the names of their rows
     factors: tuple[str, ...] | None = _static(None)
     is_sum: bool = _static(False)  # whether the parameters are `weights` and `terms`
+    allows_padding: bool = _static(False)  # zero rows and columns change nothing, or the function takes `used`
 
     def __call__(self, loadings: Array, phi: Array | None = None) -> Array:
         loadings = jnp.asarray(loadings)
@@ -96,6 +117,19 @@ class Criterion:
         if not self.is_sum:
             return change(self)
         return _weighted_sum([change(term) for _, term in self.terms], self.parameters["weights"])
+
+    def padded(self, shape: tuple[int, int], room: tuple[int, int]) -> "Criterion":
+        """Its value alone, for loadings of this shape with zeros around them. The shape is then only data."""
+        if self.is_sum:
+            return self.with_each_term(lambda term: term.padded(shape, room))
+        parameters = dict(self.parameters)
+        if self.target_of:
+            rows, columns = np.subtract(room, shape)
+            margins = (0, columns if self.target_of == "phi" else rows), (0, columns)
+            parameters = {name: np.pad(cells, margins) for name, cells in parameters.items()}
+        if "used" in signature(self.function).parameters:
+            parameters["used"] = Used(*shape)
+        return replace(self, parameters=parameters, symmetry=Symmetry(), variables=None, factors=None)
 
     def __add__(self, other: Any) -> "Criterion":
         return self if isinstance(other, int) and other == 0 else _weighted_sum([self, other], [1, 1])

@@ -11,7 +11,7 @@ import scipy
 from jaxfa.core.axes import unexplained
 from jaxfa.core.moments import standardised
 from jaxfa.data.sample import DataOptions
-from jaxfa.diagnostics.normality import Mardia, distances, mardia, whitened
+from jaxfa.diagnostics.normality import Mardia, Whitened, distances, mardia, whitened
 from jaxfa.display.cells import Style, band
 from jaxfa.display.report import Report
 from jaxfa.errors import listed, warn_once
@@ -69,9 +69,8 @@ class Adequacy(FromSource, Tabled):
 
     def _adequacy(self, axis: int | None) -> np.ndarray:
         off_diagonal = 1 - np.eye(len(self.variables))
-        plain, partial = (
-            (m**2 * off_diagonal).sum(axis) for m in (self.source.correlations, standardised(self.inverse))
-        )
+        plain = (self.source.correlations**2 * off_diagonal).sum(axis)
+        partial = (standardised(self.inverse) ** 2 * off_diagonal).sum(axis)
         return (plain + TINY) / (plain + partial + 2 * TINY)  # a half, in the limit of no correlation
 
     @property
@@ -131,8 +130,8 @@ class Adequacy(FromSource, Tabled):
         }
 
     @cached_property
-    def _whitened(self) -> Any:
-        return self.source.sample and whitened(self.source.sample)
+    def _whitened(self) -> Whitened | None:
+        return whitened(self.source.sample) if self.source.sample else None
 
     @cached_property
     def mardia(self) -> Mardia:

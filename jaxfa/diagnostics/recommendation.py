@@ -42,7 +42,7 @@ def recommended(source: Source, seed: int) -> int:
     size = len(scores.variables)
     if not parallel or scores.singularity or not most_factors(size):
         return parallel
-    fits, parallel = _Fits(scores, seed), min(parallel, most_factors(size))
+    fits, parallel = _Fits(scores, seed, parallel + LOOK_AHEAD), min(parallel, most_factors(size))
 
     count = parallel
     while ahead := next((more for more in count + 1 + np.arange(LOOK_AHEAD) if fits.adds_a_factor(int(more))), 0):
@@ -93,6 +93,7 @@ class _Fits:
 
     source: Source
     seed: int
+    likely_most: int  # of the numbers that will be fitted
     _known: dict[int, _Fitted] = field(default_factory=dict)
 
     def adds_a_factor(self, count: int) -> bool:
@@ -116,14 +117,19 @@ class _Fits:
         """The fewest items that load most on any one factor, and the largest correlation of two factors."""
         unrotated = self._fitted(count).loadings
         rotator = make_rotator("oblimin", None, unrotated.shape, {"seed": self.seed, "starts": ROTATION_STARTS})
-        solution = batch.take(driver.search(rotator, unrotated[None]).best.solution, 0)
+        solution = batch.take(
+            driver.search(
+                rotator.with_room(len(unrotated), max(count, self.likely_most)), unrotated[None]
+            ).best.solution,
+            0,
+        )
         homes = np.abs(solution.loadings).argmax(axis=1)
         return int(np.bincount(homes, minlength=count).min()), float(np.abs(np.tril(solution.phi, -1)).max())
 
     def _fitted(self, count: int) -> _Fitted:
         source, size = self.source, len(self.source.variables)
         if count not in self._known:
-            extractor = shared_extractor(source, "ml", count, most_factors(size), self.seed)
+            extractor = shared_extractor(source, "ml", count, max(count, self.likely_most), self.seed)
             found = driver.search(extractor, batch.repeat(source.moments, 1), EXTRACTION_STARTS).best
             chi_square = float(chi_squares(source.n, source.correlations[None], found)[0])
             self._known[count] = _Fitted(chi_square, degrees_of_freedom(size, count), found.loadings[0])

@@ -13,7 +13,7 @@ from jaxfa.errors import InputError
 from jaxfa.inference import driver
 from jaxfa.inference.bootstrap import resample
 from jaxfa.inference.run import Run, RunOptions
-from jaxfa.inference.start_check import FIRST_STAGE_STARTS
+from jaxfa.inference.start_check import FEWEST_STARTS
 from jaxfa.matrices.source import Source
 from jaxfa.models.efa.efa import fit_source
 from jaxfa.models.efa.extractor import Extractor
@@ -24,7 +24,6 @@ from jaxfa.resampling.splits import Splits
 ROUNDING = 1e-9  # an eigenvalue of exactly 1, or 0, exceeds nothing
 FOLDS, REPEATS = 5, 4
 STABLE = 0.95  # the congruence at which factors count as equal (Lorenzo-Seva and ten Berge, 2006)
-WIDTHS = 8  # numbers of factors that share one compiled program
 
 
 class Verdict(NamedTuple):
@@ -101,9 +100,7 @@ def by_cross_validation(source: Source, counts: list[int], method: str, seed: in
 
     def scored(numbers: np.ndarray) -> np.ndarray:
         training, testing = replace(held_out, complement=True).moments(numbers), held_out.moments(numbers)
-        scores = [
-            _r_squared(driver.search(one, training, FIRST_STAGE_STARTS).best, testing.matrix) for one in extractors
-        ]
+        scores = [_r_squared(driver.search(one, training, FEWEST_STARTS).best, testing.matrix) for one in extractors]
         return np.where(usable(testing.status)[:, None], np.transpose(scores), np.nan)
 
     scores = replace(run, chunk_size=FOLDS).map(
@@ -147,6 +144,4 @@ def _verdict(name: str, suggested: int, table: pd.DataFrame, counts: list[int]) 
 
 def shared_extractor(source: Source, method: str, count: int, most: int, seed: int) -> Extractor:
     """One whose compiled program also serves other numbers of factors, up to the `most`."""
-    width = min(count + -count % WIDTHS, most)
-    extractor = make_extractor(method, source.variables, width, None, {"seed": seed})
-    return replace(extractor, factors=count, width=width)
+    return make_extractor(method, source.variables, count, None, {"seed": seed}).with_room(most)

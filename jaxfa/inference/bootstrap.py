@@ -1,7 +1,6 @@
 """The bootstrap."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Unpack
@@ -10,20 +9,20 @@ import numpy as np
 import pandas as pd
 
 from jaxfa import batch
-from jaxfa.core.axes import principal_axes
 from jaxfa.display.cells import Style, percentages
 from jaxfa.errors import (
     InputError,
     Interrupted,
-    flag,
     number_between,
     optional_flag,
     random_seed,
     warn_once,
     whole_number,
 )
+from jaxfa.inference import debiasing
+from jaxfa.inference.debiasing import Correction
 from jaxfa.inference.fit import ModelFit, checked_fit
-from jaxfa.inference.intervals import Interval, bca_limit
+from jaxfa.inference.intervals import Degrees, Interval, bca_limit
 from jaxfa.inference.jackknife import Jackknife, leave_out
 from jaxfa.inference.model import REPLICATE_TOLERANCE
 from jaxfa.inference.replicates import Replicates
@@ -31,14 +30,10 @@ from jaxfa.inference.resampled import Resampled
 from jaxfa.inference.run import ResamplingOptions, ResamplingSettings
 from jaxfa.inference.statistic import Statistic, evaluated
 from jaxfa.limits import MOST_REPLICATES
-from jaxfa.matrices.source import Source
-from jaxfa.resampling.draws import draws
-from jaxfa.resampling.resamples import NormalSamples, Resamples
+from jaxfa.resampling.resamples import NormalSamples
 from jaxfa.results.base import frozen
 
 SALIENT = 0.3
-BRIEF = 12_000_000  # rows drawn in all, or as much work in fitting: some hundredths of a second
-ROWS_FOR_A_LOADING = 40  # that take as long to draw as it does to fit
 MOST_ACCELERATION_GROUPS = 5000  # beyond this, more would move no limit visibly
 
 
@@ -66,7 +61,7 @@ def bootstrap(
             the estimate's. `"procrustes"` rotates it towards the estimate, which gives smaller errors that
             leave out the uncertainty of the rotation.
         start: `"warm"` starts each replicate from the estimate, and `"cold"` fits it as the estimate was
-            fitted. `"auto"` tries both on a sample, and is warm only if that reaches the same optima.
+            fitted. `"auto"` tries both on a pilot sample, and gives further starts to the replicates that need them.
         device: `"cpu"`, `"gpu"`, `"tpu"`, a JAX device or a list of them. By default a short job stays on the CPU,
             and a long one takes whatever JAX finds. Under `jax.distributed`, `jax.devices()` shares it among the hosts.
         chunk_size: The most replicates that a thread takes at once.
@@ -117,30 +112,14 @@ def resample(
     settings = ResamplingSettings.checked(options, replicates, random_seed(seed), fit.loadings.size)
     own = fit.resamplable_model().limits.tolerance
     tolerance = min(10 * own, max(own, REPLICATE_TOLERANCE))
-    planned = Replicates.planned(
-        fit, resamples_of(fit.source, seed, parametric), settings, tolerance=tolerance, keep=keep
-    )
-    on_spare_cores = settings.device.shares_host_arrays and settings.device.hosts == 1 and settings.threads != 1
-    is_brief = max(fit.loadings.size * ROWS_FOR_A_LOADING, fit.n) * replicates <= BRIEF
-    check_beside = planned.needs_check and on_spare_cores and is_brief
-    return _lengthened(planned if check_beside else planned.checked(), replicates, statistic, check_beside=check_beside)
+    planned = Replicates.planned(fit, fit.source.resamples(seed, parametric), settings, tolerance=tolerance, keep=keep)
+    return _lengthened(planned.checked(), replicates, statistic)
 
 
-def _lengthened(
-    replicates: Replicates, count: int, statistic: Callable[[Any], Any] | None, *, check_beside: bool = False
-) -> "Bootstrap":
-    """In a brief run the check's calls are too short to keep the cores busy, so warm replicates go ahead beside it."""
-    fit, finished, warm = replicates.fit, batch.Gathering(count), batch.Gathering(count)
+def _lengthened(replicates: Replicates, count: int, statistic: Callable[[Any], Any] | None) -> "Bootstrap":
+    fit, finished = replicates.fit, batch.Gathering(count)
     try:
-        if check_beside:
-            with ThreadPoolExecutor(1) as beside:
-                checked = beside.submit(batch.for_another_thread(replicates.checked), False)
-                try:
-                    replicates.lengthened(count, warm)
-                finally:
-                    replicates = checked.result()
-                    finished = warm if replicates.check.start == "warm" else finished
-        made = replicates.holding(finished) if finished.done else replicates.lengthened(count, finished)
+        made = replicates.lengthened(count, finished)
         result = Bootstrap(fit, made, statistic)
         if statistic is not None and result.available:
             _ = result.statistic
@@ -149,17 +128,6 @@ def _lengthened(
             raise
         raise Interrupted(Bootstrap(fit, replicates.holding(finished), statistic, count), finished.done) from None
     return result
-
-
-def resamples_of(source: Source, seed: int, parametric: bool | None) -> Resamples:
-    if not flag("parametric", parametric, source.sample is None):
-        sample, matrices = source.rows
-        return draws(matrices, sample.design, seed)
-    source.require_normal_theory("The parametric bootstrap", "Resample the rows instead.")
-    size, covariance = len(source.variables), source.correlation == "covariance"
-    # The root of the correlations is scaled afterwards, so that a seed gives the same samples in any units.
-    root = principal_axes(source.correlations, size) * np.sqrt(source.moments.matrix.diagonal())[:, None]
-    return NormalSamples(root, source.n, covariance, seed, batch.Layout.choose(size, size, source.dtype))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -211,11 +179,18 @@ class Bootstrap(Resampled):
     def of(self, statistic: Callable[[Any], Any]) -> Statistic:
         """Errors and intervals for any JAX function of a solution, from these replicates."""
         self.require_available()
-        quantity = self._replicates.model.quantity
-        values = self.mapped(
-            lambda parameters: _evaluated(self.fit, statistic, lambda name: quantity(name, parameters))
+        quantity = self._model.quantity
+
+        def of_stack(parameters: object) -> Any:
+            return _evaluated(self.fit, statistic, lambda name: quantity(name, parameters))
+
+        return self.summarised(
+            _estimate_of(self.fit, statistic), batch.take(self.mapped(of_stack), self.kept), of_stack
         )
-        return Statistic(_estimate_of(self.fit, statistic), batch.take(values, self.kept))
+
+    def summarised(self, estimate: Any, replicates: Any, of_stack: Callable[[Any], Any]) -> Statistic:
+        """Something with this estimate and these replicates, which `of_stack` gives for a stack of parameters."""
+        return Statistic(estimate, replicates, self._degrees, None if self.probes is None else of_stack(self.probes))
 
     def mapped(self, function: Callable[[Any], Any]) -> Any:
         """A NumPy function of a stack of the model's parameters, for every replicate."""
@@ -258,18 +233,23 @@ class Bootstrap(Resampled):
         sums = self._sums(quantity)
         return np.sqrt(sums.about_mean / (sums.weight - 1))
 
-    def _limit(self, method: str, probability: float, quantity: str) -> np.ndarray:
+    def _quantile(self, method: str, probability: float, quantity: str) -> np.ndarray:
         distribution = self._replicates.distribution(quantity)
         if method == "bca":
             return bca_limit(distribution, self._jackknife.acceleration(quantity), probability)
-        if method == "percentile":
-            return distribution.quantile(probability)
-        return super()._limit(method, probability, quantity)
+        return distribution.quantile(probability)
 
-    def _reach(self, probability: float) -> np.ndarray:
-        """The replicates have been shrunk once more than the estimate has."""
-        mean = self.fit.phi + self.bias.phi
-        return (self._replicates.distribution("phi").quantile(probability) - mean) / self._shrinkage
+    def _debiased_limit(self, correction: Correction, probability: float, quantity: str) -> np.ndarray:
+        distribution, estimate = self._replicates.distribution(quantity), getattr(self.fit, quantity)
+        reach = distribution.quantile(probability) - estimate - distribution.sums.mean
+        return correction.about_replicates(estimate, reach, self._degrees, probability)
+
+    @cached_property
+    def _degrees(self) -> Degrees:
+        return Degrees.of_bootstrap(None if self.parametric else self.fit.source.rows[0].design)
+
+    def _errors(self) -> debiasing.Errors:
+        return debiasing.drawn_errors(self._model, self._resamples, self.fit.statistics)
 
     @cached_property
     def _jackknife(self) -> Jackknife:
@@ -297,7 +277,11 @@ class Bootstrap(Resampled):
     def _tables(self, style: Style) -> dict[str, pd.DataFrame]:
         table = pd.DataFrame(self._congruence_summary(), self.fit.factors)[self.fit.loadings.any(axis=0)].T
         own = (
-            {"Your statistic, with 95% percentile intervals": style.table(self.statistic.to_frame(), 1)}
+            {
+                f"Your statistic, with 95% {self.statistic.usual_method} intervals": style.table(
+                    self.statistic.to_frame(), 1
+                )
+            }
             if self._function
             else {}
         )

@@ -4,7 +4,7 @@ From the top down: `accumulate` spreads replicates over the devices, `refit` ret
 through the stages, and `search` through one stage's starts. A plain fit is a stack of one, and enters at `solve`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Generic, NamedTuple
 
 import jax
@@ -15,7 +15,7 @@ from jaxfa.core import Outcome, Status
 from jaxfa.core.descent import best, clearly_lower
 from jaxfa.core.status import usable
 from jaxfa.inference.accumulators import Accumulated, Accumulator, Refits
-from jaxfa.inference.model import Effort, Model, Problems, SampleStatistics, Solution, Stage, Start
+from jaxfa.inference.model import Effort, Guard, Model, Problems, SampleStatistics, Solution, Stage, Start
 from jaxfa.inference.run import Run
 from jaxfa.linalg import AnyArray
 from jaxfa.resampling.resamples import Resamples
@@ -24,6 +24,7 @@ PATIENCE = 10  # times the iteration limit, for a replicate that has failed once
 ITERATIONS_ON_DEVICE = 200  # every lane of an accelerator waits for the slowest
 STARTS_EACH = 32  # in a typical search, so that its starts fill an accelerator
 ROUGH_TOLERANCE = 2e-3  # a large problem's minima lie far apart in value, so a rough run of each start picks the winner
+GUARD_TOLERANCE = 1e-3  # by then a start that is bound for a better optimum has nearly always passed the warm one
 LEAST_WORTH_SHARING = 10_000  # numbers over all of one problem's starts; with fewer, threads cost more than they save
 UNSETTLED = (Status.NOT_CONVERGED, Status.COLLAPSED)
 
@@ -108,7 +109,7 @@ def solve(model: Model, statistics: object, effort: Effort, known: Sequence[Sear
     found, moved = list(known), effort.name != "warm" or not model.stages[0].is_iterative
     for number, stage in list(enumerate(model.stages))[len(found) :]:
         problems = model.stages[number - 1].output(found[-1].best) if number else statistics
-        found.append(solve_stage(stage, problems, effort.of(number), None if number else effort.rival, moved=moved))
+        found.append(solve_stage(stage, problems, effort.of(number), effort.guard(number), moved=moved))
     return found
 
 
@@ -116,18 +117,16 @@ def solve_stage(
     stage: Stage[Problems, Start, Solution],
     problems: Problems,
     starts: int,
-    rival: object = None,
+    guard: Guard | None = None,
     *,
     moved: bool = True,
 ) -> Search[Solution]:
-    """From so many cold starts. With none, from the estimate and any rival optimum."""
+    """From so many cold starts. With none, from the estimate and whatever guards it."""
     if starts:
         found = search(stage, problems, starts)
-    elif rival is None:
-        found = Search(warm(stage, problems, moved=moved))
     else:
-        both = stage.warm_start(problems, moved=moved), batch.repeat(rival, batch.length(problems))
-        found = _lowest(stage, problems, jax.tree.map(lambda *leaves: np.stack(leaves, axis=1), *both))
+        found = Search(warm(stage, problems, moved=moved))
+        found = Search(_guarded(stage, problems, found.best, guard)) if guard else found
     return found._replace(best=stage.finished(found.best, warm=not starts))
 
 
@@ -135,23 +134,36 @@ def warm(stage: Stage[Problems, Start, Solution], problems: Problems, *, moved: 
     return stage.descend(stage.screened(problems), stage.warm_start(problems, moved=moved))
 
 
+def _guarded(stage: Stage[Problems, Start, Solution], problems: Problems, found: Solution, guard: Guard) -> Solution:
+    """Further starts are run roughly, and only one that beats the warm solution is run to its end."""
+    rough, screened = stage.with_limits(tolerance=GUARD_TOLERANCE), stage.screened(problems)
+    is_slow, leaders = found.outcome.iterations > guard.slow_beyond, found
+    for group, count in ((is_slow, guard.for_slow), (~is_slow, guard.for_all)):
+        if not group.any() or not (count or guard.rivals):
+            continue
+        own = batch.take(screened, group)
+        starts = [batch.take(stage.near(rival, own), (slice(None), None)) for rival in guard.rivals]
+        starts += [stage.cold_starts(own, count)] if count else []
+        joined = jax.tree.map(lambda *leaves: np.concatenate(leaves, axis=1), *starts)
+        leaders = batch.put(leaders, group, from_every_start(rough, own, joined).best)
+    if not (beaten := bettered(found.outcome, leaders.outcome)).any():
+        return found
+    own, rough_ends = batch.take((screened, leaders), beaten)
+    return batch.put(found, beaten, stage.descend(own, stage.restart(rough_ends)))
+
+
 def search(stage: Stage[Problems, Start, Solution], problems: Problems, count: int | None = None) -> Search[Solution]:
     """The lowest minimum from the first `count` cold starts, or from all of them."""
-    return _lowest(stage, problems, stage.cold_starts(problems, min(count or stage.starts, stage.starts)))
-
-
-def _lowest(stage: Stage[Problems, Start, Solution], problems: Problems, starts: Start) -> Search[Solution]:
-    problems = stage.screened(problems)
+    problems, starts = stage.screened(problems), stage.cold_starts(problems, min(count or stage.starts, stage.starts))
     if not (stage.is_large and stage.is_iterative):
-        return _from_every_start(stage.descend_from_afar, problems, starts, stage.layout)
-    rough = stage.with_limits(tolerance=ROUGH_TOLERANCE)
-    leaders = _from_every_start(rough.descend_from_afar, problems, starts, stage.layout).best
+        return from_every_start(stage, problems, starts)
+    leaders = from_every_start(stage.with_limits(tolerance=ROUGH_TOLERANCE), problems, starts).best
     return Search(stage.descend(problems, stage.restart(leaders)))
 
 
-def _from_every_start(
-    descend: Callable[[Problems, Start], Solution], problems: Problems, starts: Start, layout: batch.Layout
-) -> Search[Solution]:
+def from_every_start(stage: Stage[Problems, Start, Solution], problems: Problems, starts: Start) -> Search[Solution]:
+    """The starts are problems x tries, and the problems are screened."""
+    layout = stage.layout
     count, tries = jax.tree.leaves(starts)[0].shape[:2]
     size = sum(np.size(leaf) for leaf in jax.tree.leaves(problems))
     is_shared = count == 1 and tries > layout.lanes and tries * size >= LEAST_WORTH_SHARING
@@ -159,7 +171,7 @@ def _from_every_start(
     def attempt(numbers: np.ndarray) -> Solution:
         problem, start = np.divmod(numbers, tries)
         own = batch.repeat(batch.take(problems, 0), len(numbers)) if count == 1 else batch.take(problems, problem)
-        return descend(own, batch.take(starts, (problem, start)))
+        return stage.descend_from_afar(own, batch.take(starts, (problem, start)))
 
     found = []
     for block in batch.blocks(np.arange(count * tries), max(layout.capacity // tries, 1) * tries):

@@ -83,10 +83,9 @@ class ModelFit(FromSource, Loadings):
     def bytes_per_replicate(self) -> int:
         return self.loadings.nbytes + self.phi.nbytes + self.uniquenesses.nbytes
 
-    @property
-    def has_shrunk_phi(self) -> bool:
-        """Whether sampling error draws its factor correlations toward zero, as a rotation's are."""
-        return False
+    def bounds(self, quantity: str) -> tuple[np.ndarray | float, np.ndarray | float]:
+        """What no estimate of a quantity, and so no limit of its interval, can lie beyond."""
+        return -np.inf, np.inf
 
     @property
     def standardised_loadings(self) -> np.ndarray:

@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy
 
 from jaxfa.core.tallies import Histogram, Sums, Tally, sums_of
-from jaxfa.errors import number_between
+from jaxfa.data.design import Design
+from jaxfa.errors import InputError, number_between
 
 TIED = 1e-9  # as replicates at a Heywood bound are with an estimate there
-MOST_SHRINKAGE = 0.5
+FEWEST_DEGREES = 3  # with fewer, Student's t holds only for an estimate that is linear in the data
 
 
 class Interval(NamedTuple):
@@ -31,6 +32,44 @@ def tails(level: float) -> tuple[float, float]:
 def critical_value(probability: float, degrees: int | None = None) -> float:
     """Of the normal distribution, or of Student's t."""
     return NormalDist().inv_cdf(probability) if degrees is None else float(scipy.special.stdtrit(degrees, probability))
+
+
+class Degrees(NamedTuple):
+    """Of freedom, where a standard error rests on few clusters, groups or replicate weights."""
+
+    freedom: int | None = None  # None where they are many
+    understatement: float = 1.0  # the true variance over that of the replicates
+
+    @classmethod
+    def of_bootstrap(cls, design: Design | None) -> Self:
+        """Drawing all of m clusters understates the variance. Within small strata, the draws allow for that."""
+        if design is None or design.clusters is None:
+            return cls()
+        strata = design.units()[1]
+        count = int(len(strata) - strata.max() - 1)
+        return cls(count, 1.0 if strata.any() else (count + 1) / count)
+
+    def critical_value(self, probability: float) -> float:
+        return critical_value(probability, self.freedom) * self.understatement**0.5
+
+    def widened(self, estimate: Any, limit: Any, probability: float) -> Any:
+        """A limit that was found as if they were many."""
+        if self.freedom is None:
+            return limit
+        return estimate + (limit - estimate) * (self.critical_value(probability) / critical_value(probability))
+
+    @property
+    def refusal(self) -> str:
+        if self.freedom is None or self.freedom >= FEWEST_DEGREES:
+            return ""
+        return (
+            f"There are too few clusters, groups or replicate weights for an interval: it needs {FEWEST_DEGREES} "
+            f"degrees of freedom, and they give {self.freedom}. Use more, or smaller ones."
+        )
+
+    def require_enough(self) -> None:
+        if self.refusal:
+            raise InputError(self.refusal)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,14 +141,3 @@ def bca_limit(distribution: Distribution, acceleration: np.ndarray, probability:
     bias = scipy.special.ndtri(np.clip(below, least, 1 - least))
     shifted = bias + scipy.special.ndtri(probability)
     return distribution.quantile(scipy.special.ndtr(bias + shifted / np.maximum(1 - acceleration * shifted, 1e-9)))
-
-
-def shrinkage(phi: np.ndarray, bias: np.ndarray, error: np.ndarray) -> float:
-    """The factor by which sampling error draws rotated factors' correlations toward zero.
-
-    It is the slope of their biased values on their estimates, with a ridge for estimates that are all near zero.
-    """
-    phi, bias, error = (part[np.tri(len(part), k=-1, dtype=bool)] for part in (phi, bias, error))
-    if not (size := (phi**2 + error**2 / 4).sum()) > 0:
-        return 1.0
-    return float(np.clip(1 + bias @ phi / size, MOST_SHRINKAGE, 1))

@@ -6,7 +6,7 @@ A model is a chain of stages. Each stage takes a stack of problems, and is solve
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -61,6 +61,13 @@ class Stage(ABC, Generic[Problems, Start, Solution]):
     def restart(self, solution: Solution) -> Start:
         """The start that lies at a solution."""
 
+    def as_rivals(self, problems: Problems, solution: Solution) -> object:
+        """What to remember of each problem's optimum, so that others can start `near` it."""
+        return self.restart(solution)
+
+    def near(self, rival: Any, problems: Problems) -> Start:
+        return batch.repeat(rival, batch.length(problems))
+
     def descend_from_afar(self, problems: Problems, starts: Start) -> Solution:
         """For cold starts, which may need a more robust solver."""
         return self.descend(problems, starts)
@@ -92,20 +99,33 @@ class Stage(ABC, Generic[Problems, Start, Solution]):
 
 
 @dataclass(frozen=True)
+class Guard:
+    """Further starts for one stage, against a warm start that ends in the wrong minimum."""
+
+    rivals: tuple = field(repr=False, compare=False)  # other optima, which every replicate also starts from
+    for_all: int  # cold starts
+    for_slow: int  # and in all, for a replicate whose warm start took more than so many iterations
+    slow_beyond: float
+
+
+@dataclass(frozen=True)
 class Effort:
-    """The cold starts that each stage gets. One with none starts from the estimate."""
+    """The cold starts that each stage gets. One with none starts from the estimate, and may have a guard."""
 
     starts: tuple[int, ...] = ()
-    rival: object = field(default=None, repr=False, compare=False)  # a start at another optimum of the first stage
+    guards: tuple[Guard | None, ...] = ()
 
     def of(self, stage: int) -> int:
-        return self.starts[stage] if stage < len(self.starts) else 0
+        return self.starts[stage] if self.starts else 0
+
+    def guard(self, stage: int) -> Guard | None:
+        return self.guards[stage] if self.guards else None
 
     @property
     def name(self) -> str:
         if any(self.starts):
             return "cold" if all(self.starts) else "cold extraction"
-        return "warm" if self.rival is None else "two optima"
+        return "adaptive" if self.guards else "warm"
 
 
 class Changes(NamedTuple):
@@ -139,6 +159,14 @@ class Model(ABC, Generic[Statistics, Parameters]):
 
     def of_statistics(self, name: str, statistics: Statistics) -> np.ndarray:
         raise NotImplementedError
+
+    def with_room(self) -> Self:
+        """For a few problems, whose programs should serve other sizes too."""
+        return self
+
+    def compile_ahead(self) -> None:
+        """Have a later stage's program ready, while another thread compiles the first."""
+        return
 
     def aligned_by(self, method: str) -> Self:
         """With another way than the usual to align its replicates."""

@@ -1,7 +1,7 @@
 """The replicates of a fit: making them, and how each quantity varies over them."""
 
-import operator
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar
@@ -28,6 +28,8 @@ Result = TypeVar("Result")
 
 MOST_BYTES_KEPT = 2**28  # unasked
 COPIES = 4  # of the replicates, while they are summarised
+BRIEF = 250_000  # rows drawn in all, or as much work in fitting, which threads would only slow
+ROWS_FOR_A_LOADING = 25  # that take as long to draw as it does to fit
 PILOT = 64  # replicates, whose spread sets the bins
 
 
@@ -64,20 +66,21 @@ class Replicates:
         model = model.with_limits(tolerance=tolerance or model.limits.tolerance)
         return cls(fit, model, resamples, settings, coefficients, keep)
 
-    @property
-    def needs_check(self) -> bool:
-        return self.settings.start == "auto" and self.model.HAS_LOCAL_MINIMA
-
-    def checked(self, threaded: bool = True) -> Self:
+    def checked(self) -> Self:
         """With their start decided: on the CPU, so that no accelerator changes the decision."""
-        if self.settings.start != "cold" and not self.needs_check:
+        if self.settings.start == "warm" or (self.settings.start == "auto" and not self.model.HAS_LOCAL_MINIMA):
             return self
         wide, check, cpu = self.model.in_float64(), StartCheck(self.model.full_effort), self.settings.on_cpu()
-        if self.needs_check:
-            with batch.using(cpu.device):
-                mapped = partial(cpu.map, layout=wide.layout, label="Checking starts") if threaded else operator.call
-                check = check_start(wide, self.resamples, mapped)
+        if self.settings.start == "auto":
+            with batch.using(cpu.device), ThreadPoolExecutor(1) as spare_core:
+                spare_core.submit(batch.for_another_thread(wide.compile_ahead))
+                check = check_start(wide, self.resamples, self._in_chunks)
         return replace(self, check=check, model=self.model if check.start == "warm" else wide).on(self.settings.device)
+
+    def _in_chunks(self, work: Callable[[np.ndarray], Result], numbers: np.ndarray) -> Result:
+        if max(self.fit.loadings.size * ROWS_FOR_A_LOADING, self.fit.n) * len(numbers) <= BRIEF:
+            return work(numbers)
+        return self.settings.on_cpu().map(work, numbers, self.model.layout, "Checking starts")
 
     def on(self, device: batch.Placement) -> Self:
         return replace(self, settings=self.settings.on(device if self.check.start == "warm" else device.with_float64()))

@@ -8,6 +8,7 @@ import numpy as np
 from jaxfa import batch
 from jaxfa.core.tallies import Sums
 from jaxfa.inference import driver
+from jaxfa.inference.intervals import Degrees
 from jaxfa.inference.model import Effort
 from jaxfa.inference.resampled import Resampled
 
@@ -40,8 +41,9 @@ class Replication(Resampled):
         """The replicates that were kept stand in for any that were dropped."""
         return self.coefficients.sum() / sums.weight
 
-    def _degrees(self) -> int | None:
-        return self.degrees
+    @property
+    def _degrees(self) -> Degrees:
+        return Degrees(self.degrees)
 
     @cached_property
     def _polished(self) -> object:

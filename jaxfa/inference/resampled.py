@@ -10,9 +10,9 @@ from jaxfa.core import Status
 from jaxfa.core.status import usable
 from jaxfa.core.tallies import Sums
 from jaxfa.errors import whole_number
-from jaxfa.inference.intervals import shrinkage
+from jaxfa.inference.model import Model
 from jaxfa.inference.replicates import Replicates
-from jaxfa.inference.run import ResamplingSettings
+from jaxfa.inference.run import ResamplingSettings, Run
 from jaxfa.inference.start_check import StartCheck
 from jaxfa.inference.uncertainty import Uncertainty
 from jaxfa.resampling.resamples import Resamples
@@ -20,7 +20,7 @@ from jaxfa.results.base import Estimates, frozen
 
 STARTS = {
     "warm": "each replicate started from the estimate",
-    "two optima": "each replicate was extracted from the estimate and from a rival optimum, and kept the better",
+    "adaptive": "each replicate started from the estimate, and from further starts where its optimum was in doubt",
     "cold extraction": "each replicate was extracted from cold starts, and rotated from the estimate",
     "cold": "each replicate was fitted from cold starts, as the estimate was",
 }
@@ -101,14 +101,10 @@ class Resampled(Uncertainty):
         """What the call warned of."""
         if self.kept.all():
             return ()
-        dropped = (
-            f"{(~self.kept).sum():,} of {len(self.status):,} replicates were dropped: {Status.reasons(self.status)}."
-        )
-        if self.available:
-            return (dropped,)
-        return (
-            f"{dropped} Too few are left for errors or intervals. Use more rows, fewer variables or another method.",
-        )
+        note = f"{(~self.kept).sum():,} of {len(self.status):,} replicates were dropped: {Status.reasons(self.status)}."
+        if not self.available:
+            note += " Too few are left for errors or intervals. Use more rows, fewer variables or another method."
+        return (note,)
 
     @property
     def available(self) -> bool:
@@ -161,22 +157,13 @@ class Resampled(Uncertainty):
     def _sums(self, quantity: str) -> Sums:
         return self._replicates.distribution(quantity).sums
 
-    def _limit(self, method: str, probability: float, quantity: str) -> np.ndarray:
-        if method != "debiased":
-            return super()._limit(method, probability, quantity)
-        return (self.fit.phi + (self._reach(probability) - self.bias.phi) / self._shrinkage).clip(-1, 1)
+    @property
+    def _model(self) -> Model:
+        return self._replicates.model
 
     @property
-    def _debiases(self) -> bool:
-        return self.fit.has_shrunk_phi
-
-    def _reach(self, probability: float) -> np.ndarray:
-        """How far a quantile of the estimate of Phi lies from its mean."""
-        return self._critical_value(probability) * self.se.phi
-
-    @cached_property
-    def _shrinkage(self) -> float:
-        return shrinkage(self.fit.phi, self.bias.phi, self.se.phi)
+    def _run_on_cpu(self) -> Run:
+        return self.settings.on_cpu()
 
     def _design(self) -> str:
         raise NotImplementedError

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from jaxfa.errors import InputError, choice, number_between, warn_once
+from jaxfa.inference import debiasing
 from jaxfa.inference.fit import ModelFit, checked_fit
 from jaxfa.inference.replicates import Replicates
 from jaxfa.inference.replication import Replication
@@ -66,10 +67,10 @@ class Reweighted(Replication):
 
     NAME = "replication"
 
-    @property
-    def _debiases(self) -> bool:
-        """How the mean of the replicates reflects the bias depends on how the survey made them."""
-        return False
+    def _errors(self) -> debiasing.Errors:
+        kept = np.flatnonzero(self.kept)
+        differences = debiasing.drawn_errors(self._model, self._resamples, self.fit.statistics)(kept)
+        return debiasing.combined_errors(differences, self.coefficients[kept])
 
     def call(self) -> str:
         scheme = repr(self.scheme) if self.scheme else f"scale={self.coefficients.tolist()}"

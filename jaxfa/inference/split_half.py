@@ -64,9 +64,8 @@ def split_half(
     found = np.full((2, splits, len(fit.factors)), np.nan)
     found[:, kept] = settings.on_cpu().map(compared, kept, fit.resamplable_model().layout, "Scores")
     found[0][:, ~fit.loadings.any(axis=0)] = np.nan  # a higher-order factor has no loadings to compare
-    result = SplitHalf(
-        fit, frozen(found[0]), frozen(found[1]), frozen(status), {"splits": splits, "scores": method, "seed": seed}
-    )
+    asked = {"splits": splits, "scores": method, "seed": seed}
+    result = SplitHalf(fit, frozen(found[0]), frozen(found[1]), frozen(status), asked)
     warn_once(result.notes)
     return result
 

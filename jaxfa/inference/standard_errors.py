@@ -11,7 +11,8 @@ from jaxfa import batch
 from jaxfa.errors import InputError, choice, known_options, warn_once
 from jaxfa.inference.fit import ModelFit, checked_fit
 from jaxfa.inference.influence import Influence
-from jaxfa.inference.model import Changes
+from jaxfa.inference.intervals import Degrees
+from jaxfa.inference.model import REPLICATE_TOLERANCE, Changes, Model
 from jaxfa.inference.run import Run, RunOptions
 from jaxfa.inference.uncertainty import Uncertainty
 from jaxfa.limits import require_memory
@@ -63,6 +64,16 @@ class StandardErrors(Uncertainty):
 
     def call(self) -> str:
         return f"jaxfa.standard_errors(fit, method={self.method!r})"
+
+    @cached_property
+    def _model(self) -> Model:
+        """The few fits that debias an interval are made by the estimate's own programs."""
+        model = self.fit.resamplable_model()
+        return model.with_room().with_limits(tolerance=max(model.limits.tolerance, REPLICATE_TOLERANCE))
+
+    @property
+    def _run_on_cpu(self) -> Run:
+        return self._run.on_cpu()
 
     @cached_property
     def _perturbations(self) -> Changes:
@@ -149,8 +160,9 @@ class Sandwich(Influence, StandardErrors):
         with batch.using(self._run.device.first()):
             return -self._perturbations.effects(positions, "loadings")["loadings"]
 
-    def _degrees(self) -> int | None:
-        return None if self.unit == "row" else self._units.degrees
+    @property
+    def _degrees(self) -> Degrees:
+        return Degrees(None if self.unit == "row" else self._units.degrees)
 
     def _facts(self) -> dict[str, str]:
         return {"Errors": f"sandwich (infinitesimal jackknife) over {len(self._change_lengths):,} {self.unit}s"}

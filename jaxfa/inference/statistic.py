@@ -2,8 +2,8 @@
 
 from collections import namedtuple
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
 from typing import Any
 
 import jax
@@ -14,7 +14,8 @@ from jaxfa import batch
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice
-from jaxfa.inference.intervals import Empirical, Interval, critical_value, tails
+from jaxfa.inference.debiasing import Correction
+from jaxfa.inference.intervals import Degrees, Empirical, Interval, tails
 from jaxfa.linalg import full_precision
 from jaxfa.results.base import frozen
 from jaxfa.results.printing import Printed
@@ -58,31 +59,42 @@ class Statistic(Printed):
 
     estimate: Any
     replicates: Any
+    degrees: Degrees = field(default_factory=Degrees)
+    probed: Any = None  # its values at the probes that debias an interval
 
     @cached_property
     def se(self) -> Any:
-        return self._summary(lambda values: np.nanstd(values, axis=0, ddof=1))
+        return self._summary(lambda values, *_: np.nanstd(values, axis=0, ddof=1))
 
-    def interval(self, level: float = 0.95, *, method: str = "percentile") -> Interval:
-        method = choice("interval", method, ("percentile", "normal"))
-        lower, upper = (self._limit(probability, method) for probability in tails(level))
+    @property
+    def usual_method(self) -> str:
+        return "percentile" if self.probed is None else "debiased"
+
+    def interval(self, level: float = 0.95, *, method: str | None = None) -> Interval:
+        method = choice("interval", method or "auto", ("auto", self.usual_method, "percentile", "normal"))
+        method = self.usual_method if method == "auto" else method
+        self.degrees.require_enough()
+        lower, upper = (self._summary(partial(self._limit, method, probability)) for probability in tails(level))
         return Interval(lower, upper, level, method)
 
-    def _limit(self, probability: float, method: str) -> Any:
+    def _limit(self, method: str, probability: float, values: np.ndarray, estimate: Any, probed: Any) -> np.ndarray:
+        if method == "normal":
+            return estimate + self.degrees.critical_value(probability) * np.nanstd(values, axis=0, ddof=1)
+        quantile = Empirical(estimate, values, np.ones(len(values))).quantile(probability)
         if method == "percentile":
-            return self._summary(
-                lambda values: Empirical(values[0], values, np.ones(len(values))).quantile(probability)
-            )
-        return jax.tree.map(lambda estimate, se: estimate + critical_value(probability) * se, self.estimate, self.se)
+            return self.degrees.widened(estimate, quantile, probability)
+        reach = quantile - np.nanmean(values, axis=0)
+        return Correction.of(estimate, probed).about_replicates(estimate, reach, self.degrees, probability)
 
-    def _summary(self, function: Callable[[np.ndarray], np.ndarray]) -> Any:
-        def of_leaf(values: np.ndarray) -> Any:
+    def _summary(self, function: Callable[..., np.ndarray]) -> Any:
+        def of_leaf(values: np.ndarray, estimate: Any, probed: Any) -> Any:
             enough = np.isfinite(values).sum(axis=0) >= max(len(values) / 2, 2)
-            return frozen(np.where(enough, function(np.where(enough, values, 0)), np.nan))[()]
+            return frozen(np.where(enough, function(np.where(enough, values, 0), estimate, probed), np.nan))[()]
 
-        return jax.tree.map(of_leaf, self.replicates)
+        probed = self.replicates if self.probed is None else self.probed
+        return jax.tree.map(of_leaf, self.replicates, self.estimate, probed)
 
-    def to_frame(self, *, level: float = 0.95, method: str = "percentile") -> pd.DataFrame:
+    def to_frame(self, *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
         """A row for each number, named by its place."""
         lower, upper, *_ = self.interval(level, method=method)
         parts = {"estimate": self.estimate, "se": self.se, "lower": lower, "upper": upper}
@@ -97,4 +109,4 @@ class Statistic(Printed):
         return pd.DataFrame(columns, pd.Index(names, name="statistic"))
 
     def report(self, style: Style) -> Report:
-        return Report("", tables={"With 95% percentile intervals": style.table(self.to_frame(), more=1)})
+        return Report("", tables={f"With 95% {self.usual_method} intervals": style.table(self.to_frame(), more=1)})

@@ -38,14 +38,12 @@ def save(fit: ModelFit, path: Destination) -> None:
     if not isinstance(fit, ModelFit):
         raise InputError(f"Only a fit can be saved, not a {type(fit).__name__}. Save its `fit`, or export it.")
     source, (coding, means, deviations) = fit.source, fit.source.scaling
+    of_fit = ("variables", "factors", "n", "dropped", "matrix", "converged", "notes")
     record = {
         "format": FORMAT,
         "version": VERSION,
         "family": fit.FAMILY,
-        **{
-            name: getattr(fit, name)
-            for name in ("variables", "factors", "n", "dropped", "matrix", "converged", "notes")
-        },
+        **{name: getattr(fit, name) for name in of_fit},
         "settings": asdict(fit.settings),
         **_saving(fit.FAMILY).record(fit),
         "data": source.description,
@@ -124,7 +122,6 @@ class _SavedSource(Source):
     effective_n: int = field()
     variable_labels: dict[str, str] = field()
     scaling: Scaling = field()
-    scaling_notes: tuple[str, ...] = field()
 
 
 class Saved:
@@ -162,10 +159,8 @@ class Saved:
 
     def _source(self) -> Source:
         record, items = self.record, self.record["item_moments"]
-        n, matrix = (
-            whole_number("n", record["n"], 3, 2**53),
-            self.symmetric("matrix", "pp", definite=not record["ordinal"]),
-        )
+        n = whole_number("n", record["n"], 3, 2**53)
+        matrix = self.symmetric("matrix", "pp", definite=not record["ordinal"])
         means, deviations = (
             None if record[name] is None else self.array(name, "p", dtype="float64") for name in ("means", "deviations")
         )

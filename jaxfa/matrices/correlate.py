@@ -83,6 +83,8 @@ class FromSource:
 class Correlated(FromSource, Printed):
     source: Source
 
+    loading_options = ("blank",)
+
     @property
     def settings(self) -> dict[str, Any]:
         return {"method": self.source.correlation, "missing": self.source.missing, "ordinal": list(self.source.ordinal)}
@@ -110,10 +112,6 @@ class Correlated(FromSource, Printed):
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.matrix, self.variables, self.variables, copy=True)
-
-    @property
-    def loading_options(self) -> tuple[str, ...]:
-        return ("blank",)
 
     def report(self, style: Style) -> Report:
         frame = self.to_frame()

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxfa import batch
 from jaxfa.core import Moments, Status
+from jaxfa.core.axes import principal_axes
 from jaxfa.core.moments import standardised
 from jaxfa.data.coding import Coding, Scaling
 from jaxfa.data.matrices import REPAIRED, Correlations, Covariances, dependent_variables, repaired
 from jaxfa.data.sample import DataOptions, Sample, checked_sample
-from jaxfa.errors import InputError, choice, known_options, listed
+from jaxfa.errors import InputError, choice, flag, known_options, listed
 from jaxfa.matrices.default_correlation import Choice
 from jaxfa.matrices.estimation import (
     CORRELATIONS,
@@ -23,10 +25,12 @@ from jaxfa.matrices.estimation import (
     estimate_notes,
     ordinal_variables,
 )
+from jaxfa.resampling.draws import draws
 from jaxfa.resampling.first_stage import Matrices
+from jaxfa.resampling.resamples import NormalSamples, Resamples
 
 NORMAL_THEORY = "holds only for Pearson correlations or covariances of complete, independent, unweighted rows"
-GAPS = {"pairwise": "pairwise deletion", "fiml": "full-information maximum likelihood"}
+MISSING_METHODS = {"pairwise": "pairwise deletion", "fiml": "full-information maximum likelihood"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,7 @@ class Source:
     deviations: np.ndarray | None = None  # of declared covariances, whichever matrix is analysed
     rounded: bool = False  # a declared matrix was repaired, which leaves its determinant arbitrary
     item_moments: tuple[np.ndarray, ...] | None = None  # of a saved fit, which has no rows to work them out from
+    scaling_notes: tuple[str, ...] = ()  # of a saved fit whose means and deviations are in doubt
 
     @property
     def dtype(self) -> str:
@@ -62,10 +67,6 @@ class Source:
             return Scaling(self.sample.coding, *self.sample.moments())
         unbiased = np.asarray(self.moments.deviations, float) * (self.n / (self.n - 1)) ** 0.5
         return Scaling(self.sample.coding, np.asarray(self.moments.means, float), unbiased)
-
-    @cached_property
-    def scaling_notes(self) -> tuple[str, ...]:
-        return ()
 
     @cached_property
     def effective_n(self) -> int:
@@ -159,6 +160,17 @@ class Source:
         plain = self.correlation in ("pearson", "covariance") and self.sample.design.is_simple
         return plain and not self.sample.has_missing
 
+    def resamples(self, seed: int, parametric: bool | None = None) -> Resamples:
+        """A bootstrap's: of the rows, or else of normal scores that have this matrix."""
+        if not flag("parametric", parametric, self.sample is None):
+            sample, matrices = self.rows
+            return draws(matrices, sample.design, seed)
+        self.require_normal_theory("The parametric bootstrap", "Resample the rows instead.")
+        size, covariance = len(self.variables), self.correlation == "covariance"
+        # The root of the correlations is scaled afterwards, so that a seed gives the same samples in any units.
+        root = principal_axes(self.correlations, size) * np.sqrt(self.moments.matrix.diagonal())[:, None]
+        return NormalSamples(root, self.n, covariance, seed, batch.Layout.choose(size, size, self.dtype))
+
     def require_normal_theory(self, what: str, remedy: str) -> None:
         if not self.is_normal_theory:
             raise InputError(f"{what} {NORMAL_THEORY}. {remedy}")
@@ -175,7 +187,7 @@ class Source:
         ordinal = f" ({len(self.ordinal)} ordinal)" if self.correlation == "mixed" else ""
         why = "incomplete" if sample.missing == "listwise" else "empty"
         dropped = f" ({sample.dropped:,} {why} dropped)" if sample.dropped else ""
-        missing = f", by {GAPS[sample.missing]}" if sample.missing in GAPS else ""
+        missing = f", by {MISSING_METHODS[sample.missing]}" if sample.missing in MISSING_METHODS else ""
         if sample.has_missing:
             missing += f" (in effect {self.effective_n:,})"
         design = f"; with {', '.join(facts)}" if (facts := sample.design.description) else ""

@@ -28,13 +28,3 @@ def item_keys(correlations: np.ndarray, names: Sequence[str], loadings: np.ndarr
     by_factor = 0.0 if loadings is None else keys @ loadings[by_name]
     direction = next(vote for vote in (by_factor, keys.sum(), keys @ with_rest, keys[0]) if abs(vote) > TIE)
     return np.sign(direction) * keys[np.argsort(by_name)]
-
-
-def scale_keys(members: np.ndarray, correlations: np.ndarray, names: Sequence[str], loadings: np.ndarray) -> np.ndarray:
-    """Variables x factors: the key of each of a factor's `members`, and 0 for the other variables."""
-    keys = np.zeros(members.shape)
-    for factor in np.flatnonzero(members.any(axis=0)):
-        items = np.flatnonzero(members[:, factor])
-        within = correlations[np.ix_(items, items)]
-        keys[items, factor] = item_keys(within, [names[item] for item in items.tolist()], loadings[items, factor])
-    return keys

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxfa.display.cells import Style, below_diagonal
-from jaxfa.measurement.keying import scale_keys
+from jaxfa.measurement.keying import item_keys
 from jaxfa.results.arrows import LEAST_PATH, Paths, correlation_arrows, loading_arrows
 from jaxfa.results.base import Labels
 from jaxfa.results.printing import Printed
@@ -21,6 +21,8 @@ class Loadings(Printed):
     labels: Labels
     notes: tuple[str, ...]
     minima: Any  # the distinct ones that a search found
+
+    loading_options: tuple[str, ...] = ("sort", "blank")
 
     @property
     def variables(self) -> list[str]:
@@ -65,11 +67,16 @@ class Loadings(Printed):
         """
         nearest = np.abs(self.group_loadings).argmax(axis=1, keepdims=True) == np.arange(len(self.factors))
         salient = np.abs(self.standardised_loadings) >= (THRESHOLD if threshold is None else threshold)
-        return self.keyed(salient & (nearest | ~self.is_group_factor))
+        return self.keyed(salient & (nearest | ~self.is_group_factor), self.standardised_loadings)
 
-    def keyed(self, members: np.ndarray) -> np.ndarray:
-        """The key of each of the factors' `members`."""
-        return scale_keys(members, self.item_correlations, self.variables, self.standardised_loadings)
+    def keyed(self, members: np.ndarray, loadings: np.ndarray) -> np.ndarray:
+        """Variables x factors: the key of each of a factor's `members`, and 0 for the other variables."""
+        keys, correlations, names = np.zeros(members.shape), self.item_correlations, np.array(self.variables)
+        for factor in np.flatnonzero(members.any(axis=0)):
+            items = np.flatnonzero(members[:, factor])
+            within = correlations[np.ix_(items, items)]
+            keys[items, factor] = item_keys(within, names[items].tolist(), loadings[items, factor])
+        return keys
 
     @property
     def has_phi(self) -> bool:
@@ -78,10 +85,6 @@ class Loadings(Printed):
     @property
     def caption(self) -> str:
         return "Pattern loadings" if self.has_phi else "Loadings"
-
-    @property
-    def loading_options(self) -> tuple[str, ...]:
-        return ("sort", "blank")
 
     @property
     def label_column(self) -> pd.DataFrame:

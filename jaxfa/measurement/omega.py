@@ -12,6 +12,12 @@ from jaxfa.linalg import diagonal
 from jaxfa.measurement.item_scores import ItemScores
 
 
+def deviations_of(covariances: np.ndarray) -> np.ndarray:
+    """As a column, with NaN for a variance that is not positive."""
+    variances = diagonal(covariances)
+    return np.sqrt(np.where(variances > 0, variances, np.nan))
+
+
 @dataclass(frozen=True, eq=False)
 class ItemSum:
     """The keyed sum of some of a model's variables, for one estimate or a stack."""
@@ -45,7 +51,6 @@ class ItemSum:
         return covariances[..., self._items[:, None], self._items]
 
     def _variance(self, part: np.ndarray) -> np.ndarray:
-        variances = diagonal(self.implied)[..., self._items, :]
-        deviations = np.sqrt(np.where(variances > 0, variances, np.nan))
+        deviations = deviations_of(self.implied)[..., self._items, :]
         keys = self.keys[self._items]
         return self.scores.select(self._items).covariances(part / deviations / deviations.mT) @ keys @ keys

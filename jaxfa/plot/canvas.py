@@ -72,7 +72,7 @@ def fit_of(result: Any) -> ModelFit:
 
 
 def variable_rows(ax: Axes, solution: Loadings, sort: bool) -> np.ndarray:
-    """Put the variables down the axes, banded by factor if they are sorted, and return their order."""
+    """Put the variables down the axes and return their order."""
     count = len(solution.variables)
     order = by_factor(solution.group_loadings) if sort else np.arange(count)
     ax.set_yticks(range(count), [label(solution.variables[row]) for row in order], fontsize=type_size(count))
@@ -81,7 +81,9 @@ def variable_rows(ax: Axes, solution: Loadings, sort: bool) -> np.ndarray:
     return order
 
 
-def factor_bands(ax: Axes, solution: Loadings, order: np.ndarray) -> None:
+def banded_rows(ax: Axes, solution: Loadings) -> np.ndarray:
+    """The same, sorted, and with a band and a name for each factor."""
+    order = variable_rows(ax, solution, sort=True)
     homes = np.abs(solution.group_loadings[order]).argmax(axis=1)
     middles = {}
     for place, home in enumerate(np.unique(homes)):
@@ -93,6 +95,7 @@ def factor_bands(ax: Axes, solution: Loadings, order: np.ndarray) -> None:
     side.set_yticks(list(middles.values()), list(middles), fontsize=9, fontweight="bold")
     side.tick_params(length=0)
     side.spines["right"].set_visible(False)
+    return order
 
 
 def brief(value: float) -> str:

@@ -14,6 +14,8 @@ from jaxfa.results.arrows import Paths
 STEP = 1.9  # inches from one column of nodes to the next
 MOST_CURVES = 10
 
+Point = tuple[float, float]
+
 
 def diagram(result: Any, *, blank: float | None = None, ax: Axes | None = None) -> Axes:
     """Factors, variables and standardised paths, without those smaller than `blank`.
@@ -37,15 +39,9 @@ def diagram(result: Any, *, blank: float | None = None, ax: Axes | None = None) 
     ax.set(xlim=(-left, right), ylim=(count * spacing, -spacing))
     ax.set_axis_off()
     for name, place in nodes.items():
-        observed = name in paths.variables
-        frame = {
-            "boxstyle": "square,pad=0.25" if observed else "ellipse,pad=0.45",
-            "facecolor": "white",
-            "linewidth": 0.8,
-        }
-        ax.text(
-            *place, canvas.label(name), ha="right" if observed else "center", va="center", fontsize=size, bbox=frame
-        )
+        box, side = ("square,pad=0.25", "right") if name in paths.variables else ("ellipse,pad=0.45", "center")
+        frame = {"boxstyle": box, "facecolor": "white", "linewidth": 0.8}
+        ax.text(*place, canvas.label(name), ha=side, va="center", fontsize=size, bbox=frame)
     for (factor, child), value in paths.loadings.items():
         colour, ends = (BLUE if value > 0 else VERMILION), (nodes[factor], nodes[child])
         if from_left := nodes[factor][0] < 0 and child in paths.variables:
@@ -59,7 +55,8 @@ def diagram(result: Any, *, blank: float | None = None, ax: Axes | None = None) 
         _join(ax, *ends, arrow | {"shrinkA": 12, "shrinkB": 4 if child in paths.variables else 15})
         rivals = [parent for parent, other in paths.loadings if other == child and nodes[parent][0] > 0]
         rank = 0 if from_left or factor not in rivals else rivals.index(factor)
-        _value(ax, np.average(ends, 0, [0.27 + 0.2 * rank, max(0.73 - 0.2 * rank, 0.1)]), value, colour, size)
+        x, y = np.average(ends, 0, [0.27 + 0.2 * rank, max(0.73 - 0.2 * rank, 0.1)]).tolist()
+        _value(ax, x, y, value, colour, size)
     strongest = sorted(paths.correlations.items(), key=lambda pair: -abs(pair[1]))[:MOST_CURVES]
     if len(strongest) < len(paths.correlations):
         ax.set_title(f"With the {MOST_CURVES} largest correlations", fontsize=size, loc="right")
@@ -75,11 +72,11 @@ def diagram(result: Any, *, blank: float | None = None, ax: Axes | None = None) 
             "connectionstyle": f"arc3,rad={-2 * bulge / span}",
         }
         _join(ax, (x, top[1]), (x, bottom[1]), curve)
-        _value(ax, (x + bulge, (top[1] + bottom[1]) / 2), value, GREY, size)
+        _value(ax, x + bulge, (top[1] + bottom[1]) / 2, value, GREY, size)
     return ax
 
 
-def _places(paths: Paths, spacing: float, width: float) -> dict[str, tuple[float, float]]:
+def _places(paths: Paths, spacing: float, width: float) -> dict[str, Point]:
     """The variables run down the left, grouped by factor, and each factor lies level with its own.
 
     A general factor, which loads on them all where others do not, goes on their other side.
@@ -109,20 +106,10 @@ def _places(paths: Paths, spacing: float, width: float) -> dict[str, tuple[float
     return nodes
 
 
-def _join(ax: Axes, start: Any, end: Any, style: dict[str, Any]) -> None:
+def _join(ax: Axes, start: Point, end: Point, style: dict[str, Any]) -> None:
     ax.annotate("", end, start, arrowprops={"mutation_scale": 8, **style}, zorder=1, in_layout=False)
 
 
-def _value(ax: Axes, place: Any, value: float, colour: str, size: float) -> None:
+def _value(ax: Axes, x: float, y: float, value: float, colour: str, size: float) -> None:
     patch = {"boxstyle": "square,pad=0.08", "facecolor": "white", "linewidth": 0}
-    ax.text(
-        place[0],
-        place[1],
-        canvas.brief(value),
-        ha="center",
-        va="center",
-        fontsize=size - 1,
-        color=colour,
-        bbox=patch,
-        zorder=2,
-    )
+    ax.text(x, y, canvas.brief(value), ha="center", va="center", fontsize=size - 1, color=colour, bbox=patch, zorder=2)

@@ -54,14 +54,5 @@ def _heat_map(ax: Axes, values: np.ndarray, reach: float, name: str) -> None:
 def _write_in(ax: Axes, values: np.ndarray, chosen: np.ndarray, reach: float, size: float) -> None:
     for row, column in np.argwhere(chosen).tolist():
         value = values[row, column]
-        colour = "white" if abs(value) > 0.6 * reach else "black"
-        ax.text(
-            column,
-            row,
-            canvas.brief(value),
-            ha="center",
-            va="center_baseline",
-            fontsize=size,
-            color=colour,
-            in_layout=False,
-        )
+        text, colour = canvas.brief(value), "white" if abs(value) > 0.6 * reach else "black"
+        ax.text(column, row, text, ha="center", va="center_baseline", fontsize=size, color=colour, in_layout=False)

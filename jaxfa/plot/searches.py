@@ -1,5 +1,6 @@
 """Plots of the searches for a number of factors and for a rotation."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -67,19 +68,12 @@ def path(rotation_path: Any, *, named: int = 4, ax: Axes | None = None) -> Axes:
     frame, values = found.to_frame(), found.values
     lines = np.stack(np.broadcast_arrays(values, frame.to_numpy().T), axis=-1)
     ax.add_collection(LineCollection(lines, colors=GREY, linewidths=0.6, alpha=max(0.08, min(0.5, 40 / len(lines)))))  # type: ignore[arg-type]
-    for cell, dashes in zip(
-        (frame.max() - frame.min()).nlargest(named).index, ["-", "--", "-.", ":"] * named, strict=False
-    ):
+    moving_most = (frame.max() - frame.min()).nlargest(named).index
+    for cell, dashes in zip(moving_most, cycle(["-", "--", "-.", ":"])):
         ax.plot(values, frame[cell], dashes, color=BLUE, label=" {} on {}".format(*map(canvas.label, cell)))
     for number, place in enumerate(np.flatnonzero(found.jumps)):
-        ax.axvspan(
-            values[place - 1],
-            values[place],
-            color=VERMILION,
-            alpha=0.18,
-            linewidth=0,
-            label=None if number else " A jump",
-        )
+        name = None if number else " A jump"
+        ax.axvspan(values[place - 1], values[place], color=VERMILION, alpha=0.18, linewidth=0, label=name)
     if values.min() > 0 and values.max() > 20 * values.min():
         ax.set_xscale("log")
     ax.autoscale_view()

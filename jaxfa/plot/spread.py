@@ -26,8 +26,7 @@ def intervals(
     fit, (lower, upper, *_) = canvas.fit_of(errors), errors.interval(level, method=method)
     count = len(fit.variables)
     ax = canvas.canvas(ax, 5.6 + canvas.margin(fit.variables, count), canvas.height(count) + 0.3)
-    order = canvas.variable_rows(ax, fit, sort=True)
-    canvas.factor_bands(ax, fit, order)
+    order = canvas.banded_rows(ax, fit)
     values, low, high = fit.loadings[order], lower.loadings[order], upper.loadings[order]
     ranks = np.argsort(np.argsort(-np.abs(values), axis=1, kind="stable"), axis=1)
     main, crossing = ranks == 0, (ranks == 1) & (np.abs(values) >= blank)
@@ -39,17 +38,8 @@ def intervals(
         ax.hlines(rows, low[chosen], high[chosen], color=colour, linewidth=1.2)
         ax.plot(values[chosen], rows, marker, color=colour, markersize=4.5 - 5 * shift, label=name)
     for row, factor in np.argwhere(crossing):
-        name, size = canvas.label(fit.factors[factor]), canvas.type_size(count) - 2
-        ax.annotate(
-            name,
-            (low[row, factor], row + 0.2),
-            (-2, 0),
-            textcoords="offset points",
-            fontsize=size,
-            color=VERMILION,
-            ha="right",
-            va="center",
-        )
+        end, size = (low[row, factor], row + 0.2), canvas.type_size(count) - 2
+        _write_name(ax, fit.factors[factor], end, (-2, 0), fontsize=size, color=VERMILION, ha="right", va="center")
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.margins(x=0.07)
     ax.set_xlabel(f"Loading, with its {level * 100:g}% interval")
@@ -81,18 +71,9 @@ def factors(result: Any, x: int | str = 1, y: int | str = 2, *, ax: Axes | None 
     ax.scatter(across, up, np.where(named, 18, 6), "black", edgecolors="white", linewidths=0.5)
     reach = max(1, np.abs(solution.loadings).max() * 1.1)
     for row, offset in _label_places(across / reach, up / reach, np.flatnonzero(named)).items():
-        name, side = canvas.label(solution.variables[row]), "left" if offset[0] > 0 else "right"
+        name, side = solution.variables[row], "left" if offset[0] > 0 else "right"
         leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.4, "shrinkA": 0} if abs(offset[1]) > 9 else None
-        ax.annotate(
-            name,
-            (across[row], up[row]),
-            offset,
-            textcoords="offset points",
-            fontsize=8,
-            ha=side,
-            va="center",
-            arrowprops=leader,
-        )
+        _write_name(ax, name, (across[row], up[row]), offset, fontsize=8, ha=side, va="center", arrowprops=leader)
     ax.axhline(0, color=GREY, linewidth=0.6)
     ax.axvline(0, color=GREY, linewidth=0.6)
     ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xlabel=canvas.label(solution.factors[first]))
@@ -128,9 +109,7 @@ def stability(boot: Any, *, ax: Axes | None = None) -> Axes:
     boot = canvas.expect(boot, Bootstrap, "bootstrap")
     count = len(boot.fit.variables)
     ax = canvas.canvas(ax, 5 + canvas.margin(boot.fit.variables, count), canvas.height(count))
-    order = canvas.variable_rows(ax, boot.fit, sort=True)
-    canvas.factor_bands(ax, boot.fit, order)
-    shares = boot.item_stability[order]
+    shares = boot.item_stability[canvas.banded_rows(ax, boot.fit)]
     bars = ax.barh(range(count), shares, 0.7, color=np.where(shares < UNSTABLE, VERMILION, BLUE).tolist())
     labels = [f"{share:.0%}" if share < UNSTABLE else "" for share in shares]
     ax.bar_label(bars, labels, padding=2, fontsize=canvas.type_size(count))
@@ -147,12 +126,14 @@ def influence(errors: Any, *, named: int = 5, ax: Axes | None = None) -> Axes:
     ax.plot(values, ".", color=BLUE, markersize=3, alpha=0.6, rasterized=len(values) > 2000)
     for place in np.argsort(-values)[:named].tolist():
         ax.plot(place, values[place], "D", color=VERMILION, markersize=4)
-        ax.annotate(
-            canvas.label(lengths.index[place]), (place, values[place]), (4, 2), textcoords="offset points", fontsize=8
-        )
+        _write_name(ax, lengths.index[place], (place, values[place]), (4, 2), fontsize=8)
     ax.set(
         xlabel=f"{errors.unit.capitalize()}, in order",
         ylabel="Change in the loadings without it",
         ylim=(0, 1.1 * values.max()),
     )
     return ax
+
+
+def _write_name(ax: Axes, name: object, point: tuple[float, float], offset: tuple[float, float], **style: Any) -> None:
+    ax.annotate(canvas.label(name), point, offset, textcoords="offset points", **style)

@@ -7,6 +7,14 @@ from jaxfa.inference.fit import ModelFit
 from jaxfa.inference.intervals import Interval
 from jaxfa.inference.uncertainty import Uncertainty
 
+DEBIASED = (
+    "The debiasing is jaxfa's own, a form of simulation and extrapolation (Cook and Stefanski, 1994): the model was "
+    "fitted again with 64 draws of the sampling error added to the sample statistics and taken from them, at 1 and 0.7 "
+    "times their size. Those fits gave each estimate's bias b, the ratio r by which a bias fades with the size, and "
+    "the factor s by which a change is shrunk. The interval is centred on the estimate less b r³, and its half-width "
+    "is divided by s, or by s² for the bootstrap, and widened for the doubt in the bias."
+)
+
 
 def paragraph(fit: ModelFit, retention: Retention | None, errors: Uncertainty | None, interval: Interval | None) -> str:
     sentences = [f"We analysed {fit.source.description}."]
@@ -24,9 +32,8 @@ def paragraph(fit: ModelFit, retention: Retention | None, errors: Uncertainty | 
         facts = errors.report(Style(), interval.level, interval.method).facts
         source = facts.get(errors.NAME.capitalize()) or facts["Errors"]
         kind = errors.caption(interval)
-        if (own := errors.method_for("phi", interval.method)) != errors.method_for("loadings", interval.method):
-            kind += f" ({own} for the factor correlations)"
         sentences.append(f"The {kind} are from the {'' if 'Errors' in facts else errors.NAME + ' of '}{source}.")
+        sentences += [DEBIASED] if errors.method_for("loadings", interval.method) == "debiased" else []
     return " ".join([*sentences, f"The software was jaxfa {jaxfa.__version__}."])
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 import jaxfa
 from jaxfa import plot
+from jaxfa.diagnostics.retention import Retention
 from jaxfa.display.cells import Style, counted
 from jaxfa.display.files import Destination, check_destination, delivered
 from jaxfa.display.markup import as_html
@@ -61,14 +62,14 @@ class _Writer:
     """Gathers every part's notes into one section."""
 
     def __init__(self, style: Style) -> None:
-        self.style, self.notes = style, dict[str, None]()
+        self.style, self.notes = style, list[str]()
 
     def page(
         self, fit: ModelFit, errors: Uncertainty | None, level: float, method: str | None, command: str | None
     ) -> str:
-        self.notes |= dict.fromkeys(fit.notes)
+        self.notes += fit.notes
         errors = errors or self.tried("intervals", jaxfa.bootstrap, fit, seed=getattr(fit.settings, "seed", 0))
-        interval = errors.interval(level, method=method) if errors and errors.available else None
+        interval = errors.interval(level, method=method) if errors and errors.has_intervals else None
         solution = errors.report(self.style, level, method) if errors else fit.report(self.style)
         adequacy, retention = self.tried("adequacy", jaxfa.adequacy, fit), None
         sections = {"Data": self.shown(adequacy and adequacy.report(self.style), data=True)}
@@ -80,14 +81,13 @@ class _Writer:
         residuals = page.figure("Residual correlations", plot.residuals, fit)
         sections["Fit"] = self.shown(indices and indices.report(self.style)) + residuals
         sections["Reliability"] = self.reliability(fit)
-        sections["What needs attention"] = (
-            page.bullets(list(self.notes)) if self.notes else page.paragraph("Nothing was flagged.")
-        )
+        notes = list(dict.fromkeys(self.notes))
+        sections["What needs attention"] = page.bullets(notes) if notes else page.paragraph("Nothing was flagged.")
         sections["Methods"] = page.paragraph(methods.paragraph(fit, retention, errors, interval))
         sections["Methods"] += page.code(command or methods.call(fit, errors, interval))
         lead = f"{counted(len(fit.factors), 'factor')} of {len(fit.variables)} variables; {fit.n:,} cases. "
-        if self.notes:
-            lead += f"{len(self.notes)} {'points need' if len(self.notes) > 1 else 'point needs'} attention."
+        if notes:
+            lead += f"{len(notes)} {'points need' if len(notes) > 1 else 'point needs'} attention."
         return page.page(solution.title, lead, sections)
 
     def tried(self, name: str, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -95,25 +95,27 @@ class _Writer:
         try:
             return function(*arguments, **options)
         except InputError as error:
-            self.notes[f"There is no account of {name}. {error}"] = None
+            self.notes.append(f"There is no account of {name}. {error}")
             return None
 
     def shown(self, part: Report | None, *, data: bool = False) -> str:
         if part is None:
             return page.paragraph("Not available: see what needs attention.")
-        self.notes |= dict.fromkeys(part.notes)
+        self.notes += part.notes
         facts = {name: fact for name, fact in part.facts.items() if data or name != "Data"}
         tables = {caption: cells for caption, cells in part.tables.items() if not caption.startswith(ABOUT_ROWS)}
         return as_html(Report("", facts, tables))
 
-    def number(self, fit: ModelFit, retention: Any) -> str:
+    def number(self, fit: ModelFit, retention: Retention | None) -> str:
         if retention is None:
             return self.shown(None)
         if retention.recommended != (count := fit.extracted):
-            self.notes[f"The recommended number of factors is {retention.recommended}, not {count}."] = None
+            self.notes.append(f"The recommended number of factors is {retention.recommended}, not {count}.")
         return page.figure("Scree plot", plot.scree, retention) + self.shown(retention.report(self.style))
 
-    def loadings(self, fit: ModelFit, solution: Report, errors: Any, level: float, method: str | None) -> str:
+    def loadings(
+        self, fit: ModelFit, solution: Report, errors: Uncertainty | None, level: float, method: str | None
+    ) -> str:
         parts = [self.shown(replace(solution, tables={})), page.figure("Loadings", plot.loadings, fit)]
         if errors:
             parts.append(
@@ -122,7 +124,7 @@ class _Writer:
         parts.append(self.shown(replace(solution, facts={})))
         if isinstance(errors, Bootstrap) and (unstable := errors.item_stability < UNSTABLE).any():
             names = listed(np.array(fit.variables)[unstable])
-            self.notes[f"In over a tenth of the replicates, another factor takes {names}."] = None
+            self.notes.append(f"In over a tenth of the replicates, another factor takes {names}.")
             parts.append(page.figure("Stability of each variable", plot.stability, errors))
         if len(fit.minima) > 1:
             parts.append(page.figure("Local minima of the rotation", plot.minima, fit))
@@ -132,5 +134,5 @@ class _Writer:
         scales = self.tried("reliability", jaxfa.reliability, fit)
         for name, scale in scales.scales.items() if scales else ():
             if scale.alpha < 0.7:
-                self.notes[f"The scale of {name} has an alpha of {scale.alpha:.2f} ({scale.band})."] = None
+                self.notes.append(f"The scale of {name} has an alpha of {scale.alpha:.2f} ({scale.band}).")
         return self.shown(scales and scales.report(self.style))

@@ -39,15 +39,20 @@ def of_units(units: Omissions, repaired: bool) -> Perturbations:
     matrices, weights = units.matrices, units.design.row_weights
     change: Any
     if summed := matrices.summed:
-        derivative = batch.once(
-            _linearised, (matrices.sums(weights), summed.from_sums), matrices.layout, repaired=repaired
-        )
-        change, size = _ThroughSums(summed.features.T, derivative), len(summed.features)
+        arguments = matrices.sums(weights), summed.from_sums
+        change = _ThroughSums(batch.once(_linearised, arguments, matrices.layout, repaired=repaired))
+        size = len(summed.features)
     else:
         change = _tabulated(units, repaired)
         size = change.table.shape[1]
+
+    def items(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows are gathered here, so that no program depends on how many there are in all."""
+        rows, lost = units.omitted_weights(numbers)
+        return (summed.features.T[rows] if summed else rows), lost
+
     numbers_each = max(matrices.sums_size, size * units.widest)
-    return Perturbations(change, units.omitted_weights, numbers_each, units.strata, units.sandwich_coefficients)
+    return Perturbations(change, items, numbers_each, units.strata, units.sandwich_coefficients)
 
 
 def of_normal_samples(root: np.ndarray, n: int, covariance: bool) -> Perturbations:
@@ -75,11 +80,10 @@ class _Normal:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class _ThroughSums:
-    features: AnyArray  # a row for each row of the data
     derivative: Any
 
-    def __call__(self, rows: Array, weights: Array) -> Cells:
-        return self.derivative(cross_products(self.features[rows].T.astype(weights.dtype), weights))
+    def __call__(self, features: Array, weights: Array) -> Cells:
+        return self.derivative(cross_products(features.T.astype(weights.dtype), weights))
 
 
 @jax.tree_util.register_dataclass

@@ -12,9 +12,8 @@ from jaxfa.core.moments import standardised
 from jaxfa.core.status import usable
 from jaxfa.display.cells import Style, band
 from jaxfa.display.report import Report
-from jaxfa.inference.bootstrap import resamples_of
 from jaxfa.inference.fit import ModelFit
-from jaxfa.inference.intervals import Interval
+from jaxfa.inference.intervals import Degrees, Interval
 from jaxfa.inference.run import Run
 from jaxfa.inference.statistic import Statistic
 from jaxfa.matrices.correlate import FromSource
@@ -116,8 +115,8 @@ class Reliability(FromSource, Tabled):
     def resampled(self) -> Statistic:
         count, model = self._plan.size, self._omega_model
         omegas = model.replicates() if model and model.bootstrap.fit.converged else NO_OMEGAS
-        summed = resamples_of(self.source, self._plan.seed, None)
-        latent = resamples_of(self._latent, self._plan.seed, None) if self._latent else None
+        summed = self.source.resamples(self._plan.seed)
+        latent = self._latent.resamples(self._plan.seed) if self._latent else None
 
         def matrices(resamples: Resamples, numbers: np.ndarray) -> np.ndarray:
             moments = resamples.moments(numbers)
@@ -128,7 +127,8 @@ class Reliability(FromSource, Tabled):
             return self._coefficients(matrices(summed, numbers), matrices(latent, numbers) if latent else None, own)
 
         run, layout = Run.of(self._plan.options), batch.Layout.choose(len(self.keys), 1, self.source.dtype)
-        return Statistic(self.estimate, run.map(coefficients, np.arange(count), layout, "Reliability"))
+        degrees = Degrees.of_bootstrap(self.source.sample.design if self.source.sample else None)
+        return Statistic(self.estimate, run.map(coefficients, np.arange(count), layout, "Reliability"), degrees)
 
     @property
     def se(self) -> Coefficients:
@@ -141,11 +141,10 @@ class Reliability(FromSource, Tabled):
     @property
     def coefficients(self) -> pd.DataFrame:
         """With their intervals, if `replicates` was given."""
-        frame = (
-            self.resampled.to_frame()
-            if self._plan.replicates
-            else pd.Series(self.estimate._asdict()).to_frame("estimate")
-        )
+        if self._plan.replicates:
+            frame = self.resampled.to_frame()
+        else:
+            frame = pd.Series(self.estimate._asdict()).to_frame("estimate")
         if np.isclose(self.omega_total, self.omega):
             frame = frame.drop("omega_total")
         return frame.dropna(subset="estimate").rename_axis("coefficient")
@@ -187,17 +186,13 @@ class Scales(Tabled):
     def report(self, style: Style) -> Report:
         def row(scale: Reliability) -> dict[str, str]:
             table = scale.coefficients
-            cells = (
-                style.intervals(*(table[part].to_frame("") for part in ("estimate", "lower", "upper")))
-                if "se" in table
-                else style.numbers(table)
-            )
+            if "se" in table:
+                cells = style.intervals(*(table[part].to_frame("") for part in ("estimate", "lower", "upper")))
+            else:
+                cells = style.numbers(table)
             signed = [("-" if key < 0 else "") + name for name, key in zip(scale.variables, scale.keys, strict=True)]
-            return {
-                **cells.iloc[:, 0].drop("standardized_alpha", errors="ignore"),
-                "band": scale.band,
-                "items": " ".join(signed),
-            }
+            coefficients = cells.iloc[:, 0].drop("standardized_alpha", errors="ignore")
+            return {**coefficients, "band": scale.band, "items": " ".join(signed)}
 
         table = pd.DataFrame([row(scale) for scale in self.scales.values()], list(self.scales)).fillna("")
         table = table[sorted(table, key=lambda name: name in ("band", "items"))]

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxfa import batch
 from jaxfa.core import Moments
-from jaxfa.inference.bootstrap import Bootstrap, resample, resamples_of
+from jaxfa.inference.bootstrap import Bootstrap, resample
 from jaxfa.inference.fit import ModelFit
 from jaxfa.inference.run import RunOptions
 from jaxfa.matrices.source import Source
@@ -96,9 +96,8 @@ class OmegaModel:
         parameters = boot.mapped(lambda parameters: parameters)
         if self.hierarchy and boot.kept.any():
             general = np.full((len(boot.kept), len(self.keys)), np.nan)
-            higher = self.hierarchy.of_replicates(boot.survivors("loadings"), boot.survivors("phi"), boot.settings)
-            general[boot.kept] = higher.loadings[..., 0]
-        of_sum, of_model = (resamples_of(one, self.bootstrap.plan.seed, None) for one in (self.summed, source))
+            general[boot.kept] = self.hierarchy.of_replicates(boot).loadings[..., 0]
+        of_sum, of_model = (one.resamples(self.bootstrap.plan.seed) for one in (self.summed, source))
 
         def omegas(numbers: np.ndarray) -> Omegas:
             summed = of_sum.moments(numbers)

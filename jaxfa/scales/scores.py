@@ -1,9 +1,9 @@
 """Factor scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,6 @@ from jaxfa.measurement.score_weights import (
 )
 from jaxfa.results.base import Labels, Tabled, frozen
 from jaxfa.scales.group_means import GroupMeans, group_means
-from jaxfa.scales.score_quality import Quality, quality
 
 FAR_OUT = 6  # standard deviations
 NUMBERS_AT_ONCE = 2**20  # of the weights of incomplete rows
@@ -110,12 +109,8 @@ def _weights(fit: ModelFit, method: str, threshold: float | None) -> Weights:
 
 def _check_possible(method: str, model: Measurement, source: Source) -> None:
     name = f"The method {method!r}"
-    if (
-        method in NEED_INVERSE
-        and not model.components
-        and source.singularity
-        and dependent_variables(model.matrix).any()
-    ):
+    needs_inverse = method in NEED_INVERSE and not model.components
+    if needs_inverse and source.singularity and dependent_variables(model.matrix).any():
         raise InputError(f"{source.no_inverse(name).removesuffix('.')}, or use the method 'bartlett'.")
     without_error = model.residuals.diagonal() < 1e-9
     if without_error.any() and (
@@ -159,6 +154,31 @@ def _incomplete_rows(missing: np.ndarray, weights: Weights) -> Iterator[tuple[np
 def _strays(rows: pd.DataFrame, standard: np.ndarray) -> list[str]:
     far = {name: rows[name][outside].unique() for name, outside in zip(rows, np.abs(standard.T) > FAR_OUT, strict=True)}
     return [str(name) for name, values in far.items() if any(map(looks_like_code, values))]
+
+
+class Quality(NamedTuple):
+    """How well factor scores measure their factors."""
+
+    covariance: np.ndarray
+    determinacy: np.ndarray
+    reliability: np.ndarray
+
+
+def quality(items: ItemMoments, phi: np.ndarray, blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> Quality:
+    """Over blocks of rows. Each has a stack of score weights, and the number of cases that each of those scores."""
+    cases, covariance = np.zeros((2, *phi.shape))
+    with_factor, true_variance = np.zeros((2, len(phi)))
+    for weights, counts in blocks:
+        scored, weights = ~np.isnan(weights[:, 0]), np.nan_to_num(weights)
+        cases += (scored.T * counts) @ scored
+        covariance += np.tensordot(counts, weights.mT @ items.covariances @ weights, 1)
+        with_factor += counts @ (weights * items.with_factors).sum(axis=1)
+        true_variance += counts @ (weights * (items.common @ weights)).sum(axis=1)
+    cases = np.where(cases > 0, cases, np.nan)
+    covariance /= cases
+    variance, scored = covariance.diagonal(), cases.diagonal()
+    determinacy = with_factor / scored / np.sqrt(variance * phi.diagonal())
+    return Quality(covariance, determinacy, true_variance / scored / variance)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -256,21 +276,17 @@ class Scores(Tabled):
             return pd.DataFrame(self.values, self.index, factors, copy=True)
         if name == "quality":
             latent = ("latent_determinacy", "latent_reliability") if self._fit.source.ordinal else ()
-            return pd.DataFrame(
-                {part: getattr(self, part) for part in ("determinacy", "reliability", *latent)}, factors
-            )
+            parts = ("determinacy", "reliability", *latent)
+            return pd.DataFrame({part: getattr(self, part) for part in parts}, factors)
         return self.labels.frame({"weights": "loadings", "covariance": "phi"}[name], getattr(self, name))
 
     def report(self, style: Style) -> Report:
         facts = {"Method": METHODS[self.method]}
         if self._values is not None:
             facts["Rows"] = f"{np.isfinite(self._values).any(axis=1).sum():,} scored of {len(self._values):,}"
-        correlations = self.labels.frame("phi", standardised(self.covariance))
         tables = {
-            "Weights": self._frame("weights"),
-            "Quality": self._frame("quality").T,
-            "Score correlations": correlations,
+            "Weights": style.numbers(self._frame("weights")),
+            "Quality": style.numbers(self._frame("quality").T),
+            "Score correlations": style.numbers(self.labels.frame("phi", standardised(self.covariance))),
         }
-        return Report(
-            "Factor scores", facts, {caption: style.numbers(table) for caption, table in tables.items()}, self.notes
-        )
+        return Report("Factor scores", facts, tables, self.notes)

@@ -135,9 +135,8 @@ def _rotated(
         at_once = max(rotator.layout.capacity // 8, 1)
         searched, uniquenesses = batch.in_chunks(solve, np.arange(count), at_once, label="Fits")
     settings = RotationSettings.of(rotator, options.get("preset"))
-    return ManySolutions(
-        *Searched(*map(frozen, searched)), uniquenesses, labels_for(rotator, variables, shape[1]), settings
-    )
+    labels = labels_for(rotator, variables, shape[1])
+    return ManySolutions(*Searched(*map(frozen, searched)), uniquenesses, labels, settings)
 
 
 def _check_units(matrices: Any, method: str, solver: str, rotator: Rotator) -> None:

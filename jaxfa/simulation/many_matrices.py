@@ -209,8 +209,7 @@ class ManyMatrices(Many):
         return Labels(self.variables, ()).stack("matrix", self.matrix, "dataset")
 
     def report(self, style: Style) -> Report:
-        mean = pd.DataFrame(
-            self.to_frame().mean().to_numpy().reshape(self.matrix.shape[1:]), self.variables, self.variables
-        )
+        cells = self.to_frame().mean().to_numpy()
+        mean = pd.DataFrame(cells.reshape(self.matrix.shape[1:]), self.variables, self.variables)
         title = f"{CORRELATIONS[self.method].capitalize()} of {len(self.status):,} data sets"
         return Report(title, tables={"Mean": style.numbers(mean)}, notes=self.notes)

@@ -1,5 +1,6 @@
 """Simulation studies of how well rotations recover a known pattern."""
 
+from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -74,15 +75,9 @@ def study(
         with batch.using(batch.Placement.for_many(options.get("device"), workload)):
             results = batch.in_chunks(work, numbers, at_once, label=f"n = {size}")
         for label, columns in zip(rotators, results, strict=True):
-            parts[size, label] = pd.DataFrame(columns)[list(COLUMNS)]
+            parts[size, label] = pd.DataFrame(columns)
     frame = pd.concat(parts, names=["n", "criterion", "dataset"]).reset_index()
     return frame.assign(status=frame["status"].map({status.value: status.name.lower() for status in Status}))
-
-
-COLUMNS = (
-    *("status", "rmse", "largest_error", "congruence", "least_congruence", "phi_rmse", "assigned"),
-    *("value", "share_at_lowest", "minima", "hyperplane_count", "complexity"),
-)
 
 
 def _rotators(criteria: Any, population: Population, options: RotationOptions) -> dict[Any, Rotator]:
@@ -135,4 +130,5 @@ def _recovery(population: Population, rotator: Rotator, found: Searched) -> dict
         "hyperplane_count": measures.hyperplane_count(loadings),
         "complexity": measures.complexity(loadings).mean(axis=1),
     }
-    return {"status": found.status} | {name: np.where(failed, np.nan, values) for name, values in recovery.items()}
+    columns = {name: np.where(failed, np.nan, values) for name, values in recovery.items()}
+    return OrderedDict(status=found.status, **columns)  # joining the chunks would sort the keys of a plain dict

@@ -73,16 +73,13 @@ def test_a_loop_over_large_arrays_compiles_as_one_kernel():
 
 def test_plain_vmap_gives_the_same_replicates(monkeypatch):
     monkeypatch.delenv("JAXFA_PLAIN_VMAP", raising=False)
-    fit, program, side_by_side = jaxfa.efa(NINE, 3), compiler.program, []
+    fit, plan_of, side_by_side = jaxfa.efa(NINE, 3), compiler.Plan.of, []
 
     def recording(*arguments):
-        def run(plan, *inputs):
-            side_by_side.append(plan.side_by_side)
-            return program(*arguments)(plan, *inputs)
+        side_by_side.append((plan := plan_of(*arguments)).side_by_side)
+        return plan
 
-        return run
-
-    monkeypatch.setattr(compiler, "program", recording)
+    monkeypatch.setattr(compiler.Plan, "of", recording)
     usual = jaxfa.bootstrap(fit, 20, start="warm").replicates.loadings
     assert any(side_by_side)
 
@@ -138,3 +135,9 @@ def test_ctrl_c_stops_the_workers_within_their_chunks(ctrl_c):
         batch.in_chunks(endless, np.arange(100), 1, threads=2)
     assert len(started) <= 4
     assert not any(worker.is_alive() for worker in workers)
+
+
+def test_a_room_is_never_smaller_than_a_size_in_numpy_integers():
+    assert batch.room_for("a test", (5,), (8,)) == (8,)
+    assert batch.room_for("a test", (np.int64(7),), (16,)) == (8,)
+    assert batch.room_for("a test", (np.int64(9),), (16,)) == (16,)

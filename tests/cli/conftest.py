@@ -10,4 +10,4 @@ def run(capsys, tmp_path, monkeypatch):
     holed(NINE).where(NINE.index.to_series() < 20, NINE, axis=0).assign(who=[f"=p{row}" for row in NINE.index]).to_csv(
         "survey.csv", index=False
     )
-    return lambda line: (main([*line.split(), "--no-cache"]), *capsys.readouterr())
+    return lambda line: (main(line.split()), *capsys.readouterr())

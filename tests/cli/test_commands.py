@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import jaxfa
+from jaxfa.cli.main import main
 from tests.support import NINE, assert_close
 
 
@@ -48,7 +49,7 @@ def test_the_report_ends_with_its_command_and_names_no_folder(run, tmp_path):
     page = Path("page.html").read_text(encoding="utf-8")
     assert "jaxfa fit survey.csv --exclude who -k 3 --bootstrap 50 --report=page.html" in page
     assert str(tmp_path) not in page
-    assert r"95\% percentile" in Path("t.tex").read_text()
+    assert r"95\% debiased" in Path("t.tex").read_text()
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,7 @@ def test_cfa_takes_its_model_as_text_or_from_a_file(run):
             json.loads(run(f"cfa example:holzinger9 --model {given} --method mlr --std-lv --json")[1]) == fit.to_dict()
         )
     out = run("cfa survey.csv --model model.txt --bootstrap 50 --modification 2")[1]
-    assert "95% percentile" in out
+    assert "95% debiased" in out
     assert "Modification indices" in out
 
 
@@ -97,3 +98,10 @@ def test_cfa_resamples_though_it_has_fewer_options_than_fit(run, option, resampl
     errors = resample(jaxfa.cfa(model, NINE))
     code, out, _ = run(f"cfa example:holzinger9 --model {model} {option} --json")
     assert (code, json.loads(out)[errors.NAME]) == (0, errors.to_dict())
+
+
+def test_the_report_repeats_a_model_that_has_a_slash_in_it(tmp_path):
+    model, page = "visual =~ x1 + x2 + x3 + x9  # cubes/lozenges", tmp_path / "page.html"
+    arguments = ["cfa", "example:holzinger9", "--model", model, "--errors", "sandwich", "--report", str(page)]
+    assert main(arguments) == 0
+    assert model in page.read_text(encoding="utf-8")

@@ -18,7 +18,7 @@ def test_words_are_refused_with_the_option_to_paste_and_then_analysed(run, capsy
     assert (code, err.splitlines()[0]) == (2, "jaxfa: skipped rows above the names (1)")
     assert "--levels Never Often Always 'Not often, but at times'," in err
     for levels in (agree, [f"x*={agree[0]}", *agree[1:]]):
-        assert main(["fit", "words.csv", "-k3", "--exclude=site", "--json", "--no-cache", "--levels", *levels]) == 0
+        assert main(["fit", "words.csv", "-k3", "--exclude=site", "--json", "--levels", *levels]) == 0
         assert_close(json.loads(capsys.readouterr().out)["loadings"], jaxfa.efa(ratings, 3).loadings)
 
 

@@ -29,7 +29,7 @@ def run(capsys, tmp_path, monkeypatch):
     NINE.corr().to_csv("matrix.csv")
     NINE.corr().to_csv("bare.csv", index=False)
     pd.DataFrame(np.where(PATTERN, np.nan, 0), list(NINE), ["visual", "verbal", "speed"]).to_csv("target.csv")
-    return lambda line: (main(["fit", *line.split(), "--no-cache"]), *capsys.readouterr())
+    return lambda line: (main(["fit", *line.split()]), *capsys.readouterr())
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import jaxfa
 from jaxfa import core, criteria
-from tests.support import NINE, PATTERN, PHI, assert_close, matching
+from tests.support import NINE, PATTERN, PHI, assert_close, compilations, matching
 
 DATA = NINE.to_numpy()
 
@@ -90,7 +90,9 @@ def test_batched_alignment_agrees_with_scipy(seed):
     assert_close(aligned.matrix, [matching(one, PATTERN) for one in loadings])
 
 
-def test_new_values_recompile_nothing():
+def test_new_values_recompile_nothing(monkeypatch):
+    monkeypatch.setenv("JAXFA_NO_CACHE", "1")
+
     def run(value):
         cells = np.where(PATTERN, value, 0)
         for criterion in (criteria.oblimin(value), criteria.crawford_ferguson(value), criteria.target(cells)):
@@ -98,18 +100,10 @@ def test_new_values_recompile_nothing():
         jaxfa.rotate(PATTERN, lambda loadings: -(loadings**4).sum(), oblique=False)
         jaxfa.bootstrap(jaxfa.efa(NINE, 3), int(1000 * value), seed=int(10 * value), start="warm")
 
-    compiled = []
-
-    def record(event, seconds, **details):
-        compiled.extend([details] * ("backend_compile" in event))
-
-    jax.clear_caches()
-    jax.monitoring.register_event_duration_secs_listener(record)
     run(0.1)
-    first = len(compiled)
-    run(0.2)
-    jax.monitoring.unregister_event_duration_listener(record)
-    assert len(compiled) == first > 0
+    with compilations() as compiled:
+        run(0.2)
+    assert not compiled
 
 
 def test_importing_starts_nothing_and_fitting_changes_no_setting():

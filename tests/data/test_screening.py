@@ -43,7 +43,7 @@ def test_the_command_stops_at_suspects_and_takes_a_whole_design(saved, capsys):
     file = saved(data.to_csv(index=False, sep=";"))
 
     def run(line):
-        code = main(["fit", str(file), *f"-k 3 --json --no-cache --weights w --clusters school {line}".split()])
+        code = main(["fit", str(file), *f"-k 3 --json --weights w --clusters school {line}".split()])
         return code, *capsys.readouterr()
 
     for line, remedy in (("", "--exclude"), ("--exclude id", "--missing-codes -99, or keep")):

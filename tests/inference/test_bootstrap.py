@@ -58,7 +58,23 @@ def test_an_overfactored_models_errors_are_not_understated(method):
 
 
 def test_local_minima_of_the_rotation_alone_are_noticed():
-    assert jaxfa.bootstrap(jaxfa.efa(ALL24[:120], 4, method="pca", rotation="geomin"), 10).check.start == "cold"
+    assert_as_good_as_cold_starts(jaxfa.efa(ALL24[:120], 4, method="pca", rotation="geomin"), 400, 0)
+
+
+def assert_as_good_as_cold_starts(fit, count, seed):
+    default, cold = (jaxfa.bootstrap(fit, count, seed=seed, start=start) for start in ("auto", "cold"))
+    differences = abs(default.replicates.loadings - cold.replicates.loadings).max(axis=(1, 2))
+    assert default.check.start == "adaptive"
+    assert (differences > 1e-3).mean() <= 0.02
+    assert abs(default.se.loadings / cold.se.loadings - 1).mean() < 0.03
+    return default
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_doubtful_factor_gets_further_starts_where_they_matter(seed):
+    boot = assert_as_good_as_cold_starts(jaxfa.efa(ALL24, 5), 1000, seed)
+    shorter = jaxfa.bootstrap(boot.fit, 90, seed=seed, chunk_size=17)
+    assert_close(shorter.replicates.loadings, boot.replicates.loadings[:90], 1e-12)
 
 
 def test_a_well_determined_model_is_checked_and_stays_warm(boot):
@@ -66,13 +82,13 @@ def test_a_well_determined_model_is_checked_and_stays_warm(boot):
     assert boot.check.checked >= 50
 
 
-@pytest.mark.parametrize(("weak", "start"), [(2, "two optima"), (6, "cold extraction")])
-def test_a_large_doubtful_model_gets_as_many_starts_as_it_needs(weak, start):
+@pytest.mark.parametrize("weak", [2, 6])
+def test_a_large_doubtful_model_gets_as_many_starts_as_it_needs(weak):
     pattern = np.kron(np.eye(12), np.full((5, 1), 0.7))
     pattern[-5 * weak :] *= 0.8
     data = draw(implied(pattern), 1500)
     boot = jaxfa.bootstrap(quietly(jaxfa.efa, data, 11, method="ml"), 20)
-    assert boot.check.start == start
+    assert boot.check.start == "adaptive"
     for replicate in range(20):
         fit, move = fresh(boot, data, replicate, method="ml")
         assert_close(boot.replicates.loadings[replicate], fit.loadings @ move, 1e-4)
@@ -110,22 +126,23 @@ def test_summaries_follow_their_definitions(boot, quantity):
     assert (getattr(bca.lower, quantity) <= getattr(bca.upper, quantity)).all()
 
 
-def test_the_default_interval_is_debiased_only_where_factors_correlate(boot):
+def test_the_default_interval_is_debiased_but_for_the_eigenvalues(boot):
     default, percentile = boot.interval(), boot.interval(method="percentile")
-    assert_close(default.lower.loadings, percentile.lower.loadings, 0)
-    assert_close(default.upper.uniquenesses, percentile.upper.uniquenesses, 0)
+    assert_close(default.lower.eigenvalues, percentile.lower.eigenvalues, 0)
+    assert {boot.method_for(name) for name in ("loadings", "structure", "phi", "communalities")} == {"debiased"}
     assert "Factor correlations, with 95% debiased intervals" in str(boot)
-    assert jaxfa.bootstrap(jaxfa.efa(NINE, 3, rotation="varimax"), 20).method_for("phi") == "percentile"
 
 
 def test_the_debiased_interval_follows_its_definition(boot):
-    pairs = np.tril_indices(3, -1)
-    estimate, values = boot.fit.phi[pairs], boot.replicates.phi[:, *pairs]
-    bias = values.mean(axis=0) - estimate
-    slope = 1 + bias @ estimate / (estimate**2 + values.var(axis=0, ddof=1) / 4).sum()
-    expected = estimate - bias / slope + (np.quantile(values, 0.975, axis=0) - values.mean(axis=0)) / slope**2
-    assert 0.5 < slope < 1
-    assert_close(boot.interval().upper.phi[pairs], expected, 1e-12)
+    estimate, values = boot.fit.loadings, boot.replicates.loadings
+    up, down, smaller_up, smaller_down = (boot.probes.loadings[move::4] - estimate for move in range(4))
+    u, smaller_u = (up - down) / 2, (smaller_up - smaller_down) / 2
+    b, smaller_b = (up + down).mean(axis=0) / 2, (smaller_up + smaller_down).mean(axis=0) / 2
+    bias = b * np.clip((b * smaller_b).sum() / 0.7**2 / (b**2).sum(), 1, 1.16) ** 3
+    s = np.clip(0.7 * (u * smaller_u).mean(axis=0) / (smaller_u**2).mean(axis=0), 0.75, 1) ** 0.7
+    q = np.quantile(values, 0.975, axis=0) - values.mean(axis=0)
+    expected = estimate - bias + np.hypot(1.04 * q / s**2, 1.959963984540054 * 1.25 * (bias - b))
+    assert_close(boot.interval().upper.loadings, expected, 1e-12)
 
 
 def test_debiased_limits_are_possible_values():

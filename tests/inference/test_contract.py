@@ -107,7 +107,7 @@ def test_every_plot_names_the_variables(boot, plot):
 
 
 def test_the_report_has_intervals_and_a_call_that_fits_the_model_again(fit, boot):
-    assert "95% percentile intervals" in jaxfa.report(boot)
+    assert "95% debiased intervals" in jaxfa.report(boot)
     again = eval(fit.call(), {"jaxfa": jaxfa, "data": DATA, "FAMILY": EqualErrors()})
     assert_close(again.loadings, fit.loadings)
 
@@ -136,12 +136,12 @@ def test_the_command_resamples_saves_reports_and_scores(family, fit, tmp_path, c
     monkeypatch.chdir(tmp_path)
     np.savetxt("data.csv", DATA, delimiter=",", header=",".join(NAMES), comments="")
     command, *options = f"{family.command} --errors sandwich --save fit.json --report page.html --json".split()
-    assert main([command, "data.csv", *options, "--no-cache"]) == 0
+    assert main([command, "data.csv", *options]) == 0
     assert_close(
         json.loads(capsys.readouterr().out)["analytic"]["se"]["loadings"], jaxfa.standard_errors(fit).se.loadings
     )
     assert "sandwich" in (tmp_path / "page.html").read_text()
-    assert main(["score", "data.csv", "--fit", "fit.json", "--json", "--no-cache"]) == 0
+    assert main(["score", "data.csv", "--fit", "fit.json", "--json"]) == 0
     first = json.loads(capsys.readouterr().out)["values"][0]
     assert_close([first[factor] for factor in fit.factors], jaxfa.scores(fit).values[0])
 

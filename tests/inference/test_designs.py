@@ -85,7 +85,7 @@ def test_supplied_weights_reproduce_the_jackknife_that_they_describe():
         SURVEY.assign(**columns), 3, exclude=["school", "region", "count"], weights="weight", replicate_weights="rw*"
     )
     result = jaxfa.reweight(fit, "jackknife")
-    assert_close(result.interval().upper.loadings, jack.interval().upper.loadings)
+    assert_close(*(one.interval(method="normal").upper.loadings for one in (result, jack)))
     assert_close(jaxfa.reweight(fit, scale=4 / 43).se.phi, jaxfa.reweight(fit, "sdr").se.phi)
     assert "43 supplied weights" in str(result)
     with pytest.raises(jaxfa.InputError, match="reweight"):

@@ -51,8 +51,9 @@ def test_an_accumulated_run_answers_everything_else(both):
 
 def test_a_limit_at_the_heywood_bound_is_exact():
     boot = quietly(jaxfa.bootstrap, quietly(jaxfa.efa, NINE, 4, method="ml"), 300, start="warm", keep=False)
-    assert boot.interval().lower.uniquenesses.min() == pytest.approx(0.005, abs=1e-12)
-    assert boot.interval(0.9999).lower.uniquenesses.min() >= 0.005 - 1e-12
+    assert boot.interval().lower.uniquenesses.min() >= 0
+    assert boot.interval(method="percentile").lower.uniquenesses.min() == pytest.approx(0.005, abs=1e-12)
+    assert boot.interval(0.9999, method="percentile").lower.uniquenesses.min() >= 0.005 - 1e-12
 
 
 def test_a_cell_that_seldom_leaves_its_bound_has_its_limits():

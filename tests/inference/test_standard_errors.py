@@ -85,7 +85,7 @@ def test_the_result_has_the_shape_of_the_others():
     fit = jaxfa.efa(holed(NINE), 3, missing="pairwise")
     errors = jaxfa.standard_errors(fit)
     assert list(errors.to_frame("phi")) == ["estimate", "se", "lower", "upper"]
-    assert_close(errors.interval(0.9).upper.loadings, fit.loadings + 1.6448536 * errors.se.loadings)
+    assert_close(errors.interval(0.9, method="normal").upper.loadings, fit.loadings + 1.6448536 * errors.se.loadings)
     assert {"se", "interval", "influential"} < set(errors.to_dict())
     assert "infinitesimal jackknife" in str(errors)
     assert_close(pickle.loads(pickle.dumps(errors)).changes.loadings, errors.changes.loadings)

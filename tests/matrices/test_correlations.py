@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+import jax
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -270,3 +273,19 @@ def test_gls_and_dwls_recover_a_population_and_resample_as_fresh_fits(method, da
     boot = jaxfa.bootstrap(jaxfa.efa(data, 3, method=method, correlation=kind), 4)
     fresh = quietly(jaxfa.efa, data.iloc[boot.rows(3)], 3, method=method, correlation=kind)
     assert_same_factors(fresh, boot.replicates.loadings[3], atol=1e-5)
+
+
+@pytest.mark.parametrize(("loading", "uses_nodes"), [(0.6, True), (0.8, True), (0.99, False)])
+def test_polyserials_at_nodes_are_those_of_the_rows(loading, uses_nodes):
+    random = np.random.default_rng(0)
+    data = loading * random.normal(size=(1500, 1)) + (1 - loading**2) ** 0.5 * random.normal(size=(1500, 4))
+    data[:, :2] = np.digitize(data[:, :2], [-2.2, -0.5, 0.4])
+    data[random.random(data.shape) < 0.05] = np.nan
+    correlator = jaxfa.core.correlations.mixed(data, np.arange(4) < 2, variances=True)
+    assert bool(correlator.nodes) == uses_nodes
+    weights = random.poisson(1, 1500) * (data[:, 0] != 0).astype(float)  # one category is left empty
+    with jax.enable_x64(True):
+        at_nodes, by_rows = (jax.jit(one.__call__)(weights) for one in (correlator, replace(correlator, nodes=0)))
+    assert at_nodes.status == 0
+    assert_close(at_nodes.matrix, by_rows.matrix, 1e-9)
+    assert_close(at_nodes.variances, by_rows.variances, 1e-8)

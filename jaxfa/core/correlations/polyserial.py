@@ -1,17 +1,24 @@
-"""Mixed correlations: polychoric, Pearson, or two-step polyserial (Olsson, Drasgow and Dorans, 1982)."""
+"""Mixed correlations: polychoric, Pearson, or two-step polyserial (Olsson, Drasgow and Dorans, 1982).
 
-from dataclasses import dataclass
+A row's log likelihood is a smooth function of its measured score. So where there are many rows, those in each category
+give way to a few Chebyshev nodes, weighted so that any sum over the rows is the same to about ten digits.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jax import Array, lax
 from jax.scipy.special import erfc
 
 from jaxfa.core.correlations.latent import FAR, maximise, normal_density, step_to_peak
 from jaxfa.core.correlations.ordinal import polychoric
-from jaxfa.core.correlations.product_moment import concluded, pairwise, pearson, standard_scores
+from jaxfa.core.correlations.product_moment import concluded, is_constant, pairwise, pearson, standard_scores
 from jaxfa.core.correlations.tables import category_codes
 from jaxfa.core.derivatives.implicit import solved
 from jaxfa.core.moments import Correlator, Moments, Summed, sampling_variances
@@ -19,6 +26,11 @@ from jaxfa.core.status import Status, flagged
 from jaxfa.linalg import AnyArray
 
 LARGEST_START = 0.9  # correlation
+DIGITS = 7  # at any one score. The errors alternate in sign, so a sum has several more
+NODES_STEP, MOST_NODES = 4, 40
+MOST_TOGETHER = 2**23  # values of polynomials
+NEAREST_POLE = 2.8  # how far from the real line the normal distribution function has its first zeros
+MARGIN = 0.2  # in Fisher's z, by which a resample's correlation may exceed the first guess at the sample's
 
 
 def mixed(data: np.ndarray, ordinal: np.ndarray, *, variances: bool = False) -> Correlator:
@@ -29,13 +41,27 @@ def mixed(data: np.ndarray, ordinal: np.ndarray, *, variances: bool = False) -> 
     among_measured = (pairwise if np.isnan(measured).any() else pearson)(measured)
     if not ordinal.any():
         return among_measured
-    return Mixed(
-        polychoric(data[:, ordinal], variances=variances),
-        among_measured,
-        category_codes(data[:, ordinal]),
-        standard_scores(measured)[0],
-        np.argsort(np.argsort(~ordinal, kind="stable")),
-    )
+    codes, scores = category_codes(data[:, ordinal]), standard_scores(measured)[0]
+    among_ordinal, places = polychoric(data[:, ordinal], variances=variances), np.argsort(~ordinal, kind="stable")
+    return Mixed(among_ordinal, among_measured, codes, scores, np.argsort(places), _nodes_needed(codes, scores))
+
+
+def _nodes_needed(codes: np.ndarray, scores: np.ndarray) -> int:
+    """Zero where the rows are as quick. High correlations and outlying scores need the most."""
+    covariances, explained = np.zeros((2, len(codes), len(scores)))
+    centred, present = np.nan_to_num(scores - np.nanmean(scores, axis=1, keepdims=True)), ~np.isnan(scores)
+    for place, row in enumerate(codes):
+        shares = np.bincount(row[row >= 0]) / (row >= 0).sum()
+        cuts = scipy.special.ndtri(shares.cumsum()[:-1])
+        means = -np.diff(np.exp(-(cuts**2) / 2), prepend=0, append=0) / np.sqrt(2 * np.pi) / shares
+        latent = np.where(row >= 0, means[row], 0)
+        covariances[place], explained[place] = centred @ latent, present @ latent**2
+    guesses = abs(covariances / np.maximum(explained, 1)).max(axis=0)
+    half_ranges = (np.nanmax(scores, axis=1) - np.nanmin(scores, axis=1)) / 2
+    steepness = np.sinh(np.arctanh(np.minimum(guesses, 0.999)) + MARGIN) * half_ranges
+    # Each further node divides the error by the size of the largest Bernstein ellipse that holds no pole.
+    nodes = NODES_STEP * np.ceil(DIGITS * np.log(10) / np.arcsinh(NEAREST_POLE / steepness.max()) / NODES_STEP)
+    return int(nodes) if nodes <= MOST_NODES and 3 * nodes * (codes.max() + 1) <= codes.shape[1] else 0
 
 
 @jax.tree_util.register_dataclass
@@ -46,13 +72,19 @@ class Mixed:
     codes: AnyArray
     scores: AnyArray
     places: AnyArray  # of each variable, when the ordinal ones come first
+    nodes: int = field(default=0, metadata={"static": True})
 
     def __call__(self, weights: Array) -> Moments:
         ordinal, measured = self.among_ordinal(weights), self.among_measured(weights)
         cuts = jnp.pad(ordinal.thresholds, ((0, 0), (1, 1)), constant_values=((0, 0), (-FAR, FAR)))
-        lower, upper = (jnp.take_along_axis(cuts, jnp.maximum(self.codes, 0) + side, axis=1) for side in (0, 1))
+        # In float32, the probabilities at outlying nodes would underflow.
+        nodes = self.nodes if cuts.dtype == jnp.float64 else 0
+        members = (self.codes[:, None] == jnp.arange(cuts.shape[1] - 1)[:, None]).astype(cuts.dtype)
+        to_nodes = partial(_at_nodes, members=members, nodes=nodes) if nodes else None
+        of_measured = partial(_polyserials, codes=self.codes, cuts=cuts, weights=weights, to_nodes=to_nodes)
+        together = 0 < nodes * self.scores.size <= MOST_TOGETHER  # they then share one matrix product
         between, variances, status = lax.map(
-            lambda scores: _polyserials(scores, lower, upper, weights, self.codes >= 0), self.scores
+            of_measured, self.scores, batch_size=len(self.scores) if together else None
         )
         status = jnp.maximum(status.max(), jnp.maximum(ordinal.status, measured.status))
 
@@ -71,21 +103,24 @@ class Mixed:
 
 
 def _polyserials(
-    scores: Array, lower: Array, upper: Array, weights: Array, present: Array
+    scores: Array, codes: Array, cuts: Array, weights: Array, to_nodes: Callable | None
 ) -> tuple[Array, Array, Array]:
-    """One measured variable against each ordinal one, whose rows lie between the given thresholds."""
-    n = weights.sum()
-    weights, scores = jnp.where(jnp.isnan(scores), 0, weights), jnp.nan_to_num(scores)
-    scores = scores - (weights * scores).sum() / weights.sum()
-    scores = scores * lax.rsqrt((weights * scores**2).sum() / weights.sum())
-    weights = weights * present
+    """One measured variable against each ordinal one, whose categories lie between the given cuts."""
+    n, present = weights.sum(), ~jnp.isnan(scores)
+    weights, scores = weights * present, jnp.nan_to_num(scores)
+    mean = weights @ scores / weights.sum()
+    deviation = jnp.sqrt(weights @ (scores - mean) ** 2 / weights.sum())
+    if to_nodes:
+        scores, codes, weights = to_nodes(scores, weights)
+    else:
+        codes, weights = jnp.maximum(codes, 0), weights * (codes >= 0)
 
-    def varies(values: Array) -> Array:
-        highest = jnp.where(weights > 0, values, -jnp.inf).max(axis=1)
-        lowest = jnp.where(weights > 0, values, jnp.inf).min(axis=1)
-        return highest > lowest
+    def never_varies(values: Array) -> Array:
+        means, squares = ((weights * values**power).sum(axis=1) / weights.sum(axis=1) for power in (1, 2))
+        return jax.vmap(is_constant)(squares - means**2, squares + bool(to_nodes))  # nodes round in units of 1
 
-    constant = ~(varies(scores) & varies(lower))
+    constant, scores = never_varies(scores) | never_varies(codes), (scores - mean) / deviation
+    lower, upper = (jnp.take_along_axis(cuts, codes + side, axis=1) for side in (0, 1))
     midpoints = jnp.where(lower <= -FAR, upper - 0.5, jnp.where(upper >= FAR, lower + 0.5, (lower + upper) / 2))
     guess = (weights * scores * midpoints).sum(axis=1) / (weights * midpoints**2).sum(axis=1)
     rows = _Rows(scores, lower, upper, weights)
@@ -94,6 +129,26 @@ def _polyserials(
     variances = n / jnp.cosh(z) ** 4 / (weights * rows.each(z)[0] ** 2).sum(axis=1)
     status = jnp.maximum(flagged(constant.any(), Status.CONSTANT), flagged(~converged, Status.NOT_CONVERGED))
     return jnp.tanh(z), variances, status
+
+
+def _at_nodes(scores: Array, weights: Array, members: Array, nodes: int) -> tuple[Array, Array, Array]:
+    """Scores, codes and weights of made-up rows, over which every polynomial of a low degree has the same sum.
+
+    `members` is ordinal variables x categories x rows.
+    """
+    variables, categories, _ = members.shape
+    middle, half_range = (scores.max() + scores.min()) / 2, (scores.max() - scores.min()) / 2
+    within = (scores - middle) / half_range
+
+    def next_degree(pair: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
+        return (pair[1], 2 * within * pair[1] - pair[0]), pair[0]
+
+    weighted_polynomials = lax.scan(next_degree, (weights, weights * within), length=nodes)[1]
+    angles = np.pi * (np.arange(nodes) + 0.5) / nodes
+    to_weights = np.cos(np.arange(nodes)[:, None] * angles) * np.where(np.arange(nodes), 2, 1)[:, None] / nodes
+    at_nodes = (jnp.inner(members, weighted_polynomials) @ to_weights).reshape(variables, -1)
+    node_codes = jnp.broadcast_to(np.arange(categories).repeat(nodes), at_nodes.shape)
+    return middle + half_range * np.tile(np.cos(angles), categories), node_codes, at_nodes
 
 
 class _Rows(NamedTuple):

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxfa.data.files.grid import Grid
-from jaxfa.data.files.numerals import GAPS, is_gap, is_number, number_of_answer, parsed
+from jaxfa.data.files.numerals import MISSING_TEXTS, is_missing, is_number, number_of_answer, parsed
 from jaxfa.data.levels import answer_key
 from jaxfa.data.screening import FEW_VALUES
 
@@ -34,7 +34,7 @@ class Column:
         self._numbers = None if self._as_text.all() else partial(grid.numbers, place, rows)
         cells = grid.column(place, rows if self._numbers is None else rows[self._as_text], encoded=True)
         self._codes, self._levels = ({answer_key(text) for text in texts} for texts in (codes, levels))
-        self._spellings = [text for text in (*GAPS, *map(str.lower, codes)) if self._is_missing(text)]
+        self._spellings = [text for text in (*MISSING_TEXTS, *map(str.lower, codes)) if self._is_missing(text)]
         stretches = [
             cells.slice(first, SAMPLE // STRETCHES)
             for first in range(0, len(cells), max(len(cells), SAMPLE) // STRETCHES)
@@ -51,7 +51,7 @@ class Column:
         self.marked = [] if self.is_text else self._marked()
 
     def _is_missing(self, text: str) -> bool:
-        return answer_key(text) not in self._levels and (is_gap(text) or answer_key(text) in self._codes)
+        return answer_key(text) not in self._levels and (is_missing(text) or answer_key(text) in self._codes)
 
     def _is_text(self) -> bool:
         """Whether fewer than half of its answers are numbers."""

@@ -77,18 +77,18 @@ def explained(path: Path) -> Iterator[None]:
 
 def text_bytes(path: Path) -> bytes:
     """A compressed file is read in parts, since it does not say how large it is."""
-    openers: dict[str, Callable[..., Any]] = {
+    openers: dict[str, Callable[[Path], Any]] = {
         ".gz": gzip.open,
         ".bz2": bz2.open,
         ".xz": lzma.open,
-        ".zip": lambda path, _: _only_member(path),
-        ".zst": lambda path, _: pa.input_stream(path, "zstd"),
+        ".zip": _only_member,
+        ".zst": lambda path: pa.input_stream(path, "zstd"),
     }
     parts: list[bytes] = []
     if (opener := openers.get(path.suffix.lower())) is None:
         _require_room(path.stat().st_size)
         return path.read_bytes()
-    with opener(path, "rb") as file:
+    with opener(path) as file:
         while part := file.read(BYTES_AT_ONCE):
             parts.append(part)
             _require_room(sum(map(len, parts)))

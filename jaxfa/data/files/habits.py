@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from jaxfa.data.files.numerals import is_gap, is_number, number_of_answer
+from jaxfa.data.files.numerals import is_missing, is_number, number_of_answer
 from jaxfa.data.levels import answer_key
 
 RECURRING = 3  # rows that a word must be in, to count as an answer
@@ -20,7 +20,7 @@ class Habits:
         distinct = {tuple(row) for row in rows}
         in_rows = Counter(word for row in distinct for word in set(map(answer_key, row)))
         self._words = {*map(answer_key, declared), *(word for word, count in in_rows.items() if count >= RECURRING)}
-        self._columns = [[cell for cell in column if not is_gap(cell)] for column in zip(*distinct, strict=True)]
+        self._columns = [[cell for cell in column if not is_missing(cell)] for column in zip(*distinct, strict=True)]
         self._shapes = [
             Counter(map(_shape, cells) if sum(map(self.is_answer, cells)) < FREE_TEXT * len(cells) else ())
             for cells in self._columns
@@ -30,7 +30,7 @@ class Habits:
         ]
 
     def is_answer(self, cell: str) -> bool:
-        if is_gap(cell):
+        if is_missing(cell):
             return False
         return is_number(cell) or answer_key(cell) in self._words or number_of_answer(cell) is not None
 
@@ -45,7 +45,7 @@ class Habits:
 
     def fits(self, place: int, cell: str) -> bool | None:
         """Whether a case could have this cell in this column. None where it says nothing, as a name does."""
-        if is_gap(cell):
+        if is_missing(cell):
             return None
         if self.is_answer(cell):
             return True

@@ -5,6 +5,7 @@ from collections import Counter
 from statistics import median
 
 import numpy as np
+import pandas as pd
 
 from jaxfa.data.files.grid import Grid
 from jaxfa.data.files.habits import Habits, Row
@@ -84,14 +85,14 @@ def names_in_two_rows(upper: Row, lower: Row) -> list[str] | None:
 def has_row_labels(grid: Grid, cases: np.ndarray, first_name: str) -> bool:
     """Whether a header is one name short because it leaves out the row labels, as that of R's `write.table` does."""
     labels, following = (grid.stripped(place, cases).to_pandas() for place in (0, 1))
-    if not labels.is_unique or labels.str.fullmatch(r"-?\d*[.,]\d+").any():
-        return False
-    if NAMES_A_CASE.fullmatch(first_name) and (
-        not following.is_unique or following.str.fullmatch(r"-?\d*[.,]\d+").any()
-    ):
+    if not _could_label(labels) or (NAMES_A_CASE.fullmatch(first_name) and not _could_label(following)):
         return False
     if not labels.str.fullmatch(r"\d{1,18}").all():
         return bool((labels != "").all())
     numbers = labels.astype(int).to_numpy()
     is_count = numbers[0] <= 1 and (np.diff(numbers) == 1).all()
     return bool(is_count or (len(numbers) >= FEWEST_LABELS and np.ptp(numbers) < FEWEST_LABELS * len(numbers)))
+
+
+def _could_label(cells: pd.Series) -> bool:
+    return cells.is_unique and not cells.str.fullmatch(r"-?\d*[.,]\d+").any()

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from jaxfa.errors import InputError
 
-GAPS = frozenset({"", ".", "na", "n/a", "nan", "#n/a", "<na>", "null", "#null!"})
+MISSING_TEXTS = frozenset({"", ".", "na", "n/a", "nan", "#n/a", "<na>", "null", "#null!"})
 MARKS = {".": "point", ",": "comma"}
 REMEMBERED = 4096  # texts, since the first rows are looked at again and again
 _PLAIN = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "})
@@ -32,8 +32,8 @@ def cleaned(text: str) -> str:
     return _TRUTH.get(plain, plain)
 
 
-def is_gap(text: str) -> bool:
-    return cleaned(text) in GAPS
+def is_missing(text: str) -> bool:
+    return cleaned(text) in MISSING_TEXTS
 
 
 def possible_marks(text: str) -> list[str]:
@@ -49,7 +49,7 @@ def is_number(text: str) -> bool:
 def parsed(text: str, decimal: str) -> float | None:
     """NaN for a missing value, and None for text."""
     text = cleaned(text)
-    if text in GAPS:
+    if text in MISSING_TEXTS:
         return float("nan")
     if _GRAMMARS[decimal].fullmatch(text):
         return float(re.sub(rf"[^\w+\-{decimal}]", "", text).replace(",", "."))

@@ -1,7 +1,6 @@
 """Rows of means, standard deviations and totals, which are no cases."""
 
 import re
-from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -30,17 +29,16 @@ def labelled_summaries(grid: Grid, rows: np.ndarray, habits: Habits) -> np.ndarr
     rows = rows[grid.as_text(place, rows)]
     cells = grid.column(place, rows)
     labels = pc.unique(cells.filter(pc.match_substring_regex(cells, LABELS)))
+    if not len(labels):
+        return rows[:0]
     words = habits.holds_words(place)
 
     def is_summary(label: str) -> bool:
         fits = habits.fits(place, label.strip())
         return not words if fits else fits is False or len(label.strip()) > LONGEST_INITIALS
 
-    return (
-        rows[pc.is_in(cells, labels.filter([is_summary(label) for label in labels.to_pylist()])).to_numpy()]
-        if len(labels)
-        else rows[:0]
-    )
+    summaries = labels.filter([is_summary(label) for label in labels.to_pylist()])
+    return rows[pc.is_in(cells, summaries).to_numpy()]
 
 
 def closing_summaries(grid: Grid, rows: np.ndarray, first_cases: list[list[str]], habits: Habits) -> np.ndarray:
@@ -110,9 +108,7 @@ class _Statistics:
             far_out = np.abs(row - self.total / self.count) > 2 * (self.greatest - self.least)
             unlike = far_out | ((row % 1 != 0) & (self.fractions == 0))
             chances = np.fmin(digit / np.sqrt(variances[0]), np.where(unlike, UNLIKE_ANY_CASE, 1))
-            matches = (np.isclose(row, values, rtol=1e-9, atol=digit * 0.501) for values in self._kinds(variances))
+            statistics = (self.total / self.count, self.total, self.count, *variances, *np.sqrt(variances))
+            matches = (np.isclose(row, values, rtol=1e-9, atol=digit * 0.501) for values in statistics)
             found = given.sum() > 1 and any(match[given].all() for match in matches)
         return bool(found and chances[given].prod() <= (1 if labelled else COINCIDENCE))
-
-    def _kinds(self, variances: tuple[np.ndarray, ...]) -> Iterator[np.ndarray]:
-        yield from (self.total / self.count, self.total, self.count, *variances, *map(np.sqrt, variances))

@@ -48,9 +48,8 @@ class Tests:
         own = structure.stacked(Implied(np.ones(size), np.eye(size))) > 0
         jacobian, variances, trace = _unit_vectors(own), statistics.sample.covariances.diagonal(), 0.0
         if statistics.method not in LIKELIHOODS and own.any():
-            fitted = np.linalg.lstsq(self.of.metric(jacobian).T, self.of.metric(structure.stacked(statistics.sample)))[
-                0
-            ]
+            observed = self.of.metric(structure.stacked(statistics.sample))
+            fitted = np.linalg.lstsq(self.of.metric(jacobian).T, observed)[0]
             means, variances = means if means is None else fitted[:size], fitted[-size:]
         elif statistics.by_rows or self.of.basis == "mlr":
             centres, variances, trace = self._marginals()
@@ -105,13 +104,11 @@ class Tests:
     def _saturated_trace(self) -> float:
         statistics = self.of.statistics
         if not statistics.by_rows:
-            return float(
-                (whitened(normal_metric(statistics.sample.covariances), statistics.unit_influences) ** 2).sum()
-            )
+            normal = normal_metric(statistics.sample.covariances)
+            return float((whitened(normal, statistics.unit_influences) ** 2).sum())
         free, size = statistics.structure.stacked(statistics.sample), len(statistics.sample.means)
-        require_memory(
-            32 * len(free) * (len(free) + self.of.n), "The robust test with missing values", size, "variables", power=4
-        )
+        needed = 32 * len(free) * (len(free) + self.of.n)
+        require_memory(needed, "The robust test with missing values", size, "variables", power=4)
         saturated = replace(self.of.estimator, structure=_saturated(size))
         scores = self.of.by_unit(saturated.scores(free, statistics.rows))
         return _sandwich_trace(saturated.hessian(self.of.discrepancy, free), scores)

@@ -47,9 +47,8 @@ def _check_comparable(full: Confirmatory, restricted: Confirmatory) -> None:
     )
     if first != second or not np.allclose(full.matrix, restricted.matrix, atol=0):
         raise InputError("The two fits must have the same rows, variables and method, and both or neither have means.")
-    if np.isnan(full.indices.chi_square) and (
-        reason := REPAIRED if full.source.rounded else "".join(full.indices.notes)
-    ):
+    reason = REPAIRED if full.source.rounded else "".join(full.indices.notes)
+    if reason and np.isnan(full.indices.chi_square):
         raise InputError(reason)
     if full.indices.df == restricted.indices.df or not _reproduces(full, restricted):
         raise InputError("Neither model is a restriction of the other, so there is no test. Compare their AIC or BIC.")
@@ -67,6 +66,6 @@ def _influences_on_restrictions(full: Confirmatory, restricted: Confirmatory) ->
     """Each unit's influence along what the fuller model can do and the other cannot."""
     inference = full.inference
     mapping = np.linalg.lstsq(inference.jacobian.T, restricted.inference.jacobian.T)[0]
-    jacobian = inference.metric(inference.jacobian)
+    jacobian = inference.whitened_jacobian
     influences = whitened(inference.metric, inference.statistics.unit_influences)
     return outside(influences, mapping.T @ jacobian) - outside(influences, jacobian)

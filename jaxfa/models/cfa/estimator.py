@@ -12,9 +12,12 @@ from jaxfa import batch
 from jaxfa.core import Limits, Outcome, Status
 from jaxfa.core.discrepancies import Discrepancy, Frame, Metric, NormalMetric, Squares, minimise, value_of
 from jaxfa.core.structure import Implied, Parts, Structure
+from jaxfa.linalg import AnyArray
+from jaxfa.models.cfa.room import Room
 
 ROUNDS, STEPS_IN_A_ROUND = 40, 25
 PASSES = (26, 30, 60, 400)  # the steps in each, for a stack
+DIRECTIONS_AT_ONCE = 32
 RIDGE = 1e-7  # on an information matrix with a unit diagonal
 
 
@@ -35,15 +38,15 @@ class Estimator:
                 found = batch.put(found, slow, self._descend(*rest, frame, Limits(tolerance, steps)))
         return found
 
-    def _descend(self, discrepancies: Discrepancy, starts: Any, frame: Frame, limits: Limits, **static: Any) -> Any:
-        layout = self.layout.holding(1) if static else self.layout
-        return batch.apply(
-            minimise, (discrepancies, starts), (self.structure, self.rows, frame, limits), layout, **static
-        )
+    def _descend(self, discrepancies: Discrepancy, starts: np.ndarray, frame: Frame, limits: Limits) -> Any:
+        return batch.apply(minimise, (discrepancies, starts), (self.structure, self.rows, frame, limits), self.layout)
 
     def _descend_one(self, discrepancy: Discrepancy, start: np.ndarray, limits: Limits, **static: Any) -> Any:
-        stack = batch.repeat((discrepancy, start), 1)
-        return batch.take(self._descend(*stack, self.frame(discrepancy, start), limits, **static), 0)
+        room = Room.around(self.structure, discrepancy)
+        frame = room.frame(self.frame(discrepancy, start))
+        arguments = room.discrepancy(discrepancy), room.free(start), room.structure, self.rows, frame, limits
+        free, outcome = batch.once(minimise, arguments, self.layout, **static)
+        return free[: len(start)], outcome._replace(value=outcome.value - room.further_variables / 2)
 
     def scored(
         self, discrepancy: Discrepancy, start: np.ndarray, tolerance: float, rounds: int = ROUNDS
@@ -79,8 +82,12 @@ class Estimator:
         if directions is None:
             numbers = 1 + np.arange(len(free))[:, None, None]
             directions = Parts(*(places == numbers for places in self.structure.places))
-        layout = self.layout.holding(2**20 / self.structure.fixed.residuals.size).for_products(64)
-        return batch.apply(_derivative, (directions,), (self.structure.parts(free), self.structure), layout)
+        room = Room.around(self.structure)
+        layout = self.layout.holding(min(DIRECTIONS_AT_ONCE, 2**20 / room.variables**2)).for_products(
+            DIRECTIONS_AT_ONCE
+        )
+        shared = room.structure.parts(free), room.structure
+        return batch.apply(_derivative, (room.parts(directions),), shared, layout)[:, room.own_moments]
 
     def frame(self, discrepancy: Discrepancy, free: np.ndarray) -> Frame:
         jacobian = self.metric(discrepancy, self.implied(free))(self.jacobian(free))
@@ -90,18 +97,25 @@ class Estimator:
 
     def at(self, discrepancy: Discrepancy, implied: Implied) -> tuple[float, Implied]:
         """The discrepancy of any moments, and its gradient for them."""
-        value, gradient = batch.once(_at, (implied, discrepancy, self.structure, self.rows), self.layout)
-        return float(value), gradient
+        room, own = Room.around(self.structure, discrepancy), slice(len(implied.covariances))
+        arguments = room.implied(implied), room.discrepancy(discrepancy), room.structure, self.rows
+        value, gradient = batch.once(_at, arguments, self.layout)
+        return float(value) - room.further_variables / 2, jax.tree.map(lambda part: part[(own,) * part.ndim], gradient)
 
-    def hessian(self, discrepancy: Discrepancy, free: np.ndarray) -> Any:
-        shared = (free, discrepancy, self.structure, self.rows)
-        rows = batch.apply(_hessian_product, (np.eye(len(free)),), shared, self.layout.holding(16).for_products(1))
+    def hessian(self, discrepancy: Discrepancy, free: np.ndarray) -> AnyArray:
+        room = Room.around(self.structure, discrepancy)
+        shared = room.free(free), room.discrepancy(discrepancy), room.structure, self.rows
+        rows = batch.apply(_hessian_product, (room.free(np.eye(len(free))),), shared, self._singly)[:, : len(free)]
         return (rows + rows.T) / 2
 
-    def scores(self, free: np.ndarray, rows: Any) -> Any:
+    def scores(self, free: np.ndarray, rows: Any) -> AnyArray:
         """Rows x parameters: the gradient of each row's share of the likelihood."""
-        layout = self.layout.holding(16).for_products(1)
-        return batch.apply(_score, (np.eye(len(free)),), (free, self.structure, rows), layout).T
+        pad = Room.around(self.structure).free
+        return batch.apply(_score, (pad(np.eye(len(free))),), (pad(free), self.structure, rows), self._singly).T
+
+    @property
+    def _singly(self) -> batch.Layout:
+        return self.layout.holding(16).for_products(1)
 
 
 def normal_metric(covariances: np.ndarray) -> NormalMetric:

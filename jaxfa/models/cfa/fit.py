@@ -19,13 +19,12 @@ from jaxfa.inference.model import Changes, Model
 from jaxfa.linalg import diagonal
 from jaxfa.matrices.source import Source
 from jaxfa.measurement.item_scores import ItemMoments, ItemScores, observed_moments
-from jaxfa.measurement.keying import scale_keys
 from jaxfa.measurement.score_weights import Measurement
 from jaxfa.models.cfa.chi_square import BASES, Tests
 from jaxfa.models.cfa.inference import Inference
 from jaxfa.models.cfa.model import ConfirmatoryModel, Solver
 from jaxfa.models.cfa.modification import modification_indices
-from jaxfa.models.cfa.parameters import parameter_table
+from jaxfa.models.cfa.parameters import KEYS, parameter_table
 from jaxfa.models.cfa.quantities import ParameterLabels, Parameters, Quantities
 from jaxfa.models.cfa.sample_statistics import Observed
 from jaxfa.models.cfa.specification import Specification
@@ -78,6 +77,7 @@ class Confirmatory(Tabled, ModelFit):
     _inference: Inference | None  # none if the fit was loaded from a file
 
     FAMILY, minima, names_its_items = "cfa", (), True
+    loading_options = ()
     NUMBERS = (
         *("variables", "factors", "n", "dropped", "loadings", "phi"),
         *("omega", "latent_omega", "reversed", "converged", "admissible", "heywood"),
@@ -104,9 +104,8 @@ class Confirmatory(Tabled, ModelFit):
 
     @property
     def standardised_loadings(self) -> np.ndarray:
-        return np.nan_to_num(
-            self._quantities.rescaled(np.sqrt(np.abs(diagonal(self.implied))), correlate=False).loadings
-        )
+        deviations = np.sqrt(np.abs(diagonal(self.implied)))
+        return np.nan_to_num(self._quantities.rescaled(deviations, correlate=False).loadings)
 
     @property
     def general_factor(self) -> int | None:
@@ -117,7 +116,7 @@ class Confirmatory(Tabled, ModelFit):
         """Variables x factors: 1 or -1 for the items that the model gives each factor, and 0 for the others."""
         loadings = np.nan_to_num(self._quantities.effects / np.sqrt(np.abs(self.implied.diagonal()))[:, None])
         members = self.specification.members & (np.abs(loadings) >= (threshold or 0))
-        return scale_keys(members, self.source.correlations, self.variables, loadings)
+        return self.keyed(members, loadings)
 
     @cached_property
     def keys(self) -> np.ndarray:
@@ -150,11 +149,7 @@ class Confirmatory(Tabled, ModelFit):
     @cached_property
     def undetermined(self) -> list[str]:
         """The parameters that these data cannot tell apart, though the model could."""
-        return (
-            dependent_parameters(self.specification, self.inference.metric(self.inference.jacobian))
-            if self.converged
-            else []
-        )
+        return dependent_parameters(self.specification, self.inference.whitened_jacobian) if self.converged else []
 
     @property
     def has_tests(self) -> bool:
@@ -167,12 +162,8 @@ class Confirmatory(Tabled, ModelFit):
 
     @cached_property
     def _parameters(self) -> pd.DataFrame:
-        return parameter_table(
-            self._quantities,
-            self.inference,
-            self.settings.level,
-            errors=self.has_tests and not self._by_replicate_weights,
-        )
+        has_errors = self.has_tests and not self._by_replicate_weights
+        return parameter_table(self._quantities, self.inference, self.settings.level, errors=has_errors)
 
     @property
     def parameters(self) -> pd.DataFrame:
@@ -202,9 +193,8 @@ class Confirmatory(Tabled, ModelFit):
             observed = inference.statistics.sample
             of_means = (observed.means - inference.implied.means) ** 2 / observed.covariances.diagonal()
             srmr = float(np.sqrt((srmr**2 * size * (size + 1) / 2 + of_means.sum()) / (size * (size + 3) / 2)))
-        aic, bic = (
-            penalty * self.specification.free - 2 * self.log_likelihood for penalty in (2, float(np.log(self.n)))
-        )
+        aic = 2 * self.specification.free - 2 * self.log_likelihood
+        bic = float(np.log(self.n)) * self.specification.free - 2 * self.log_likelihood
         tested = self.tests.tested
         if self._by_replicate_weights:
             return Indices(Test(df=tested.test.df), Test(), self.n, aic, bic, srmr, large, "", (BY_REPLICATE_WEIGHTS,))
@@ -293,11 +283,9 @@ class Confirmatory(Tabled, ModelFit):
     def _units(self) -> np.ndarray:
         """A column of what the model's variables are divided by to standardise them, as rows to be scored are."""
         deviations = self.source.scaling.deviations
-        return (
-            np.ones((len(self.variables), 1))
-            if self.specification.ordinal or deviations is None
-            else deviations[:, None]
-        )
+        if self.specification.ordinal or deviations is None:
+            return np.ones((len(self.variables), 1))
+        return deviations[:, None]
 
     def paths(self, least: float | None) -> Paths:
         rows = self._parameters.query("lhs != rhs and std_all != 0")
@@ -378,10 +366,6 @@ class Confirmatory(Tabled, ModelFit):
         options = {name: repr(getattr(self.settings, name)) for name in names}
         return self.written_call("cfa", [repr(self.settings.model), "data"], options, without="columns")
 
-    @property
-    def loading_options(self) -> tuple[str, ...]:
-        return ()
-
     def _frame(self, name: str) -> pd.DataFrame:
         if name in ("parameters", "modification_indices"):
             return getattr(self, name).copy()
@@ -402,11 +386,10 @@ class Confirmatory(Tabled, ModelFit):
 
     def _tables(self, style: Style, frame: pd.DataFrame, suffix: str) -> dict[str, pd.DataFrame]:
         """With the given columns beside each parameter."""
-        kinds = (
-            frame["op"].map(KINDS).mask((frame["op"] == "~~") & (frame["lhs"] == frame["rhs"]), "Variances").to_numpy()
-        )
+        is_variance = (frame["op"] == "~~") & (frame["lhs"] == frame["rhs"])
+        kinds = frame["op"].map(KINDS).mask(is_variance, "Variances").to_numpy()
         labels = frame["label"].where(frame["label"] == "", " (" + frame["label"] + ")")
-        cells = style.table(frame.drop(columns=["lhs", "op", "rhs", "label"]), more=1)
+        cells = style.table(frame.drop(columns=KEYS), more=1)
         cells = cells.set_axis((frame["lhs"] + " " + frame["op"] + " " + frame["rhs"]).str.strip() + labels)
         tables = {kind + suffix: cells[kinds == kind] for kind in (*KINDS.values(), "Variances") if kind in kinds}
         tables["Reliability of each factor's items"] = self._reliability_table(style)
@@ -430,5 +413,5 @@ class Confirmatory(Tabled, ModelFit):
             "its lower": errors.lower.standardized,
             "its upper": errors.upper.standardized,
         }
-        frame = self.specification.table[["lhs", "op", "rhs", "label"]].assign(**columns)
+        frame = self.specification.table[KEYS].assign(**columns)
         return self._tables(style, frame, f", with {errors.caption('estimates')}")

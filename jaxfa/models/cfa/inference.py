@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -53,22 +52,24 @@ class Inference:
         """Parameters x stacked moments."""
         return self.estimator.jacobian(self.free)
 
+    @property
+    def whitened_jacobian(self) -> np.ndarray:
+        return self.metric(self.jacobian)
+
     @cached_property
     def covariances(self) -> np.ndarray:
         """Of the estimates."""
-        jacobian = self.metric(self.jacobian)
+        jacobian = self.whitened_jacobian
         observed = self.basis == "mlr" or self.statistics.source.missing == "fiml"
         bread = scaled_inverse(self.hessian if observed else jacobian @ jacobian.T)
         if self.basis in ("plain", "wls"):
             return bread / self.cases
         if self.basis == "browne":
             meat = self.jacobian @ _normal_covariances(self.statistics.sample) @ self.jacobian.T
+        elif self.basis == "mlr":
+            meat = self.scores.T @ self.scores
         else:
-            gradients = (
-                self.scores
-                if self.basis == "mlr"
-                else whitened(self.metric, self.statistics.unit_influences) @ jacobian.T
-            )
+            gradients = whitened(self.metric, self.statistics.unit_influences) @ jacobian.T
             meat = gradients.T @ gradients
         return bread @ meat @ bread / self.cases
 
@@ -82,21 +83,19 @@ class Inference:
         if statistics.by_rows:
             return self.by_unit(self.estimator.scores(self.free, statistics.rows))
         # A row's score is its own moments' residual, weighed along each parameter.
-        sample, structure = statistics.source.rows[0], statistics.structure
-        centred = sample.values - (
-            statistics.source.moments.means if self.implied.means is None else self.implied.means
-        )
-        jacobian, scores = self.metric(self.jacobian), []
+        means = statistics.source.moments.means if self.implied.means is None else self.implied.means
+        centred = statistics.source.rows[0].values - means
+        jacobian, scores = self.whitened_jacobian, []
         for block in np.array_split(centred, -(-centred.size * centred.shape[1] // 2**22)):
             own = Implied(block, block[:, :, None] * block[:, None, :] - self.implied.covariances)
-            scores.append(self.metric(structure.stacked(own)) @ jacobian.T)
+            scores.append(self.metric(statistics.structure.stacked(own)) @ jacobian.T)
         return self.by_unit(np.concatenate(scores))
 
     def by_unit(self, scores: np.ndarray) -> np.ndarray:
         return self.statistics.source.rows[0].design.independent(scores) / self.n**0.5
 
 
-def whitened(metric: Any, vectors: np.ndarray) -> np.ndarray:
+def whitened(metric: Metric, vectors: np.ndarray) -> np.ndarray:
     """A block at a time, since a metric may unpack each vector into a matrix."""
     return np.concatenate([metric(block) for block in np.array_split(vectors, -(-vectors.size // 2**21))])
 

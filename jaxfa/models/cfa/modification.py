@@ -22,9 +22,8 @@ def modification_indices(model: Specification, inference: Inference) -> pd.DataF
     metric = _by_pattern(inference) if inference.statistics.by_rows else inference.metric
     basis = np.linalg.qr(metric(inference.jacobian).T)[0]
     by_means, by_covariances = estimator.at(inference.discrepancy, inference.implied)[1]
-    gradient = structure.stacked(
-        Implied(by_means, by_covariances + by_covariances.T - np.diag(by_covariances.diagonal()))
-    )
+    by_pairs = by_covariances + by_covariances.T - np.diag(by_covariances.diagonal())
+    gradient = structure.stacked(Implied(by_means, by_pairs))
     cells, scores, own = model.cells(table), [], []
     for block in np.array_split(cells, 1 + len(cells) * len(basis) // NUMBERS_IN_BLOCK):
         jacobian = estimator.jacobian(inference.free, _directions(model, block))
@@ -66,12 +65,8 @@ def _by_pattern(inference: Inference) -> Callable[[np.ndarray], np.ndarray]:
     sample = inference.statistics.source.rows[0]
     patterns, pattern = np.unique(~np.isnan(sample.values), axis=0, return_inverse=True)
     size = patterns.shape[1]
-    require_memory(
-        40 * len(inference.free) * len(patterns) * size**2,
-        "Modification indices",
-        len(patterns),
-        "patterns of missing values",
-    )
+    needed = 40 * len(inference.free) * len(patterns) * size**2
+    require_memory(needed, "Modification indices", len(patterns), "patterns of missing values")
     both = patterns[:, :, None] & patterns[:, None, :]
     metric = NormalMetric(normal_metric(np.where(both, inference.implied.covariances, np.eye(size))).root * both)
     shares = np.sqrt(np.bincount(pattern.ravel(), sample.design.row_weights) / inference.n)[:, None]

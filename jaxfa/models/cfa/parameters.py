@@ -1,12 +1,11 @@
 """A confirmatory model's table of estimates."""
 
-from statistics import NormalDist
-
 import numpy as np
 import pandas as pd
 import scipy
 
 from jaxfa.core.correlations.latent import FAR
+from jaxfa.inference.intervals import critical_value
 from jaxfa.models.cfa.chi_square import outside
 from jaxfa.models.cfa.inference import Inference
 from jaxfa.models.cfa.quantities import Quantities
@@ -26,7 +25,7 @@ def parameter_table(quantities: Quantities, inference: Inference, level: float, 
     if model.ordinal:
         frame = pd.concat([frame, pd.DataFrame(_thresholds(inference), columns=frame.columns)], ignore_index=True)
     estimate, se = frame["estimate"], frame["se"]
-    z, margin = estimate / se.replace(0, np.nan), NormalDist().inv_cdf((1 + level) / 2) * se
+    z, margin = estimate / se.replace(0, np.nan), critical_value((1 + level) / 2) * se
     frame = frame.assign(
         z=z, p_value=2 * scipy.special.ndtr(-np.abs(z)), lower=estimate - margin, upper=estimate + margin
     )
@@ -50,6 +49,6 @@ def _thresholds(inference: Inference) -> list[tuple]:
         whitened = metric(statistics.unit_influences)
         ties = whitened.T @ influences
         cuts = cuts - metric(stacked(statistics.sample) - stacked(inference.implied)) @ ties
-        influences = influences - outside(whitened, metric(inference.jacobian)) @ ties
+        influences = influences - outside(whitened, inference.whitened_jacobian) @ ties
     standard_errors = np.linalg.norm(influences, axis=0) / inference.cases**0.5
     return [(*name, cut, se, cut, cut) for name, cut, se in zip(names, cuts, standard_errors, strict=True)]

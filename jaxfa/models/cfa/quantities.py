@@ -10,7 +10,7 @@ import pandas as pd
 from jaxfa.core.structure import Parts
 from jaxfa.linalg import AnyArray
 from jaxfa.measurement.item_scores import ItemScores
-from jaxfa.measurement.omega import ItemSum
+from jaxfa.measurement.omega import ItemSum, deviations_of
 from jaxfa.models.cfa.specification import Specification
 from jaxfa.results.base import Labels
 
@@ -64,7 +64,7 @@ class Quantities:
 
     @property
     def standardized(self) -> np.ndarray:
-        return self.model.read(self.rescaled(_deviations(self.covariances), correlate=True))
+        return self.model.read(self.rescaled(deviations_of(self.covariances), correlate=True))
 
     @property
     def loadings(self) -> np.ndarray:
@@ -73,7 +73,7 @@ class Quantities:
     @property
     def phi(self) -> np.ndarray:
         """The factors' correlations."""
-        deviations = _deviations(self.factor_covariances)
+        deviations = deviations_of(self.factor_covariances)
         return self.factor_covariances / deviations / deviations.mT
 
     @property
@@ -83,11 +83,11 @@ class Quantities:
     @property
     def effects(self) -> np.ndarray:
         """Variables x factors: the loadings, direct or through lower factors, on factors of unit variance."""
-        return self.model.structure.effects(self.parts, self.parts.loadings) * _deviations(self.factor_covariances).mT
+        return self.model.structure.effects(self.parts, self.parts.loadings) * deviations_of(self.factor_covariances).mT
 
     def item_sum(self, keys: np.ndarray, scores: ItemScores | None) -> ItemSum:
         """`scores` are those of ordinal items."""
-        continuous = ItemScores.continuous(_deviations(self.covariances)[..., 0])
+        continuous = ItemScores.continuous(deviations_of(self.covariances)[..., 0])
         return ItemSum(keys, self.covariances, scores or continuous)
 
     def omega(self, keys: np.ndarray, scores: ItemScores | None) -> np.ndarray:
@@ -113,7 +113,7 @@ class Quantities:
         """With unit factors, and the variables over these deviations. As in lavaan, a covariance of residuals
         becomes their correlation, and a variance its share of the whole."""
         loadings, higher, own, residuals, intercepts, means = self.parts
-        factors = _deviations(self.factor_covariances)
+        factors = deviations_of(self.factor_covariances)
         return Parts(
             loadings * factors.mT / variables,
             higher * factors.mT / factors,
@@ -124,13 +124,7 @@ class Quantities:
         )
 
 
-def _deviations(covariances: np.ndarray) -> np.ndarray:
-    variances = covariances.diagonal(axis1=-2, axis2=-1)[..., None]
-    return np.sqrt(np.where(variances > 0, variances, np.nan))
-
-
 def _shares(residuals: np.ndarray, deviations: np.ndarray) -> np.ndarray:
-    own = _deviations(np.abs(residuals))
-    return np.where(
-        np.eye(residuals.shape[-1]), residuals / deviations**2, np.where(residuals, residuals / own / own.mT, 0)
-    )
+    own = deviations_of(np.abs(residuals))
+    correlations = np.where(residuals, residuals / own / own.mT, 0)
+    return np.where(np.eye(residuals.shape[-1]), residuals / deviations**2, correlations)

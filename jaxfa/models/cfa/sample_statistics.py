@@ -80,9 +80,9 @@ class Method:
 
     def inverse_spread(self, influences: AnyArray, weights: AnyArray) -> AnyArray:
         weighted = influences * (weights / weights.sum())[:, None]
-        return (
-            inverse_root(weighted.T @ influences) if self.name == "wls" else (weighted * influences).sum(axis=0) ** -0.5
-        )
+        if self.name == "wls":
+            return inverse_root(weighted.T @ influences)
+        return (weighted * influences).sum(axis=0) ** -0.5
 
     def influences(self, values: AnyArray, weights: AnyArray) -> AnyArray:
         """Of continuous variables."""
@@ -96,9 +96,8 @@ class Method:
         if self.by_rows:
             return RowLikelihood(weights), None
         moments = self.correlator(weights)
-        return self.discrepancy(
-            moments, lambda: self.inverse_spread(self.influences(self.values, weights), weights)
-        ), moments.thresholds
+        found = self.discrepancy(moments, lambda: self.inverse_spread(self.influences(self.values, weights), weights))
+        return found, moments.thresholds
 
     def objective(self, parameters: Parameters, statistics: tuple[Discrepancy, Array | None]) -> Array:
         """Any thresholds are simply the sample's, which the last term says."""
@@ -137,9 +136,8 @@ class SampleStatistics:
                 "The sandwich does not cover WLS for ordinal items. Use the jackknife, or the method 'dwls'."
             )
         sample, matrices = self.source.rows
-        return replace(
-            self._method, correlator=matrices.correlator, values=sample.values if self.needs_weights else None
-        )
+        values = sample.values if self.needs_weights else None
+        return replace(self._method, correlator=matrices.correlator, values=values)
 
     @cached_property
     def sample(self) -> Implied:
@@ -169,11 +167,9 @@ class SampleStatistics:
 
     def item_scores(self, thresholds: np.ndarray | None) -> ItemScores | None:
         """How ordinal items' scores follow their latent responses, in the sample or in some resamples."""
-        return (
-            ItemScores.of(self.source, np.ones(len(self.source.variables)), thresholds)
-            if self.structure.ordinal
-            else None
-        )
+        if not self.structure.ordinal:
+            return None
+        return ItemScores.of(self.source, np.ones(len(self.source.variables)), thresholds)
 
     def influences(self, weights: np.ndarray) -> np.ndarray:
         """Rows x stacked moments: n times the change that one more of each row would make."""
@@ -197,5 +193,5 @@ class SampleStatistics:
         return design.independent(self.influences(design.row_weights)) / self.source.n**0.5
 
 
-def _tables(sums: Any, from_sums: FromTables) -> Any:
+def _tables(sums: Array, from_sums: FromTables) -> AnyArray:
     return from_sums.influences(sums)

@@ -9,11 +9,10 @@ from jaxfa.core.structure import Implied
 from jaxfa.errors import choice
 from jaxfa.inference.storage import Saved
 from jaxfa.models.cfa.fit import METHODS, Confirmatory, Settings
+from jaxfa.models.cfa.parameters import KEYS
 from jaxfa.models.cfa.specification import Specification
 from jaxfa.results.base import Test
 from jaxfa.results.indices import Indices
-
-TEXT = ("lhs", "op", "rhs", "label")
 
 
 def record(fit: Confirmatory) -> dict[str, Any]:
@@ -27,22 +26,14 @@ def restored(saved: Saved) -> Confirmatory:
     record, settings, source = saved.record, Settings(**saved.record["settings"]), saved.source
     choice("method", settings.method, METHODS)
     table = _frame(record["table"]).astype({"free": int})
-    specification = Specification(
-        table, source.variables, saved.labels.factors, record["indicators"], bool(source.ordinal)
-    )
-    free, observed = np.array(record["free"], saved.dtype), record["observed"]
+    factors, ordinal = saved.labels.factors, bool(source.ordinal)
+    specification = Specification(table, source.variables, factors, record["indicators"], ordinal)
+    free, moments = np.array(record["free"], saved.dtype), record["observed"]
     if free.shape != (specification.free,):
         raise ValueError("its estimates do not match its model")
-    means = None if observed["means"] is None else saved.array("means", "p", observed)
-    fit = Confirmatory(
-        source,
-        settings,
-        saved.converged,
-        specification,
-        free,
-        Implied(means, saved.array("covariances", "pp", observed)),
-        None,
-    )
+    means = None if moments["means"] is None else saved.array("means", "p", moments)
+    observed = Implied(means, saved.array("covariances", "pp", moments))
+    fit = Confirmatory(source, settings, saved.converged, specification, free, observed, None)
     known = {
         "_parameters": _frame(record["parameters"]),
         "omega": np.array(record["omega"], float).reshape(len(fit.factors)),
@@ -63,8 +54,8 @@ def restored(saved: Saved) -> Confirmatory:
 
 def _frame(records: list[dict[str, Any]], *numbers: str) -> pd.DataFrame:
     """`numbers` names the columns beside a parameter's, in case there are no records."""
-    frame = pd.DataFrame(records, columns=None if records else [*TEXT[:3], *numbers])
-    return frame.astype({name: str if name in TEXT else float for name in frame})
+    frame = pd.DataFrame(records, columns=None if records else [*KEYS[:3], *numbers])
+    return frame.astype({name: str if name in KEYS else float for name in frame})
 
 
 def _number(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Which way a factor points, where the model fixes its variance and so leaves that open."""
 
 import numpy as np
+import pandas as pd
 import scipy
 
 from jaxfa.core.structure import Parts
@@ -15,11 +16,10 @@ def reflections(model: Specification) -> list[tuple[np.ndarray, np.ndarray]]:
 
     With each come the signs that this gives to the free parameters.
     """
-    table, found = model.table, []
-    free, value = table["free"].to_numpy(), table["value"].fillna(0).to_numpy()
+    value, found = model.table["value"].fillna(0).to_numpy(), []
     for factors in _tied_by_labels(model):
         signs = _signs_of_rows(model, factors)
-        by_parameter = np.bincount(free, signs)[1:] / np.bincount(free)[1:]
+        by_parameter = model.free_means(signs)
         if (np.abs(by_parameter) == 1).all() and not value[signs < 0].any():
             found.append((factors, by_parameter))
     return found
@@ -30,10 +30,9 @@ def upright(model: Specification, free: np.ndarray, standardised: np.ndarray) ->
 
     `standardised` has the standardised estimate of each row of the model's table.
     """
-    table = model.table
     for factors, signs in reflections(model):
-        rows = ((table["op"] == "=~") & table["lhs"].isin(factors) & (table["free"] > 0)).to_numpy()
-        loadings, starts = np.nan_to_num(standardised[rows]), table["start"].fillna(0).to_numpy()[rows]
+        rows = _free_loadings(model, factors).to_numpy()
+        loadings, starts = np.nan_to_num(standardised[rows]), model.table["start"].fillna(0).to_numpy()[rows]
         if not loadings.size:
             continue
         if starts.any():
@@ -49,19 +48,21 @@ def upright(model: Specification, free: np.ndarray, standardised: np.ndarray) ->
 
 def aligned(model: Specification, free: np.ndarray, estimate: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """A stack of replicates, with each factor pointing as in the estimate. `weights` make parameters comparable."""
-    table = model.table
     for factors, signs in reflections(model):
-        own = np.unique(table["free"][(table["op"] == "=~") & table["lhs"].isin(factors) & (table["free"] > 0)]) - 1
+        own = model.free_among(_free_loadings(model, factors))
         overlap = free[:, own] @ (estimate * weights)[own]
         free = np.where(overlap[:, None] < 0, free * signs, free)
     return free
 
 
+def _free_loadings(model: Specification, factors: np.ndarray) -> pd.Series:
+    return (model.table["op"] == "=~") & model.table["lhs"].isin(factors) & (model.table["free"] > 0)
+
+
 def _tied_by_labels(model: Specification) -> list[np.ndarray]:
     """Factors that share a loading's label can only change sign together."""
-    loadings = model.table[(model.table["op"] == "=~") & (model.table["free"] > 0)]
-    factors = np.array(list(model.indicators))
-    has = np.array([np.isin(1 + np.arange(model.free), loadings["free"][loadings["lhs"] == name]) for name in factors])
+    factors, is_loading = np.array(list(model.indicators)), model.table["op"] == "=~"
+    has = np.array([model.free_among(is_loading & (model.table["lhs"] == name)) for name in factors])
     count, sets = scipy.sparse.csgraph.connected_components(has @ has.T)
     return [factors[sets == number] for number in range(count)]
 

@@ -118,6 +118,15 @@ class Specification:
         places = self.filled(self.table["free"].to_numpy(np.int32))
         return Structure(fixed, places, int(self.depths.max()), self.ordinal, self.has_means)
 
+    def free_among(self, rows: pd.Series) -> np.ndarray:
+        """For each free parameter, whether one of the chosen rows stands for it."""
+        return np.isin(1 + np.arange(self.free), self.table["free"][rows])
+
+    def free_means(self, values: np.ndarray) -> np.ndarray:
+        """For each free parameter, the mean of the values of its rows."""
+        numbers = self.table["free"].to_numpy()
+        return np.bincount(numbers, values)[1:] / np.bincount(numbers)[1:]
+
     def names(self, chosen: np.ndarray) -> list[str]:
         """Of the rows that some of the free parameters stand for."""
         rows = self.table[np.append(False, chosen)[self.table["free"]]]
@@ -171,9 +180,8 @@ def completed(
     table = _numbered(pd.DataFrame(rows, columns=["lhs", "op", "rhs", "label", "value", "start"]))
     if len(observed) < 2 or not table["free"].any():
         raise InputError("A model needs two or more observed variables, and a free parameter.")
-    return Specification(
-        table, tuple(name for name in columns if name in set(observed)), tuple(factors), indicators, ordinal
-    )
+    variables = tuple(name for name in columns if name in set(observed))
+    return Specification(table, variables, tuple(factors), indicators, ordinal)
 
 
 def _spelled_as(columns: Sequence[str], terms: list[Term]) -> list[Term]:
@@ -196,10 +204,9 @@ def _indicators(terms: list[Term]) -> dict[str, list[str]]:
     try:
         return {name: found[name] for name in TopologicalSorter(found).static_order() if name in found}
     except CycleError as error:
-        line = max(term.line for term in terms if term.op == "=~" and {term.lhs, term.rhs} <= set(error.args[1]))
-        raise failure(
-            line, f"{listed(error.args[1][1:])} would be its own indicator. Give the factor another name."
-        ) from None
+        cycle = error.args[1]
+        line = max(term.line for term in terms if term.op == "=~" and {term.lhs, term.rhs} <= set(cycle))
+        raise failure(line, f"{listed(cycle[1:])} would be its own indicator. Give the factor another name.") from None
 
 
 def _check_names(terms: list[Term], columns: Sequence[str], factors: dict[str, list[str]], ordinal: bool) -> None:

@@ -63,15 +63,14 @@ def starting_values(model: Specification, observed: Implied) -> np.ndarray:
         block = composites[own] @ correlations @ composites[own].T - taken @ taken.T
         loadings = _first_factor(block)
         marker = np.argmax(given[own, column] != 0)
-        direction = asked_paths[own, column] @ loadings
-        loadings *= np.sign(loadings[marker] * given[own[marker], column] or direction or loadings[marker])
+        marker_value, direction = given[own[marker], column], asked_paths[own, column] @ loadings
+        loadings *= np.sign(loadings[marker] * marker_value or direction or loadings[marker])
         paths[own, column], composite = loadings, loadings @ composites[own]
         composites[size + column] = composite / np.sqrt(max(composite @ correlations @ composite, 1e-6))
-        deviations[size + column] = _deviation(
-            loadings[marker] * deviations[own[marker]],
-            given[own[marker], column],
-            fixed.factor_residuals[column, column],
-        )
+        if marker_value:
+            deviations[size + column] = loadings[marker] * deviations[own[marker]] / marker_value
+        elif (variance := fixed.factor_residuals[column, column]) > 0:
+            deviations[size + column] = np.sqrt(variance)
     paths /= np.sqrt(np.maximum((paths**2).sum(axis=1, keepdims=True) / LARGEST_COMMUNALITY, 1))
     left = np.diag(1 - (paths**2).sum(axis=1))
     among_factors = (composites @ correlations @ composites.T)[size:, size:]
@@ -82,13 +81,13 @@ def starting_values(model: Specification, observed: Implied) -> np.ndarray:
         paths[:size], paths[size:], left[size:, size:], left[:size, :size], means[:, None], fixed.factor_intercepts
     )
     asked = model.table.groupby("free")["start"].mean().drop(0, errors="ignore").to_numpy()
-    return _definite(model, np.where(np.isnan(asked), _free_values(model, parts), asked))
+    return _definite(model, np.where(np.isnan(asked), model.free_means(model.read(parts)), asked))
 
 
 def scattered(model: Specification, start: np.ndarray) -> Iterator[np.ndarray]:
     """Other starts, with the loadings and the variances each larger or smaller at random."""
     random = np.random.default_rng(0)
-    varied = np.isin(1 + np.arange(len(start)), model.table["free"][model.table["op"] != "~1"])
+    varied = model.free_among(model.table["op"] != "~1")
     for _ in range(OTHER_STARTS):
         yield _definite(model, start * np.exp(varied * random.uniform(-SCATTER, SCATTER, len(start))))
 
@@ -109,26 +108,15 @@ def _widest_first(model: Specification) -> list[str]:
     return list(dict.fromkeys([*first_order, *model.indicators]))
 
 
-def _deviation(marker_loading: float, marker_value: float, variance: float) -> float:
-    if marker_value:
-        return marker_loading / marker_value
-    return np.sqrt(variance) if variance > 0 else 1.0
-
-
 def _top_pairs(higher: np.ndarray) -> np.ndarray:
     top = ~higher.any(axis=1)
     return np.outer(top, top) & ~np.eye(len(top), dtype=bool)
 
 
-def _free_values(model: Specification, parts: Parts) -> np.ndarray:
-    numbers = model.table["free"].to_numpy()
-    return np.bincount(numbers, model.read(parts))[1:] / np.bincount(numbers)[1:]
-
-
 def _definite(model: Specification, free: np.ndarray) -> np.ndarray:
     """Values that the user fixed may not fit with these. Larger variances make room for them."""
     table, structure = model.table, model.structure
-    variances = np.isin(1 + np.arange(len(free)), table["free"][(table["op"] == "~~") & (table["lhs"] == table["rhs"])])
+    variances = model.free_among((table["op"] == "~~") & (table["lhs"] == table["rhs"]))
     for growth in 2.0 ** np.arange(MOST_DOUBLINGS):
         trial = np.where(variances, growth * free, free)
         if model.ordinal or np.isfinite(inverse_root(structure.implied(structure.parts(trial)).covariances)).all():

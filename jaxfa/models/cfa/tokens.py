@@ -79,9 +79,8 @@ def number(parts: list[Token]) -> float:
     """The value of some arithmetic, such as `-1/2` or `sqrt(0.8)`."""
     try:
         words = [repr(float(part.text)) if part.kind == "number" else part.text.replace("^", "**") for part in parts]
-        if len(parts) <= LONGEST_NUMBER and math.isfinite(
-            value := _value(ast.parse(" ".join(words), mode="eval").body)
-        ):
+        value = _value(ast.parse(" ".join(words), mode="eval").body) if len(parts) <= LONGEST_NUMBER else math.nan
+        if math.isfinite(value):
             return value
     except (SyntaxError, ValueError, ArithmeticError):
         pass

@@ -47,7 +47,7 @@ def assign(fit: Any, *, threshold: float = THRESHOLD, gap: float | None = None) 
     own = loadings[rows, home]
     problems = np.where(np.abs(own) < threshold, NOWHERE, np.where(crossing, CROSS, ""))
     at_home = home[:, None] == np.arange(len(fit.factors))
-    keys = fit.keyed((at_home | on_general) & (problems == "")[:, None])
+    keys = fit.keyed((at_home | on_general) & (problems == "")[:, None], loadings)
     columns = {
         "factor": np.array(fit.factors)[home],
         "loading": own,
@@ -56,9 +56,8 @@ def assign(fit: Any, *, threshold: float = THRESHOLD, gap: float | None = None) 
         "problem": problems,
     }
     items = pd.DataFrame(columns, pd.Index(fit.variables, name="variable"))
-    return Assignment(
-        items, fit.labels.frame("loadings", keys.astype(int)), threshold, gap, by_factor(fit.group_loadings)
-    )
+    order = by_factor(fit.group_loadings)
+    return Assignment(items, fit.labels.frame("loadings", keys.astype(int)), threshold, gap, order)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

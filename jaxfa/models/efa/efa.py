@@ -124,12 +124,14 @@ def fit_source(
     notes = [*source.notes, *_check_rank(source, method)]
 
     check_room(rotator, (variables, factors))
-    model = Exploratory(stages=(extractor, rotator))
+    model = Exploratory(stages=(extractor, rotator)).with_room()
     with batch.using(batch.Placement.for_one_problem(options.get("device"))), ThreadPoolExecutor(1) as spare_core:
-        spare_core.submit(batch.for_another_thread(rotator.compile), (variables, factors))
+        spare_core.submit(batch.for_another_thread(model.compile_ahead))
         extractions, rotations = driver.solve(model, batch.repeat(source.moments, 1), model.full_effort)
         extraction = jax.tree.map(np.copy, batch.take(extractions.best, 0))
-        rotated, matrix = reported(extraction.loadings, rotator, rotations, source.variables, options.get("preset"))
+        rotated, matrix = reported(
+            extraction.loadings, model.rotator, rotations, source.variables, options.get("preset")
+        )
     extracted = extraction.outcome.status != Status.NOT_CONVERGED
     heywood = [name for name, at_bound in zip(source.variables, extraction.heywood, strict=True) if at_bound]
     notes += _extraction_notes(extraction, heywood)

@@ -1,14 +1,16 @@
 """The first stage of an exploratory model: from a stack of matrices to their unrotated loadings."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from jaxfa import batch
 from jaxfa.core import Extraction, Moments, Solution, arrange, extract_from, extraction
 from jaxfa.core.extraction import NEEDS_INVERSE, SEARCHED, Factors
+from jaxfa.inference import padding
 from jaxfa.inference.model import Stage
-from jaxfa.linalg import AnyArray, identity
+from jaxfa.linalg import AnyArray, diagonal, identity
 
 MANY_VARIABLES = 50
 
@@ -19,9 +21,13 @@ class Extractor(Stage[Moments, Factors, Extraction]):
     factors: int
     seed: int
     ranks: np.ndarray  # of the variables' names, which break ties in the order and signs of the axes
-    width: int = 0  # the factors are padded to this many with zeros, which stay so: one program then serves several
+    room: tuple[int, int] | None = None  # the variables and factors that problems are padded to
     estimate: Factors | None = None
     is_last: bool = False  # no rotation follows
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.ranks), self.factors
 
     @property
     def is_iterative(self) -> bool:
@@ -30,6 +36,18 @@ class Extractor(Stage[Moments, Factors, Extraction]):
     @property
     def is_large(self) -> bool:
         return len(self.ranks) > MANY_VARIABLES
+
+    @staticmethod
+    def layout_for(variables: int, factors: int, dtype: str) -> batch.Layout:
+        return batch.Layout.for_solver(variables, variables**2 * factors, dtype)
+
+    def with_room(self, most_factors: int = 0) -> Self:
+        """For a few problems, whose programs should serve other sizes too, up to so many factors."""
+        if self.room or not self.is_iterative:
+            return self
+        if not (room := padding.room_for(len(self.ranks), max(self.factors, most_factors))):
+            return self
+        return replace(self, room=room, layout=self.layout_for(*room, self.layout.dtype).holding(padding.HELD))
 
     def cold_starts(self, problems: Moments, count: int) -> Factors:
         if not self.is_iterative:
@@ -51,7 +69,8 @@ class Extractor(Stage[Moments, Factors, Extraction]):
         moments = Moments(problems.matrix, problems.n, problems.status, problems.variances)
         if self.method not in NEEDS_INVERSE:
             return moments
-        return moments._replace(status=batch.apply(extraction.invertibility, (moments,), (), self.layout.for_lapack()))
+        layout = self.layout.for_lapack()
+        return moments._replace(status=batch.apply(extraction.invertibility, (self._padded(moments),), (), layout))
 
     def descend(self, problems: Moments, starts: Factors) -> Extraction:
         if self.method == "pca":
@@ -59,11 +78,21 @@ class Extractor(Stage[Moments, Factors, Extraction]):
         if self.method == "spss-paf":
             layout = self.layout.for_lapack()
             return batch.apply(extraction.extract_as_spss, (problems,), (self.limits,), layout, factors=self.factors)
-        if self.width > self.factors:
-            padding = ((0, 0), (0, 0), (0, self.width - self.factors))
-            found = replace(self, width=0).descend(problems, starts._replace(loadings=np.pad(starts.loadings, padding)))
-            return found._replace(loadings=found.loadings[..., : self.factors])
-        return batch.apply(extract_from, (problems, starts), (self.limits,), self.layout, method=self.method)
+        if self.room is None:
+            return batch.apply(extract_from, (problems, starts), (self.limits,), self.layout, method=self.method)
+        variables, problems = len(self.ranks), self._padded(problems)
+        unique = padding.padded(starts.uniquenesses, self.room[:1], problems.matrix[:, -1, -1:])
+        found = replace(self, room=None).descend(problems, Factors(padding.padded(starts.loadings, self.room), unique))
+        loadings, uniquenesses, heywood = batch.take(found[:3], (slice(None), slice(variables)))
+        return Extraction(loadings[..., : self.factors], uniquenesses, heywood, found.outcome)
+
+    def _padded(self, moments: Moments) -> Moments:
+        """With further variables that have the mean variance, and are unrelated to any other."""
+        if self.room is None:
+            return moments
+        square, mean_variance = (self.room[0],) * 2, diagonal(moments.matrix).mean(axis=1)
+        variances = None if moments.variances is None else padding.padded(moments.variances - 1, square) + 1
+        return moments._replace(matrix=padding.padded(moments.matrix, square, mean_variance), variances=variances)
 
     def finished(self, solution: Extraction, *, warm: bool) -> Extraction:
         """A warm solution keeps the estimate's orientation, which a warm rotation relies on."""

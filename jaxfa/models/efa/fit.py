@@ -129,9 +129,11 @@ class Fit(ModelFit, Rotated):
     def extracted(self) -> int:
         return self.settings.factors
 
-    @property
-    def has_shrunk_phi(self) -> bool:
-        return self.has_phi
+    def bounds(self, quantity: str) -> tuple[np.ndarray | float, np.ndarray | float]:
+        least = 0.0 if self.uniquenesses.min() >= 0 else -np.inf  # SPSS's principal axes may pass it
+        most = np.inf if self.settings.correlation == "covariance" or least else 1.0
+        known = {"phi": (-1, 1), "structure": (-most, most), "communalities": (0, most), "uniquenesses": (least, most)}
+        return known.get(quantity, (-np.inf, np.inf))
 
     @property
     def explains_its_scales(self) -> bool:

@@ -18,7 +18,6 @@ from jaxfa.errors import InputError, choice, known_options, refuse_given, warn_o
 from jaxfa.inference import driver
 from jaxfa.inference.bootstrap import Bootstrap
 from jaxfa.inference.intervals import Interval
-from jaxfa.inference.run import Run
 from jaxfa.inference.statistic import Statistic
 from jaxfa.matrices.source import load
 from jaxfa.models.efa.efa import fit_source
@@ -31,11 +30,11 @@ from jaxfa.results.base import Tabled, numbered
 class Hierarchy(NamedTuple):
     """For one solution or a stack."""
 
-    second_order: Any  # the factors' loadings on the higher factors
-    phi: Any  # the higher factors' correlations
-    loadings: Any  # the variables' loadings on the higher factors
-    schmid_leiman: Any  # those, and then what each first-order factor keeps of its own
-    variance_share: Any  # of the first-order factors' variance, for each higher factor
+    second_order: np.ndarray  # the factors' loadings on the higher factors
+    phi: np.ndarray  # the higher factors' correlations
+    loadings: np.ndarray  # the variables' loadings on the higher factors
+    schmid_leiman: np.ndarray  # those, and then what each first-order factor keeps of its own
+    variance_share: np.ndarray  # of the first-order factors' variance, for each higher factor
 
 
 def higher_order(
@@ -75,23 +74,22 @@ def analysed(first: Fit, factors: int, method: str, rotation: Any, options: Rota
         raise InputError("A bifactor rotation already has its general factor. Use an oblique one such as 'oblimin'.")
     if len(first.factors) == 2 and factors == 1 and method != "pca":
         refuse_given("two factors, whose loadings on a higher one are set equal", **options)
-        return HigherOrder(
-            first, None, ("Two factors cannot identify a higher one, so their loadings were set equal.",)
-        )
+        note = "Two factors cannot identify a higher one, so their loadings were set equal."
+        return HigherOrder(first, None, (note,))
     options = {"dtype": first.settings.dtype, **options}
     source = load(Correlations(first.to_frame("phi"), first.n), None, options["dtype"], {})
     second = fit_source(source, factors, method, rotation if factors > 1 else None, None, options)
     return HigherOrder(first, second, tuple(f"In the second order: {note}" for note in second.notes))
 
 
-def _hierarchy(loadings: Any, second_order: Any, phi: Any) -> Hierarchy:
+def _hierarchy(loadings: np.ndarray, second_order: np.ndarray, phi: np.ndarray) -> Hierarchy:
     general = loadings @ second_order
     own = np.sqrt(np.maximum(1 - derive("communalities", second_order, phi), 0))
     schmid_leiman = np.concatenate([general, loadings * own[..., None, :]], axis=-1)
     return Hierarchy(second_order, phi, general, schmid_leiman, derive("variance", second_order, phi) / own.shape[-1])
 
 
-def _equal_loadings(phi: Any) -> tuple[Any, Any]:
+def _equal_loadings(phi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     correlation = phi[..., :1, 1:]
     signs = np.concatenate([np.ones_like(correlation), np.sign(correlation)], axis=-2)
     return signs * np.sqrt(np.abs(correlation)), np.ones_like(correlation)
@@ -108,6 +106,7 @@ class HigherOrder(Tabled):
 
     NUMBERS = ("variance_share",)
     FRAMES = ("schmid_leiman", "second_order", "loadings", "phi")
+    loading_options = ("sort", "blank")
 
     @cached_property
     def estimate(self) -> Hierarchy:
@@ -120,8 +119,11 @@ class HigherOrder(Tabled):
     schmid_leiman = property(lambda self: self.estimate.schmid_leiman)
     variance_share = property(lambda self: self.estimate.variance_share)
 
-    def of_replicates(self, loadings: np.ndarray, phi: np.ndarray, run: Run) -> Hierarchy:
-        """For aligned first-order solutions. One whose second order fails is NaN."""
+    def of_replicates(self, boot: Bootstrap) -> Hierarchy:
+        """For those that a bootstrap of the first order kept. One whose second order fails is NaN."""
+        return self._of_stack(boot.survivors("loadings"), boot.survivors("phi"), boot)
+
+    def _of_stack(self, loadings: np.ndarray, phi: np.ndarray, boot: Bootstrap) -> Hierarchy:
         if self.second is None:
             return _hierarchy(loadings, *_equal_loadings(phi))
         model, n = self.second.model, self.second.source.moments.n
@@ -131,22 +133,22 @@ class HigherOrder(Tabled):
             cases, status = batch.repeat((n, np.int32(Status.OK)), len(numbers))
             return driver.refit(model, Moments(phi[numbers], cases, status), model.full_effort).parameters
 
-        refits = run.map(refit, np.arange(len(phi)), model.layout, "Second order")
+        refits = boot.settings.map(refit, np.arange(len(phi)), model.layout, "Second order")
         return _hierarchy(loadings, refits.loadings, refits.phi)
 
     @cached_property
     def resampled(self) -> Statistic:
         if (boot := self._bootstrap) is None:
             raise InputError("Errors need replicates: call higher_order(jaxfa.bootstrap(fit)).")
-        return Statistic(
-            self.estimate, self.of_replicates(boot.survivors("loadings"), boot.survivors("phi"), boot.settings)
+        return boot.summarised(
+            self.estimate, self.of_replicates(boot), lambda one: self._of_stack(one.loadings, one.phi, boot)
         )
 
     @property
     def se(self) -> Hierarchy:
         return self.resampled.se
 
-    def interval(self, level: float = 0.95, *, method: str = "percentile") -> Interval:
+    def interval(self, level: float = 0.95, *, method: str | None = None) -> Interval:
         return self.resampled.interval(level, method=method)
 
     def _frame(self, name: str, of: Hierarchy | None = None) -> pd.DataFrame:
@@ -160,30 +162,22 @@ class HigherOrder(Tabled):
         least = LEAST_PATH if least is None else least
         lower, upper = self.first.paths(least), self._frame("second_order")
         loadings = lower.loadings | loading_arrows(upper, least)
-        return Paths(
-            lower.variables, [*lower.factors, *upper.columns], loadings, correlation_arrows(self._frame("phi"), least)
-        )
-
-    @property
-    def loading_options(self) -> tuple[str, ...]:
-        return ("sort", "blank")
+        correlations = correlation_arrows(self._frame("phi"), least)
+        return Paths(lower.variables, [*lower.factors, *upper.columns], loadings, correlations)
 
     def report(self, style: Style) -> Report:
-        interval = self.interval() if self._bootstrap else None
+        interval = self.interval() if self._bootstrap and self._bootstrap.has_intervals else None
 
         def cells(name: str) -> pd.DataFrame:
             if interval is None:
                 return style.numbers(self._frame(name))
             return style.intervals(*(self._frame(name, of) for of in (self.estimate, interval.lower, interval.upper)))
 
-        suffix = ", with 95% percentile intervals" if interval else ""
+        suffix = f", with 95% {interval.method} intervals" if interval else ""
         tables = {f"Second-order loadings{suffix}": cells("second_order")}
         if len(self.phi) > 1:
             tables[f"Correlations of the higher factors{suffix}"] = below_diagonal(cells("phi"))
         by_variable = style.by_variable(cells("schmid_leiman"), self._frame("schmid_leiman"), self.first.group_loadings)
-        facts = self.first.report(style).facts | {
-            "Higher order": f"explains {self.variance_share.sum():.1%} of the factors' variance"
-        }
-        return Report(
-            "Higher-order analysis", facts, tables | {f"Schmid-Leiman loadings{suffix}": by_variable}, self.notes
-        )
+        tables[f"Schmid-Leiman loadings{suffix}"] = by_variable
+        explained = {"Higher order": f"explains {self.variance_share.sum():.1%} of the factors' variance"}
+        return Report("Higher-order analysis", self.first.report(style).facts | explained, tables, self.notes)

@@ -13,7 +13,7 @@ from jaxfa.data.matrices import REPAIRED
 from jaxfa.errors import InputError, known_options, listed, random_seed, whole_number
 from jaxfa.inference import driver
 from jaxfa.inference.run import Run, RunOptions
-from jaxfa.inference.start_check import FIRST_STAGE_STARTS
+from jaxfa.inference.start_check import FEWEST_STARTS
 from jaxfa.limits import MOST_REPLICATES
 from jaxfa.linalg import matrix_power
 from jaxfa.matrices.correlate import sphericity
@@ -56,19 +56,17 @@ class ExploratoryIndices(Indices):
         fitted = replace(extractor, estimate=extractor.restart(batch.take(estimate, 0)))
         model = estimate.loadings[0] @ estimate.loadings[0].T + np.diag(estimate.uniquenesses[0])
         means, deviations = sample.moments()
-        values = (
-            (sample.values - means) / deviations @ matrix_power(source.correlations, -0.5) @ matrix_power(model, 0.5)
-        )
+        standard = (sample.values - means) / deviations
+        values = standard @ matrix_power(source.correlations, -0.5) @ matrix_power(model, 0.5)
         resamples = draws(source.of(replace(sample, values=values)).rows[1], sample.design, random_seed(seed))
 
         def statistics(chunk: np.ndarray) -> np.ndarray:
             moments = resamples.moments(chunk)
-            tries = driver.warm(fitted, moments), driver.search(fitted, moments, FIRST_STAGE_STARTS).best
+            tries = driver.warm(fitted, moments), driver.search(fitted, moments, FEWEST_STARTS).best
             return np.fmin(*(chi_squares(source.n, moments.matrix, found) for found in tries))
 
-        null = Run.of(options, len(numbers) * estimate.loadings.size).map(
-            statistics, numbers, fitted.layout, "Bollen-Stine"
-        )
+        run = Run.of(options, len(numbers) * estimate.loadings.size)
+        null = run.map(statistics, numbers, fitted.layout, "Bollen-Stine")
         if np.isnan(null).mean() > 0.5:
             raise InputError("Most resamples were singular or did not converge. Use more rows or fewer variables.")
         observed = float(chi_squares(source.n, source.correlations[None], estimate)[0])
@@ -99,7 +97,11 @@ def indices_of(
     test, notes = Test(df=degrees_of_freedom(len(source.variables), factors)), []
     tested = extractor is not None and source.is_normal_theory and not source.singularity and not source.rounded
     if extractor is not None and not source.singularity and (tested or residuals is None):
-        ml = batch.repeat(known, 1) if known else driver.search(extractor, batch.repeat(source.moments, 1)).best
+        ml = (
+            batch.repeat(known, 1)
+            if known
+            else driver.search(extractor.with_room(), batch.repeat(source.moments, 1)).best
+        )
         if residuals is None:
             residuals = source.moments.matrix - ml.loadings[0] @ ml.loadings[0].T - np.diag(ml.uniquenesses[0])
         if tested:
@@ -135,6 +137,5 @@ def with_flags(indices: Indices, fit: Rotated, source: Source, extractor: Extrac
         f"No loading of {THRESHOLD} or more",
     )
     notes = [f"{warning}: {listed(names)}." for warning, names in zip(warnings, flags.values(), strict=True) if names]
-    return ExploratoryIndices(
-        **vars(replace(indices, notes=(*indices.notes, *notes), flags=flags)), _source=source, _extractor=extractor
-    )
+    flagged = replace(indices, notes=(*indices.notes, *notes), flags=flags)
+    return ExploratoryIndices(**vars(flagged), _source=source, _extractor=extractor)

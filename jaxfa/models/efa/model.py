@@ -66,6 +66,12 @@ class Exploratory(Model[Moments, Parameters]):
     def of_statistics(self, name: str, statistics: Moments) -> np.ndarray:
         return eigenvalues(statistics.matrix)
 
+    def with_room(self) -> Self:
+        return replace(self, stages=(self.extractor.with_room(), self.rotator.with_room(*self.extractor.shape)))
+
+    def compile_ahead(self) -> None:
+        self.rotator.compile(self.extractor.shape)
+
     def aligned_by(self, method: str) -> Self:
         """Procrustes rotation toward the estimate takes the place of the fit's own criterion."""
         assert self.extractor.estimate
@@ -84,7 +90,7 @@ class Exploratory(Model[Moments, Parameters]):
 
     def winners(self, matrices: np.ndarray, moments: Moments, effort: Effort) -> np.ndarray:
         """Which of the minima with these rotation matrices is the lowest in each resample, or `ANOTHER`."""
-        unrotated = driver.solve_stage(self.extractor, moments, effort.of(0), effort.rival).best.loadings
+        unrotated = driver.solve_stage(self.extractor, moments, effort.of(0), effort.guard(0)).best.loadings
         rotators = [self.starting_from(matrix, self.reference).rotator for matrix in matrices]
         followed = [driver.warm(rotator, unrotated, moved=True) for rotator in rotators]
         reached = np.array([usable(rotation.outcome.status) for rotation in followed])

@@ -6,7 +6,6 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from jaxfa import batch
 from jaxfa.core import Limits
 from jaxfa.core.descent import default_tolerance
 from jaxfa.core.extraction import SEARCHED
@@ -47,21 +46,22 @@ def is_unrotated(rotation: CriterionLike | None) -> bool:
     return rotation is None or (isinstance(rotation, str) and rotation.lower() == "none")
 
 
-def _solver_settings(shape: tuple[int, int], options: RotationOptions) -> tuple[int, Limits, batch.Layout]:
+def _solver_settings(options: RotationOptions) -> tuple[int, Limits, str]:
     known_options(options, RotationOptions)
     dtype, tolerance = precision(options.get("dtype")), options.get("tolerance")
     limits = Limits(
         default_tolerance(dtype) if tolerance is None else number_between("tolerance", tolerance, 0, 1),
         whole_number("max_iterations", options.get("max_iterations", Limits().max_iterations), 1, 10**8),
     )
-    return random_seed(options.get("seed", 0)), limits, batch.Layout.choose(shape[0], shape[0] * shape[1], dtype)
+    return random_seed(options.get("seed", 0)), limits, dtype
 
 
 def make_rotator(
     rotation: CriterionLike | None, variables: tuple[str, ...] | None, shape: tuple[int, int], options: RotationOptions
 ) -> Rotator:
     """`variables` are the names to match a labelled target to, if the user gave any."""
-    (seed, limits, layout), spss = _solver_settings(shape, options), is_spss(options.get("preset"))
+    (seed, limits, dtype), spss = _solver_settings(options), is_spss(options.get("preset"))
+    layout = Rotator.layout_for(*shape, dtype)
     if rotation is None or is_unrotated(rotation):
         for name in ("oblique", "normalize", "starts", "optimizer"):
             if options.get(name) is not None:
@@ -116,7 +116,8 @@ def make_extractor(
     method: str, variables: Sequence[str], factors: int, starts: int | None, options: RotationOptions
 ) -> Extractor:
     solver = {"uls": "minres", "paf": "spss-paf" if is_spss(options.get("preset")) else "minres"}.get(method, method)
-    seed, limits, layout = _solver_settings((len(variables), factors), options)
+    seed, limits, dtype = _solver_settings(options)
+    layout = Extractor.layout_for(len(variables), factors, dtype)
     starts, ranks = _extraction_starts(starts, len(variables), solver), name_ranks(variables)
     return Extractor(
         method=solver, factors=factors, starts=starts, seed=seed, ranks=ranks, limits=limits, layout=layout

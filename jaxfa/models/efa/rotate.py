@@ -31,7 +31,7 @@ def rotate(loadings: Any, rotation: CriterionLike = "oblimin", **options: Unpack
            [0.  , 0.64]])
     """
     unrotated, names = loading_matrix(loadings)
-    rotator = make_rotator(rotation, names, unrotated.shape, options)
+    rotator = make_rotator(rotation, names, unrotated.shape, options).with_room(*unrotated.shape)
     variables = names or numbered("V", len(unrotated))
     unrotated = unrotated.astype(rotator.layout.dtype)
     check_room(rotator, unrotated.shape)

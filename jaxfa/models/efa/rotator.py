@@ -1,20 +1,23 @@
 """The second stage of an exploratory model: the rotation of a stack of loading matrices."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from jaxfa import batch
 from jaxfa.core import Outcome, Rotation, Solution, random_starts, rotate_from, start_near
 from jaxfa.core.alignment import align, align_by_favourites, arrange
-from jaxfa.core.rotation import least_curvature, promax, relative_value, sharpness
+from jaxfa.core.rotation import least_curvature, promax, relative_value, sharpness, trial_rotation
 from jaxfa.core.weighting import Weighting
 from jaxfa.criteria import Criterion, Symmetry
+from jaxfa.inference import padding
 from jaxfa.inference.model import Stage
 from jaxfa.linalg import AnyArray, epsilon, namespace
+
+MOST_PADDED_STARTS = 512  # more are worth a program of their own size
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,10 +31,27 @@ class Rotator(Stage[AnyArray, AnyArray, Rotation]):
     optimizer: Any = None
     matrix: AnyArray = None  # the estimate's, where the solver left it
     structure: AnyArray = None  # and its unrotated loadings times that
+    room: tuple[int, int] | None = None  # the variables and factors that problems are padded to
 
     @property
     def symmetry(self) -> Symmetry:
         return self.criterion.symmetry if self.criterion else Symmetry()
+
+    @property
+    def is_iterative(self) -> bool:
+        return self.criterion is not None
+
+    @staticmethod
+    def layout_for(variables: int, factors: int, dtype: str) -> batch.Layout:
+        return batch.Layout.for_solver(variables, variables * factors**2, dtype)
+
+    def with_room(self, variables: int, factors: int) -> Self:
+        """For a few problems, whose programs should serve other sizes too."""
+        allowed = self.criterion and self.criterion.allows_padding and not (self.weighting.by_angle or self.optimizer)
+        worthwhile = factors > 1 and self.starts <= MOST_PADDED_STARTS
+        if not (allowed and worthwhile and (room := padding.room_for(variables, factors))):
+            return self
+        return replace(self, room=room, layout=self.layout_for(*room, self.layout.dtype).holding(padding.HELD))
 
     def compile(self, shape: tuple[int, int]) -> None:
         """Have the solver ready, so that this can overlap with other work."""
@@ -46,8 +66,15 @@ class Rotator(Stage[AnyArray, AnyArray, Rotation]):
         """Loadings that are oriented otherwise than the estimate's start as near to its structure as they can get."""
         matrix, structure = batch.cast((self.matrix, self.structure), self.layout.dtype)
         if moved and self.criterion:
-            return batch.apply_to_stack(start_near, (problems,), (structure,), self.layout)
+            return self.near(structure, problems)
         return batch.repeat(matrix, len(problems))
+
+    def as_rivals(self, problems: AnyArray, solution: Rotation) -> AnyArray:
+        """The structure, which owes nothing to the orientation of the unrotated loadings."""
+        return problems @ solution.matrix
+
+    def near(self, rival: AnyArray, problems: AnyArray) -> AnyArray:
+        return batch.apply_to_stack(start_near, (problems,), (rival,), self.layout)
 
     def restart(self, solution: Rotation) -> AnyArray:
         return solution.matrix
@@ -55,15 +82,24 @@ class Rotator(Stage[AnyArray, AnyArray, Rotation]):
     def descend(self, problems: AnyArray, starts: AnyArray) -> Rotation:
         if self.criterion is None:
             return unchanged(problems)
-        shared = self.criterion, self.weighting, self.limits
-        return batch.apply(
-            rotate_from, (problems, starts), shared, self.layout, oblique=self.oblique, optimizer=self.optimizer
-        )
+        criterion, stack, trial, shape = self.criterion, (problems, starts), None, problems.shape[1:]
+        if room := self.room:
+            criterion, square = criterion.padded(shape, room), (room[1],) * 2
+            stack = padding.padded(problems, room), padding.padded(starts, square, 1)
+            trial = padding.padded(trial_rotation(shape[1])[None], square)[0]
+        shared = criterion, self.weighting, self.limits, trial
+        found = batch.apply(rotate_from, stack, shared, self.layout, oblique=self.oblique, optimizer=self.optimizer)
+        return _cut(found, shape) if room else found
 
     def finished(self, solution: Rotation, *, warm: bool = False) -> Rotation:
-        if self.criterion is None or self.criterion.promax_power is None:
+        if self.criterion is None or (power := self.criterion.promax_power) is None:
             return solution
-        return batch.apply(promax, (solution,), (self.criterion.promax_power,), self.layout)
+        if self.room is None:
+            return batch.apply(promax, (solution,), (power,), self.layout)
+        shape, square = solution.loadings.shape[1:], (self.room[1],) * 2
+        phi, matrix = (padding.padded(part, square, 1) for part in (solution.phi, solution.matrix))
+        whole = solution._replace(loadings=padding.padded(solution.loadings, self.room), phi=phi, matrix=matrix)
+        return _cut(batch.apply(promax, (whole,), (power, shape[1]), self.layout), shape)
 
     def least_curvature(self, unrotated: np.ndarray, matrix: np.ndarray) -> AnyArray:
         arguments = (matrix, unrotated, self.criterion, self.weighting)
@@ -103,6 +139,12 @@ class Rotator(Stage[AnyArray, AnyArray, Rotation]):
                 aligned, contested, batch.apply(align, (batch.take(solutions, contested),), shared, self.layout)
             )
         return aligned
+
+
+def _cut(padded: Rotation, shape: tuple[int, int]) -> Rotation:
+    variables, factors = shape
+    phi, matrix = (part[:, :factors, :factors] for part in (padded.phi, padded.matrix))
+    return padded._replace(loadings=padded.loadings[:, :variables, :factors], phi=phi, matrix=matrix)
 
 
 def unchanged(loadings: AnyArray) -> Rotation:

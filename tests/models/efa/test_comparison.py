@@ -22,8 +22,9 @@ def test_solutions_are_paired_by_name_and_tested_against_chance():
 def test_groups_differ_only_if_their_loadings_do():
     labels, first = np.repeat(["a", "b"], [300, 500]), POPULATION.sample(300)
     other = jaxfa.Population(POPULATION.pattern[[0, 1, 5, 3, 4, 2, 6, 7, 8]], PHI).sample(500)
-    found = jaxfa.compare_groups(jaxfa.efa(np.vstack([first, other]), 3), labels, permutations=99)
-    assert found.p_value == 0.01
+    pooled = jaxfa.efa(np.vstack([first, other]), 3)
+    found, cold = (jaxfa.compare_groups(pooled, labels, permutations=99, start=start) for start in ("auto", "cold"))
+    assert found.p_value == cold.p_value == 0.04  # three shuffles have another optimum
     alone = jaxfa.efa(first, 3).loadings
     assert_close(found.loadings["a"], alone @ matching(alone, found.loadings["a"]))
     chances = [

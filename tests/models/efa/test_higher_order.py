@@ -37,4 +37,4 @@ def test_each_replicate_of_a_hierarchy_is_that_of_its_rows(factors):
     fresh = quietly(jaxfa.higher_order, quietly(jaxfa.efa, NINE.iloc[boot.rows(3)], factors))
     assert_close(found.resampled.replicates.loadings[3], fresh.loadings, 1e-5)
     assert (found.interval().lower.second_order < found.second_order).all()
-    assert "95% percentile" in str(found)
+    assert "95% debiased" in str(found)
