@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from jaxfa.core.structure import Implied, Parts, Structure
+from jaxfa.inference.scaled_tests import Tested, corrected, outside
 from jaxfa.limits import require_memory
 from jaxfa.linalg import scaled_inverse
 from jaxfa.models.cfa.estimator import normal_metric
@@ -22,12 +22,6 @@ BASES = {
     "shifted": "scaled and shifted",
     "browne": "Browne's residual test",
 }
-
-
-class Tested(NamedTuple):
-    test: Test
-    unscaled: float
-    scaling: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,22 +106,6 @@ class Tests:
         saturated = replace(self.of.estimator, structure=_saturated(size))
         scores = self.of.by_unit(saturated.scores(free, statistics.rows))
         return _sandwich_trace(saturated.hessian(self.of.discrepancy, free), scores)
-
-
-def corrected(statistic: float, df: int, errors: np.ndarray, shifted: bool) -> Tested:
-    """Match the mean of a chi-square, or its variance too, given each unit's influence on the whitened residuals."""
-    mean = (errors**2).sum()
-    if not shifted:
-        return Tested(Test.chi_square(statistic * df / mean, df), statistic, mean / df)
-    gram = errors.T @ errors if errors.shape[1] < len(errors) else errors @ errors.T
-    scaling = np.sqrt((gram**2).sum() / df)
-    return Tested(Test.chi_square((statistic - mean) / scaling + df, df), statistic, scaling)
-
-
-def outside(vectors: np.ndarray, spanning: np.ndarray) -> np.ndarray:
-    """What is left of some vectors outside the span of others."""
-    basis = np.linalg.qr(spanning.T)[0]
-    return vectors - vectors @ basis @ basis.T
 
 
 def _sandwich_trace(hessian: np.ndarray, scores: np.ndarray) -> float:

@@ -5,7 +5,7 @@ import numpy as np
 from jaxfa.core.discrepancies import Squares
 from jaxfa.data.matrices import REPAIRED
 from jaxfa.errors import InputError
-from jaxfa.models.cfa.chi_square import corrected, outside
+from jaxfa.inference.scaled_tests import corrected, outside
 from jaxfa.models.cfa.fit import Confirmatory
 from jaxfa.models.cfa.inference import whitened
 from jaxfa.models.cfa.starts import starting_values

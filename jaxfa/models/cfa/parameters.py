@@ -6,7 +6,7 @@ import scipy
 
 from jaxfa.core.correlations.latent import FAR
 from jaxfa.inference.intervals import critical_value
-from jaxfa.models.cfa.chi_square import outside
+from jaxfa.inference.scaled_tests import outside
 from jaxfa.models.cfa.inference import Inference
 from jaxfa.models.cfa.quantities import Quantities
 

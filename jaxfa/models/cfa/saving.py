@@ -11,7 +11,6 @@ from jaxfa.inference.storage import Saved
 from jaxfa.models.cfa.fit import METHODS, Confirmatory, Settings
 from jaxfa.models.cfa.parameters import KEYS
 from jaxfa.models.cfa.specification import Specification
-from jaxfa.results.base import Test
 from jaxfa.results.indices import Indices
 
 
@@ -44,7 +43,7 @@ def restored(saved: Saved) -> Confirmatory:
     vars(fit).update(known)  # in place of the cached properties that would need the rows
     if fit.has_tests:
         vars(fit).update(
-            indices=_indices(record["indices"]),
+            indices=Indices.restored(record["indices"]),
             modification_indices=_frame(record["modification_indices"], "mi", "epc"),
         )
     if fit.converged and not np.allclose(fit.parameters["estimate"][: len(table)], fit.estimates, rtol=1e-4):
@@ -60,9 +59,3 @@ def _frame(records: list[dict[str, Any]], *numbers: str) -> pd.DataFrame:
 
 def _number(value: Any) -> Any:
     return np.nan if value is None else value + 0
-
-
-def _indices(record: dict[str, Any]) -> Indices:
-    tests = {name: Test(*map(_number, record[name].values())) for name in ("test", "baseline")}
-    numbers = {name: _number(record[name]) for name in ("cases", "aic", "bic", "srmr", "large_residuals", "scaling")}
-    return Indices(**tests, **numbers, basis=str(record["basis"]), notes=tuple(map(str, record["notes"])))  # type: ignore[arg-type]
