@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from jaxfa.diagnostics.retention import Retention, retention
     from jaxfa.inference.bootstrap import Bootstrap, bootstrap
     from jaxfa.inference.jackknife import Jackknife, jackknife
+    from jaxfa.inference.posterior.posterior import posterior
+    from jaxfa.inference.posterior.priors import Priors
+    from jaxfa.inference.posterior.result import Posterior
     from jaxfa.inference.reweight import Reweighted, reweight
     from jaxfa.inference.split_half import SplitHalf, split_half
     from jaxfa.inference.standard_errors import StandardErrors, standard_errors
@@ -68,6 +71,8 @@ _HOMES = {
     "ManyMatrices": "simulation.many_matrices",
     "ManySolutions": "simulation.many_solutions",
     "Population": "simulation.population",
+    "Posterior": "inference.posterior.result",
+    "Priors": "inference.posterior.priors",
     "Refinement": "models.efa.refine",
     "Reliability": "scales.coefficients",
     "Retention": "diagnostics.retention",
@@ -96,6 +101,7 @@ _HOMES = {
     "higher_order": "models.efa.higher_order",
     "jackknife": "inference.jackknife",
     "load": "inference.storage",
+    "posterior": "inference.posterior.posterior",
     "q_analysis": "models.efa.q_analysis",
     "read": "data.files.reading",
     "refine": "models.efa.refine",

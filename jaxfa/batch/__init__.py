@@ -1,6 +1,6 @@
 """Running any core function over many problems. Nothing here knows any statistics."""
 
-from jaxfa.batch.chunks import Gathering, each_chunk, in_chunks
+from jaxfa.batch.chunks import Gathering, each_chunk, in_chunks, progress_bar
 from jaxfa.batch.devices import Placement, for_another_thread, placement, using
 from jaxfa.batch.layout import NUMBERS_AT_ONCE, Layout
 from jaxfa.batch.programs import (
@@ -38,6 +38,7 @@ __all__ = [
     "once",
     "padded",
     "placement",
+    "progress_bar",
     "put",
     "repeat",
     "room_for",

@@ -110,9 +110,7 @@ def each_chunk(
     else:
         threads, chunks = threads or THREADS_FOR_ACCELERATORS, blocks(numbers, chunk_size)
     work = for_another_thread(work)
-    if progress is None:
-        progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
-    bar = tqdm(total=len(numbers), desc=label, disable=not progress, delay=SECONDS_BEFORE_PROGRESS, leave=False)
+    bar = progress_bar(len(numbers), label, progress)
     cancelled = threading.Event()
     pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "cancelled", cancelled))
     blas = _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")  # its threads would fight ours
@@ -131,6 +129,12 @@ def each_chunk(
         pool.shutdown(cancel_futures=True)
         blas.restore_original_limits()
         bar.close()
+
+
+def progress_bar(total: int, label: str, progress: bool | None) -> tqdm:
+    if progress is None:
+        progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    return tqdm(total=total, desc=label, disable=not progress, delay=SECONDS_BEFORE_PROGRESS, leave=False)
 
 
 @lru_cache(maxsize=1)

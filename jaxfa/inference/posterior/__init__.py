@@ -1,0 +1,1 @@
+"""Bayesian estimation of any model that gives its posterior density."""
