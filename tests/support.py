@@ -14,6 +14,7 @@ import jaxfa
 
 R = json.loads((Path(__file__).parent / "reference" / "values.json").read_text())
 LAVAAN = json.loads((Path(__file__).parent / "reference" / "cfa.json").read_text())
+VALIDATION = json.loads((Path(__file__).parent / "reference" / "validation.json").read_text())
 THREE = LAVAAN["cases"]["ml"]["model"]
 NINE = jaxfa.example("holzinger9")
 ALL24 = jaxfa.example("holzinger24")

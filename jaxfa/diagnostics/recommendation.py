@@ -21,7 +21,7 @@ from jaxfa.inference.run import Run
 from jaxfa.linalg import eigenvalues
 from jaxfa.matrices.default_correlation import Choice
 from jaxfa.matrices.source import Source, estimated, load
-from jaxfa.models.efa.indices import chi_squares, degrees_of_freedom
+from jaxfa.models.efa.chi_square import chi_squares, degrees_of_freedom
 from jaxfa.models.efa.options import make_rotator, most_factors
 
 MOST_RATING_POINTS = 7  # with more, the items' shapes no longer make factors of their own

@@ -37,7 +37,7 @@ RULES = {
 }
 REFITTING = ("fit", "cross-validation", "stability")
 # The other options are those of parallel analysis.
-RULES_OF_OPTIONS = {"factors": REFITTING, "method": ("cross-validation", "stability"), "replicates": ("stability",)}
+RULES_OF_OPTIONS = {"factors": REFITTING, "method": REFITTING, "replicates": ("stability",)}
 REPLICATES = 100
 BEYOND_SUGGESTED = 2
 DISAGREEMENT = (
@@ -77,7 +77,7 @@ def retention(
             matrix is not of plain Pearson correlations.
         quantile: Of the drawn eigenvalues, which an observed one has to exceed; 0.95 by default.
         factors: The numbers to fit, or the largest. The default is two more than the first three rules suggest.
-        method: The extraction, for cross-validation and stability; minres by default. The table of fit is always by ML.
+        method: The extraction, for the rules that fit; minres by default. The table of fit has each fit's `indices`.
         replicates: For the stability of each number of factors, 100 by default.
         device, progress: For the draws and the refits, as in `bootstrap`.
 
@@ -119,7 +119,7 @@ def retention(
         likely = max(found[rule].suggested or 0 for rule in ("parallel", "map", "ekc") if rule in found)
         counts = _counts(factors, likely + BEYOND_SUGGESTED, len(source.variables))
         work = {
-            "fit": lambda: rules_of.by_fit(source, counts, seed),
+            "fit": lambda: rules_of.by_fit(source, counts, method, seed),
             "cross-validation": lambda: rules_of.by_cross_validation(source, counts, method, seed, run),
             "stability": lambda: rules_of.by_stability(source, counts, method, replicates, seed, running),
         }

@@ -15,6 +15,7 @@ from jaxfa.inference.bootstrap import resample
 from jaxfa.inference.run import Run, RunOptions
 from jaxfa.inference.start_check import FEWEST_STARTS
 from jaxfa.matrices.source import Source
+from jaxfa.models.efa.chi_square import Tests
 from jaxfa.models.efa.efa import fit_source
 from jaxfa.models.efa.extractor import Extractor
 from jaxfa.models.efa.indices import indices_of
@@ -73,18 +74,22 @@ def minimum_average_partial(source: Source, eigenvalues: np.ndarray) -> Verdict:
     return Verdict(int(np.argmin(np.round(averages, 12))), pd.DataFrame({"map": averages}))
 
 
-def by_fit(source: Source, counts: list[int], seed: int) -> Verdict:
+def by_fit(source: Source, counts: list[int], method: str, seed: int) -> Verdict:
     if reason := source.no_inverse("The table of fit"):
         return Verdict(None, pd.DataFrame(), reason)
+    tests = Tests(source)
     indices = {
-        count: indices_of(source, shared_extractor(source, "ml", count, counts[-1], seed), count, None)
+        count: indices_of(tests, shared_extractor(source, tests.method(method), count, counts[-1], seed), None)
         for count in counts
     }
-    names = ("chi_square", "df", "p_value", "rmsea", "tli", "cfi", "srmr", "bic")
+    names = ["chi_square", "df", "p_value", "rmsea", "tli", "cfi", "srmr", "bic"]
+    names += ["robust_rmsea", "robust_cfi"] if any(one.robust for one in indices.values()) else []
     table = pd.DataFrame({name: {count: getattr(one, name) for count, one in indices.items()} for name in names})
     table["df"] = table["df"].astype("Int64")
     if table["bic"].isna().all():
-        return Verdict(None, table.dropna(axis="columns"), indices[counts[0]].notes[0])
+        scaled = f"The chi-squares are scaled, so they have no BIC to choose by. They are {indices[counts[0]].basis}."
+        reason = scaled if table["chi_square"].notna().any() else indices[counts[0]].notes[0]
+        return Verdict(None, table.dropna(axis="columns", how="all"), reason)
     none = indices[counts[0]].baseline
     scores = pd.concat([pd.Series({0: none.statistic - none.df * np.log(source.n)}), table["bic"]])
     return _verdict("BIC", int(scores.idxmin()), table, counts)

@@ -16,6 +16,8 @@ from jaxfa.limits import require_memory
 from jaxfa.linalg import AnyArray
 from jaxfa.resampling.omissions import Omissions
 
+LANES, NUMBERS_IN_LANES = 32, 2**19
+
 
 class Cells(NamedTuple):
     """The parts of the moments that an estimate depends on, or changes in them."""
@@ -32,6 +34,14 @@ class Perturbations(NamedTuple):
     numbers_each: int  # in its largest working array
     strata: np.ndarray | None  # within which the changes are centred
     coefficients: np.ndarray  # of their squares
+
+    def layout(self, like: batch.Layout, numbers_each: int = 0) -> batch.Layout:
+        """For these changes, and for work on them that needs so many numbers."""
+        numbers_each = max(self.numbers_each, numbers_each)
+        return like.fitting(numbers_each).for_products(min(LANES, NUMBERS_IN_LANES / numbers_each))
+
+    def of_matrix(self, numbers: np.ndarray, layout: batch.Layout) -> np.ndarray:
+        return batch.apply(_change, self.items(numbers), (self.change,), layout)
 
 
 def of_units(units: Omissions, repaired: bool) -> Perturbations:
@@ -110,6 +120,10 @@ def _tabulated(units: Omissions, repaired: bool) -> _Tabulated:
     shared = batch.on_device((columns, pull_back), layout)
     table = batch.in_chunks(lambda chunk: batch.apply(_gradient, (chunk,), shared, layout), np.arange(count), 16)
     return _Tabulated(np.ascontiguousarray(table.T), columns)
+
+
+def _change(first: Array, second: Array, change: Any) -> Array:
+    return change(first, second).matrix
 
 
 def _cells(argument: Array, correlator: Any, repaired: bool) -> Cells:

@@ -127,7 +127,7 @@ class Indices(Tabled):
     @property
     def tli(self) -> float:
         null = self.baseline.statistic / self.baseline.df
-        return (null - self.chi_square / self.df) / (null - 1) if self.df else np.nan
+        return float((null - self.chi_square / self.df) / (null - 1)) if self.df else np.nan
 
     @property
     def cfi(self) -> float:

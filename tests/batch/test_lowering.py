@@ -33,6 +33,7 @@ def tour():
     resampled(ITEMS[SIX], method="dwls", correlation="polychoric", rotation=None)
     resampled(holed(NINE[SIX]), method="gls", missing="pairwise", rotation=None)
     jaxfa.standard_errors(resampled(holed(NINE[SIX]), 1, method="pca", missing="fiml", rotation=None))
+    str(jaxfa.efa(holed(NINE[SIX]), 1, missing="fiml").indices)
     resampled(BOTH[SIX], method="paf", preset="spss", correlation="mixed", rotation=None)
     resampled(NINE[SIX], method="pca", correlation="spearman", rotation=None)
     plain.model.rotator.aligned(

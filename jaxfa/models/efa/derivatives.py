@@ -22,8 +22,6 @@ from jaxfa.models.efa.model import Exploratory
 from jaxfa.models.efa.rotator import unchanged
 from jaxfa.resampling.perturbations import Cells, Perturbations
 
-LANES, NUMBERS_IN_LANES = 32, 2**19
-
 
 def changes(fit_matrix: np.ndarray, response: "Response", of_matrix: Perturbations) -> Changes:
     """The eigenvalues are the sample's, and follow the changes `of_matrix` whatever the model."""
@@ -31,7 +29,7 @@ def changes(fit_matrix: np.ndarray, response: "Response", of_matrix: Perturbatio
     def effects(numbers: np.ndarray, name: str) -> dict[str, Any]:
         if name != "eigenvalues":
             return batch.apply(_respond, response.perturbations.items(numbers), response.shared, response.layout)
-        moves = batch.apply(_change, of_matrix.items(numbers), (of_matrix.change,), response.layout)
+        moves = of_matrix.of_matrix(numbers, response.layout)
         return {name: (moves @ vectors() * vectors()).sum(axis=-2)}
 
     vectors = cache(lambda: descending_eigh(fit_matrix)[1])
@@ -55,8 +53,7 @@ class Response(NamedTuple):
         cells = Cells(moments.matrix, moments.variances)
         arguments = (cells, extraction, rotation, matrix, rotator.criterion, rotator.weighting)
         derivative = batch.once(_linearised, arguments, layout, method=model.extractor.method, oblique=rotator.oblique)
-        numbers_each = max(changes.numbers_each, moments.matrix.size)
-        layout = layout.fitting(numbers_each).for_products(min(LANES, NUMBERS_IN_LANES / numbers_each))
+        layout = changes.layout(layout, moments.matrix.size)
         return cls(changes, batch.on_device((changes.change, derivative), layout), layout)
 
 
@@ -87,7 +84,3 @@ def _linearised(
 
 def _respond(first: Array, second: Array, change: Any, derivative: Any) -> dict[str, Array]:
     return derivative(change(first, second))
-
-
-def _change(first: Array, second: Array, change: Any) -> Array:
-    return change(first, second).matrix

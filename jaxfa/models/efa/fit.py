@@ -20,6 +20,7 @@ from jaxfa.linalg import eigenvalues
 from jaxfa.matrices.source import Source
 from jaxfa.measurement.score_weights import Measurement
 from jaxfa.models.efa import derivatives
+from jaxfa.models.efa.chi_square import Tests
 from jaxfa.models.efa.expressions import expression
 from jaxfa.models.efa.indices import ExploratoryIndices, indices_of, with_flags
 from jaxfa.models.efa.minima import Minima
@@ -29,6 +30,7 @@ from jaxfa.models.efa.solution import Rotated, RotationSettings
 from jaxfa.resampling import perturbations
 from jaxfa.resampling.omissions import Omissions
 from jaxfa.results.base import frozen, numbered
+from jaxfa.results.indices import Indices
 
 METHODS = {
     "minres": "minimum residual",
@@ -68,6 +70,7 @@ class Fit(ModelFit, Rotated):
     model: Exploratory | None
     extraction: Extraction | None  # as the solver left it
     search: str = ""  # in words, if the fit was loaded without its minima
+    saved_indices: Indices | None = None  # those that a loaded fit could not work out again without its rows
 
     FAMILY = "efa"
     QUANTITIES: ClassVar[tuple[str, ...]] = (
@@ -78,13 +81,19 @@ class Fit(ModelFit, Rotated):
 
     @cached_property
     def indices(self) -> ExploratoryIndices:
-        """Measures of fit. Whatever the extraction, the chi-square is that of ML with as many factors."""
-        settings, ml = self.settings, None
+        """Measures of fit, with a test that suits the matrix.
+
+        For continuous scores it is that of ML with as many factors, whatever the extraction: a likelihood ratio for
+        complete rows or FIML, and otherwise Satorra and Bentler's scaled one. For ordinal items it is scaled and
+        shifted: WLSMV's for the method `"dwls"`, and ULSMV's for the others.
+        """
+        settings, extractor, tests = self.settings, None, Tests(self.source)
         if settings.method != "pca":
             options = RotationOptions(seed=settings.seed, dtype=settings.dtype, max_iterations=settings.max_iterations)
-            ml = make_extractor("ml", self.variables, settings.factors, None, options)
-        known = self.extraction if settings.method == "ml" else None
-        return with_flags(indices_of(self.source, ml, settings.factors, self.residuals, known), self, self.source, ml)
+            extractor = make_extractor(tests.method(settings.method), self.variables, settings.factors, None, options)
+        known = self.extraction if extractor and extractor.method == settings.method else None
+        found = self.saved_indices or indices_of(tests, extractor, self.residuals, known)
+        return with_flags(found, self, self.source, extractor)
 
     @cached_property
     def measurement(self) -> Measurement:
@@ -247,8 +256,6 @@ class Fit(ModelFit, Rotated):
         if settings.rotation and settings.factors > 1:
             kept = "keeping a local minimum that we chose" if settings.minimum else "keeping the lowest minimum"
             sentences.append(f"The rotation was {settings.rotation_fact}, from {settings.starts:,} starts, {kept}.")
-        if np.isfinite(self.indices.chi_square):
-            sentences.append("The chi-square, RMSEA, TLI and CFI are those of the maximum likelihood solution.")
         return sentences
 
     def call(self) -> str:

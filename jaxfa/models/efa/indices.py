@@ -1,30 +1,28 @@
 """The fit of an exploratory model."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Unpack
 
 import numpy as np
 
 from jaxfa import batch
 from jaxfa.core import Extraction
-from jaxfa.core.moments import standardised
-from jaxfa.core.status import usable
-from jaxfa.data.matrices import REPAIRED
 from jaxfa.errors import InputError, known_options, listed, random_seed, whole_number
 from jaxfa.inference import driver
 from jaxfa.inference.run import Run, RunOptions
 from jaxfa.inference.start_check import FEWEST_STARTS
 from jaxfa.limits import MOST_REPLICATES
 from jaxfa.linalg import matrix_power
-from jaxfa.matrices.correlate import sphericity
-from jaxfa.matrices.source import NORMAL_THEORY, Source
+from jaxfa.matrices.source import Source
 from jaxfa.measurement.loadings import THRESHOLD
 from jaxfa.models.efa.assignment import assign
+from jaxfa.models.efa.chi_square import Outcome, Tests, chi_squares, degrees_of_freedom
 from jaxfa.models.efa.extractor import Extractor
 from jaxfa.models.efa.solution import Rotated
 from jaxfa.resampling.draws import draws
 from jaxfa.results.base import Test
-from jaxfa.results.indices import SATURATED, Indices, of_residuals
+from jaxfa.results.indices import Indices, of_residuals
 
 STRONG_LOADING = 0.4
 FEWEST_STRONG = 3
@@ -33,7 +31,7 @@ FEWEST_STRONG = 3
 @dataclass(frozen=True, eq=False, repr=False)
 class ExploratoryIndices(Indices):
     _source: Source = field(kw_only=True)
-    _extractor: Extractor | None = field(kw_only=True)  # by ML; none for components
+    _extractor: Extractor | None = field(kw_only=True)  # whose solution is tested; none for components
 
     def bollen_stine(self, replicates: int = 1000, *, seed: int = 0, **options: Unpack[RunOptions]) -> Test:
         """The ML chi-square against its spread in resamples of rows that are transformed to fit the model exactly.
@@ -74,53 +72,26 @@ class ExploratoryIndices(Indices):
         return Test(observed, degrees_of_freedom(len(model), fitted.factors), float(chance))
 
 
-def degrees_of_freedom(variables: int, factors: int) -> int:
-    return ((variables - factors) ** 2 - variables - factors) // 2
-
-
-def chi_squares(n: int, matrices: np.ndarray, ml: Extraction) -> np.ndarray:
-    """Of a stack of ML extractions, with Bartlett's correction."""
-    size, factors = ml.loadings.shape[1:]
-    discrepancies = np.maximum(2 * ml.outcome.value - np.linalg.slogdet(standardised(matrices))[1], 0)
-    multiplier = max(n - 1 - (2 * size + 5) / 6 - 2 * factors / 3, 0)
-    return np.where(usable(ml.outcome.status), multiplier * discrepancies, np.nan)
-
-
 def indices_of(
-    source: Source,
-    extractor: Extractor | None,
-    factors: int,
-    residuals: np.ndarray | None,
-    known: Extraction | None = None,
+    tests: Tests, extractor: Extractor | None, residuals: np.ndarray | None, known: Extraction | None = None
 ) -> Indices:
-    """With no extractor there is no test, and with no residuals the ML solution's own are used. It may be `known`."""
-    test, notes = Test(df=degrees_of_freedom(len(source.variables), factors)), []
-    tested = extractor is not None and source.is_normal_theory and not source.singularity and not source.rounded
-    if extractor is not None and not source.singularity and (tested or residuals is None):
-        ml = (
-            batch.repeat(known, 1)
-            if known
-            else driver.search(extractor.with_room(), batch.repeat(source.moments, 1)).best
-        )
+    """With no extractor there is no test, and with no residuals its solution's own are used. That may be `known`."""
+    source, outcome = (
+        tests.source,
+        Outcome(Test(), notes=("Principal components are not a model, so they have no test.",)),
+    )
+    if extractor is not None:
+        solution = cache(lambda: known or tests.solve(extractor))
+        outcome = tests.of(extractor, solution)
         if residuals is None:
-            residuals = source.moments.matrix - ml.loadings[0] @ ml.loadings[0].T - np.diag(ml.uniquenesses[0])
-        if tested:
-            test = Test.chi_square(chi_squares(source.n, source.correlations[None], ml)[0], test.df)
-    if extractor is None:
-        test, notes = Test(), ["Principal components are not a model, so they have no test."]
-    elif source.rounded:
-        notes = [REPAIRED]
-    elif not tested:
-        notes = [source.no_inverse("The chi-square") or f"The chi-square, and what follows from it, {NORMAL_THEORY}."]
-    elif np.isnan(test.statistic):
-        notes = ["The ML fit behind the chi-square did not converge. Raise max_iterations."]
-    elif not test.df:
-        notes = [SATURATED]
-    deviations = np.sqrt(source.moments.matrix.diagonal())
+            loadings, uniquenesses, *_ = solution()
+            residuals = source.moments.matrix - loadings @ loadings.T - np.diag(uniquenesses)
+    deviations, test = np.sqrt(source.moments.matrix.diagonal()), outcome.test
     residual = of_residuals(residuals / deviations / deviations[:, None])
-    aic, bic = (test.statistic - penalty * test.df for penalty in (2, np.log(source.n)))
-    basis = "maximum likelihood, with Bartlett's correction"
-    return Indices(test, sphericity(source), source.n - 1, aic, float(bic), *residual, basis, tuple(notes))
+    statistic = test.statistic if outcome.is_likelihood_ratio else np.nan
+    aic, bic = (float(statistic - penalty * test.df) for penalty in (2, np.log(source.n)))
+    details = outcome.basis, outcome.notes, {}, outcome.scaling, outcome.robust
+    return Indices(test, outcome.baseline, outcome.cases, aic, bic, *residual, *details)
 
 
 def with_flags(indices: Indices, fit: Rotated, source: Source, extractor: Extractor | None) -> ExploratoryIndices:
@@ -137,5 +108,5 @@ def with_flags(indices: Indices, fit: Rotated, source: Source, extractor: Extrac
         f"No loading of {THRESHOLD} or more",
     )
     notes = [f"{warning}: {listed(names)}." for warning, names in zip(warnings, flags.values(), strict=True) if names]
-    flagged = replace(indices, notes=(*indices.notes, *notes), flags=flags)
+    flagged = replace(indices, notes=tuple(dict.fromkeys((*indices.notes, *notes))), flags=flags)
     return ExploratoryIndices(**vars(flagged), _source=source, _extractor=extractor)

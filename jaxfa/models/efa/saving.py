@@ -1,5 +1,6 @@
 """An exploratory fit in a saved file."""
 
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,17 @@ from jaxfa.errors import choice, random_seed, whole_number
 from jaxfa.inference.storage import EDITED, Saved
 from jaxfa.models.efa.fit import METHODS, Fit, Settings
 from jaxfa.models.efa.minima import Minima
+from jaxfa.results.indices import Indices
 
 SHAPES = {"loadings": "pk", "unrotated": "pk", "rotation_matrix": "kk", "uniquenesses": "p"}
 
 
 def record(fit: Fit) -> dict[str, Any]:
     names = (*SHAPES, "phi", "criterion", "unique", "heywood")
-    return {name: getattr(fit, name) for name in names} | {"search": fit.rotation_fact}
+    indices = (
+        None if fit.source.is_normal_theory else {one.name: getattr(fit.indices, one.name) for one in fields(Indices)}
+    )
+    return {name: getattr(fit, name) for name in names} | {"search": fit.rotation_fact, "indices": indices}
 
 
 def restored(saved: Saved) -> Fit:
@@ -39,6 +44,7 @@ def restored(saved: Saved) -> Fit:
         model=None,
         extraction=None,
         search=str(record["search"]),
+        saved_indices=Indices.restored(record["indices"]) if record.get("indices") else None,
     )
     units = np.sqrt(np.outer(fit.matrix.diagonal(), fit.matrix.diagonal()))
     if not (np.abs(fit.loadings @ fit.phi @ fit.loadings.T - fit.reproduced) < EDITED * units).all():
