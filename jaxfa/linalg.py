@@ -53,6 +53,8 @@ def diagonal(matrix: AnyArray) -> AnyArray:
     """The diagonal, as a column."""
     if isinstance(matrix, np.ndarray):
         return matrix.diagonal(axis1=-2, axis2=-1)[..., None]
+    if not isinstance(matrix, Array):  # one that is known only by its products
+        return matrix.diagonal()[..., None]
     return row_dots(matrix, identity(matrix))  # compiles to less than a gather
 
 

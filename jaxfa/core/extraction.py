@@ -19,6 +19,7 @@ from jaxfa.core.derivatives.extraction import (
 from jaxfa.core.derivatives.implicit import solved
 from jaxfa.core.descent import Limits, Outcome, best
 from jaxfa.core.moments import Moments, sampling_variances, standardised
+from jaxfa.core.products import in_units
 from jaxfa.core.status import Status, flagged, usable
 from jaxfa.linalg import (
     AnyArray,
@@ -167,7 +168,7 @@ def varied_starts(origin: Factors, factors: int, count: int, seed: int) -> Facto
 def extract_from(moments: Moments, start: Factors, limits: Limits, *, method: str) -> Extraction:
     """Descend from one start to a minimum of the method's discrepancy."""
     units = _units(moments.matrix, method)
-    matrix = moments.matrix / units / units.T
+    matrix = in_units(moments.matrix, units)
     loadings = start.loadings / units
     uniquenesses = start.uniquenesses / units[:, 0] ** 2
     limits = limits._replace(max_iterations=jnp.where(usable(moments.status), limits.max_iterations, 0))
@@ -192,7 +193,11 @@ def on_principal_axes(extraction: Extraction, *, method: str) -> Extraction:
 
 
 def components(moments: Moments, *, factors: int) -> Extraction:
-    xp, loadings = namespace(moments.matrix), axes.principal_axes(moments.matrix, factors)
+    return as_components(moments, axes.principal_axes(moments.matrix, factors))
+
+
+def as_components(moments: Moments, loadings: AnyArray) -> Extraction:
+    xp = namespace(loadings)
     left = xp.maximum(diagonal(moments.matrix)[..., 0] - (loadings**2).sum(axis=-1), 0)
     status = xp.maximum(moments.status, flagged(xp.isnan(left).any(axis=-1), Status.NOT_CONVERGED))
     zero = xp.zeros_like(left[..., 0])
@@ -214,7 +219,7 @@ def _units(matrix: Array, method: str) -> Array:
     """A column of scales that bring the matrix to order 1 and leave the method's answer as it is."""
     variances = diagonal(matrix)
     if method not in NEEDS_INVERSE:
-        variances = namespace(matrix).ones_like(variances) * variances.mean(axis=-2, keepdims=True)
+        variances = namespace(variances).ones_like(variances) * variances.mean(axis=-2, keepdims=True)
     return variances**0.5
 
 

@@ -7,6 +7,7 @@ from jax import Array
 
 from jaxfa.core.curvature import gauss_newton_step
 from jaxfa.core.descent import Evaluation, Limits, Outcome, descend
+from jaxfa.core.products import Products, without_diagonal
 from jaxfa.linalg import column_dots, diagonal, epsilon, identity
 
 AT_BOUND = 100  # roundings
@@ -32,15 +33,16 @@ def minimise(
     matrix: Array, loadings: Array, bound: float, limits: Limits, weights: Array | None = None
 ) -> tuple[Array, Outcome]:
     """The loadings, from those given, with at least the share `bound` of each variance left unique."""
-    off_diagonal = matrix * (1 - identity(matrix))
+    off_diagonal = without_diagonal(matrix)
     ceiling = (1 - bound) * diagonal(matrix)[:, 0]
     if weights is None:
-        objective, constant = partial(discrepancy, off_diagonal=off_diagonal), (off_diagonal**2).sum() / 4
+        objective = partial(discrepancy, off_diagonal=off_diagonal)
+        constant = 0 if isinstance(matrix, Products) else (off_diagonal**2).sum() / 4
         scales: Array | float = 1.0
     else:
         weights = jnp.where(identity(matrix) > 0, 0, weights)
         weights /= weights.mean()
-        objective, constant = partial(weighted_discrepancy, off_diagonal=off_diagonal, weights=weights), 0 * ceiling[0]
+        objective, constant = partial(weighted_discrepancy, off_diagonal=off_diagonal, weights=weights), 0
         scales = jnp.sqrt(weights.mean(axis=0))  # rescaling the variables by these evens out the weights
 
     def retraction(axes: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import scipy
 
 from jaxfa.data.levels import answers_found
 from jaxfa.errors import AnswersInWords, InputError, listed
@@ -20,6 +22,8 @@ def as_pandas(data: Any) -> pd.DataFrame:
     """A frame with distinct text names. Columns that have no names become V1, V2 and so on."""
     if isinstance(data, str | os.PathLike):
         raise InputError(f"Pass the data, not the name of its file: jaxfa.read({str(data)!r}).")
+    if is_sparse(data):
+        raise InputError(f"This does not take a sparse {type(data).__name__}. Pass its .toarray(), or part of it.")
     if isinstance(data, pd.DataFrame):
         frame = _with_categories(data)
     elif isinstance(data, pa.Table | pa.RecordBatch):  # narwhals would lose the order of its categories
@@ -29,15 +33,20 @@ def as_pandas(data: Any) -> pd.DataFrame:
         frame = pd.DataFrame({name: _from_narwhals(table[name]) for name in table.columns})
     else:
         frame = _from_array(data)
-    names = pd.Index([str(name) for name in frame.columns])
+    names = pd.Index([str(name) for name in frame.columns.tolist()])
     if names.has_duplicates:
         raise InputError(f"More than one column is named {listed(names[names.duplicated()].unique())}. Rename them.")
     return frame.set_axis(names, axis="columns")
 
 
+def is_sparse(data: object) -> bool:
+    """Whoever has a sparse matrix has imported its module, which the others need not wait for."""
+    return "scipy.sparse" in sys.modules and scipy.sparse.issparse(data)
+
+
 def as_numbers(frame: pd.DataFrame) -> pd.DataFrame:
     """Ordered categories become 1, 2, 3 and so on, unless they are numbers already."""
-    if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes):
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(frame.dtypes)):
         columns = {name: _numbers(column) for name, column in frame.items()}
         if text := [name for name, column in columns.items() if column is None]:
             raise _not_numbers(frame, text)
@@ -74,6 +83,8 @@ def _from_array(data: Any) -> pd.DataFrame:
         raise InputError(f"The data is not a rectangular table: {error}") from None
     if array.dtype.names:
         return pd.DataFrame(array)
+    if array.ndim == 0:
+        raise InputError(f"Expected a data frame or an array with rows and columns, not a {type(data).__name__}.")
     if array.ndim != 2:
         raise InputError(f"Expected a table with rows and columns, not an array of shape {array.shape}.")
     return pd.DataFrame(array, columns=[f"V{number + 1}" for number in range(array.shape[1])])

@@ -14,7 +14,7 @@ from jaxfa.data.design import PARTS, Design, by_row, checked_design, counted_row
 from jaxfa.data.frames import as_numbers, as_pandas
 from jaxfa.data.screening import codes_by_column, suspects, without_codes
 from jaxfa.errors import InputError, choice, flag, listed
-from jaxfa.limits import check_variables, require_memory
+from jaxfa.limits import check_columns, check_variables, require_memory
 
 MISSING = ("listwise", "pairwise", "fiml")
 FEWEST_ROWS = 3
@@ -79,6 +79,8 @@ class Sample:
     def effective_n(self) -> int:
         """The harmonic mean over the pairs of variables of Kish's effective size, which counts unweighted cases."""
         weights = self.design.row_weights
+        if not self.has_missing:
+            return round(weights.sum() ** 2 / (weights**2 / self.design.cases).sum())
         sizes = self._over_pairs(weights) ** 2 / self._over_pairs(weights**2 / self.design.cases)
         return round(1 / (1 / sizes[~np.eye(len(sizes), dtype=bool)]).mean())
 
@@ -147,7 +149,7 @@ def chosen_columns(data: Any, options: DataOptions) -> tuple[pd.DataFrame, dict[
     parts, taken = design_columns(frame, given, labelled=isinstance(data, pd.DataFrame))
     selected = select(list(frame.columns), options.get("columns"), options.get("exclude"))
     names = [name for name in selected if name not in taken]
-    check_variables(len(names))
+    check_columns(len(names))
     codes = codes_by_column(options.get("missing_codes"), list(frame.columns))
     columns = without_codes(frame if names == list(frame.columns) else frame[names], codes)
     return columns, parts, Coding.of(columns, codes)
@@ -168,7 +170,8 @@ def checked_sample(data: Any, options: DataOptions) -> Sample:
     unusable = absent.any(axis="columns") if missing == "listwise" else absent.all(axis="columns")
     lost = counted & unusable.to_numpy()
     kept = counted & ~lost
-    if missing != "listwise" or kept.sum() < FEWEST_ROWS:
+    if absent.any(axis=None) and (missing != "listwise" or kept.sum() < FEWEST_ROWS):
+        check_variables(frame.shape[1])
         _check_overlap(absent[counted])
     design = checked_design(parts, kept) if kept.any() else Design(0)
     if design.cases.sum() < FEWEST_ROWS:
@@ -181,10 +184,11 @@ def checked_sample(data: Any, options: DataOptions) -> Sample:
     if missing == "listwise" and lost.any():
         notes += loss_notes(int(lost.sum()), int(counted.sum()), absent[counted].sum())
     known = getattr(data, "attrs", {}).get("labels")
-    labels = {name: str(known[name]) for name in frame.columns if isinstance(known, dict) and known.get(name)}
+    variables = tuple(frame.columns.tolist())
+    labels = {name: str(known[name]) for name in variables if known.get(name)} if isinstance(known, dict) else {}
     sample = Sample(
         values,
-        tuple(frame.columns),
+        variables,
         frame.index[kept],
         missing,
         int(lost.sum()),
@@ -193,7 +197,7 @@ def checked_sample(data: Any, options: DataOptions) -> Sample:
         coding,
         frame,
         kept,
-        _written(options),
+        written(options),
         labels,
     )
     return replace(sample, notes=sample.notes + _check_shared_cases(sample)) if sample.has_missing else sample
@@ -224,7 +228,7 @@ def _check_shared_cases(sample: Sample) -> tuple[str, ...]:
     return (f"{fact}, so their correlation is far less certain than n suggests.",)
 
 
-def _written(options: DataOptions) -> dict[str, str]:
+def written(options: DataOptions) -> dict[str, str]:
     """Values given row by row are the user's data, so only a placeholder stands for them."""
 
     def text(name: str, value: Any) -> str:

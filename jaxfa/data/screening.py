@@ -51,6 +51,10 @@ def without_codes(frame: pd.DataFrame, codes: dict[str, list[str]]) -> pd.DataFr
 
 def suspects(frame: pd.DataFrame) -> tuple[list[str], dict[str, list[int]]]:
     """The columns that look like respondent numbers, and the values in others that look like missing codes."""
+    values = frame.to_numpy()
+    ends = np.array([np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)])
+    if (ends != ends.round()).all():  # both are whole numbers, so this spares wide measurements a search by column
+        return [], {}
     present = {str(name): column[~np.isnan(column)] for name, column in zip(frame, frame.to_numpy().T, strict=True)}
     distinct = {name: np.unique(values) for name, values in present.items()}
     scales = [values for values in distinct.values() if len(values) <= FEW_VALUES]

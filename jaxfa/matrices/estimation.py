@@ -10,8 +10,10 @@ from jaxfa.core.correlations.ranks import MOST_TABULATED
 from jaxfa.core.moments import LEAST_EIGENVALUE, Correlator
 from jaxfa.data.columns import Patterns, select
 from jaxfa.data.sample import Sample
+from jaxfa.data.sparse import SparseSample
 from jaxfa.errors import InputError, choice, listed
-from jaxfa.limits import MOST_CATEGORIES, require_memory
+from jaxfa.limits import MOST_CATEGORIES, check_variables, require_memory
+from jaxfa.matrices.wide import Rows, SparseMatrices
 from jaxfa.resampling.first_stage import Matrices
 
 CORRELATIONS = {
@@ -55,14 +57,21 @@ def estimate(
     sample: Sample, correlation: str, ordinal: tuple[str, ...], dtype: str, variances: bool
 ) -> tuple[Moments, Matrices]:
     """The sample's own moments, and the means to make those of its resamples."""
-    rows, size = sample.values.shape
-    by_pairs = bool(ordinal) or (sample.has_missing and sample.missing == "pairwise")
     _require_memory(sample, correlation, ordinal)
-    correlator = correlator_for(sample, correlation, ordinal, variances)
-    matrices = Matrices(correlator, rows, by_pairs, batch.Layout.choose(size, size**2, dtype))
+    matrices = matrices_for(sample, correlation, ordinal, dtype, variances)
     moments = matrices.of_sample(sample.design.row_weights)
     _check_estimate(sample, correlation, moments)
     return moments, matrices
+
+
+def matrices_for(sample: Sample, correlation: str, ordinal: tuple[str, ...], dtype: str, variances: bool) -> Matrices:
+    """None is formed yet."""
+    if isinstance(sample, SparseSample):
+        return SparseMatrices.of(Rows.of(sample, correlation == "covariance"), dtype)
+    rows, size = sample.values.shape
+    by_pairs = bool(ordinal) or (sample.has_missing and sample.missing == "pairwise")
+    correlator = correlator_for(sample, correlation, ordinal, variances)
+    return Matrices(correlator, rows, by_pairs, batch.Layout.choose(size, size**2, dtype))
 
 
 def correlator_for(sample: Sample, correlation: str, ordinal: tuple[str, ...], variances: bool) -> Correlator:
@@ -82,7 +91,8 @@ def correlator_for(sample: Sample, correlation: str, ordinal: tuple[str, ...], v
 
 def _require_memory(sample: Sample, correlation: str, ordinal: tuple[str, ...]) -> None:
     """The largest working arrays, times a few for their temporaries."""
-    rows, size = sample.values.shape
+    size = len(sample.variables)
+    check_variables(size)
     numbers = (120 if sample.has_missing else 30) * size**2
     if ordinal:
         numbers += 10 * (int(sample.distinct_counts[list(ordinal)].max()) * size) ** 2
@@ -90,9 +100,8 @@ def _require_memory(sample: Sample, correlation: str, ordinal: tuple[str, ...]) 
         numbers += 10 * (widest * size) ** 2
     if sample.missing == "fiml":
         numbers += 8 * (np.isnan(sample.values).sum(axis=1).astype(float) ** 2).sum()
-    require_memory(
-        8 * (numbers + 4 * rows * size), f"Estimating the {CORRELATIONS[correlation]}", size, "variables", power=2
-    )
+    numbers += 4 * (sample.table.nnz if isinstance(sample, SparseSample) else sample.values.size)
+    require_memory(8 * numbers, f"Estimating the {CORRELATIONS[correlation]}", size, "variables", power=2)
 
 
 def _check_estimate(sample: Sample, correlation: str, moments: Moments) -> None:

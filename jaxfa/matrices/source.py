@@ -13,8 +13,10 @@ from jaxfa.core import Moments, Status
 from jaxfa.core.axes import principal_axes
 from jaxfa.core.moments import standardised
 from jaxfa.data.coding import Coding, Scaling
+from jaxfa.data.frames import is_sparse
 from jaxfa.data.matrices import REPAIRED, Correlations, Covariances, dependent_variables, repaired
 from jaxfa.data.sample import DataOptions, Sample, checked_sample
+from jaxfa.data.sparse import SparseSample, sparse_sample
 from jaxfa.errors import InputError, choice, flag, known_options, listed
 from jaxfa.matrices.default_correlation import Choice
 from jaxfa.matrices.estimation import (
@@ -23,6 +25,7 @@ from jaxfa.matrices.estimation import (
     correlator_for,
     estimate,
     estimate_notes,
+    matrices_for,
     ordinal_variables,
 )
 from jaxfa.resampling.draws import draws
@@ -30,28 +33,52 @@ from jaxfa.resampling.first_stage import Matrices
 from jaxfa.resampling.resamples import NormalSamples, Resamples
 
 NORMAL_THEORY = "holds only for Pearson correlations or covariances of complete, independent, unweighted rows"
+PRODUCT_MOMENTS = ("pearson", "covariance")
 MISSING_METHODS = {"pairwise": "pairwise deletion", "fiml": "full-information maximum likelihood"}
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    moments: Moments
+    formed: Moments | None  # none where the matrix waits until something needs it
     variables: tuple[str, ...]
     n: int
     correlation: str
     notes: tuple[str, ...] = ()
     sample: Sample | None = None  # none for a declared matrix
-    matrices: Matrices | None = None
+    known_matrices: Matrices | None = None
     ordinal: tuple[str, ...] = ()
     of_persons: bool = False  # the data was transposed, for a Q-type analysis
     deviations: np.ndarray | None = None  # of declared covariances, whichever matrix is analysed
     rounded: bool = False  # a declared matrix was repaired, which leaves its determinant arbitrary
     item_moments: tuple[np.ndarray, ...] | None = None  # of a saved fit, which has no rows to work them out from
     scaling_notes: tuple[str, ...] = ()  # of a saved fit whose means and deviations are in doubt
+    deferred_dtype: str = "float64"
 
     @property
     def dtype(self) -> str:
-        return self.moments.matrix.dtype.name
+        return self.formed.matrix.dtype.name if self.formed else self.deferred_dtype
+
+    @cached_property
+    def moments(self) -> Moments:
+        return self.formed or estimate(self.rows[0], self.correlation, self.ordinal, self.dtype, False)[0]
+
+    @cached_property
+    def matrices(self) -> Matrices | None:
+        if self.known_matrices or self.sample is None:
+            return self.known_matrices
+        return matrices_for(self.sample, self.correlation, self.ordinal, self.dtype, False)
+
+    @cached_property
+    def variances(self) -> np.ndarray:
+        """The matrix's diagonal."""
+        if self.formed:
+            return np.asarray(self.formed.matrix).diagonal()
+        is_covariance = self.correlation == "covariance"
+        return (self.scaling.deviations**2 if is_covariance else np.ones(len(self.variables))).astype(self.dtype)
+
+    @property
+    def has_cell_variances(self) -> bool:
+        return self.formed is not None and self.formed.variances is not None
 
     @cached_property
     def correlations(self) -> np.ndarray:
@@ -63,7 +90,7 @@ class Source:
         """Where values are missing by no accident, FIML's means and deviations are not those of what is left."""
         if self.sample is None:
             return Scaling(Coding(), None, self.deviations)
-        if self.moments.deviations is None:
+        if self.formed is None or self.formed.deviations is None:
             return Scaling(self.sample.coding, *self.sample.moments())
         unbiased = np.asarray(self.moments.deviations, float) * (self.n / (self.n - 1)) ** 0.5
         return Scaling(self.sample.coding, np.asarray(self.moments.means, float), unbiased)
@@ -98,7 +125,7 @@ class Source:
 
     def of(self, sample: Sample, correlation: str | None = None) -> "Source":
         """The like matrix of other rows."""
-        correlation, variances = correlation or self.correlation, self.moments.variances is not None
+        correlation, variances = correlation or self.correlation, self.has_cell_variances
         same_kind = correlation == self.correlation
         ordinal = tuple(name for name in sample.variables if same_kind and name in self.ordinal)
         source = estimated(sample, Choice(correlation, ordinal), self.dtype, variances=variances)
@@ -111,7 +138,7 @@ class Source:
         moments = matrices.of_sample(sample.design.row_weights) if self.moments.repaired else self.moments
         moments = moments._replace(repaired=None)
         notes = tuple(note for note in self.notes if note != INDEFINITE)
-        return replace(self, moments=moments, matrices=matrices, notes=notes)
+        return replace(self, formed=moments, known_matrices=matrices, notes=notes)
 
     def moments_of(self, values: np.ndarray) -> Moments:
         """Of other values in the same rows and with the same missing values, unchecked."""
@@ -122,15 +149,20 @@ class Source:
     @cached_property
     def singularity(self) -> tuple[str, str] | None:
         """If the matrix has no inverse, the cause and the remedy."""
-        if not (dependent := dependent_variables(np.asarray(self.moments.matrix))).any():
+        too_few = self.n <= len(self.variables)
+        if (self.formed or not too_few) and not self._dependent.any():
             return None
         if self.of_persons:
             return "the persons are too many for the variables", "Use more variables or fewer persons"
-        if self.n <= len(self.variables):
+        if too_few:
             cause = f"{self.n} rows are too few for {len(self.variables)} variables"
             return cause, "Collect more rows or use fewer variables"
-        names = listed(np.array(self.variables)[dependent])
+        names = listed(np.array(self.variables)[self._dependent])
         return f"{names} are linearly dependent, as a copy or a total is", "Leave one of them out"
+
+    @cached_property
+    def _dependent(self) -> np.ndarray:
+        return dependent_variables(np.asarray(self.moments.matrix))
 
     def no_inverse(self, what: str) -> str:
         """Why something is missing, or nothing if the matrix has an inverse."""
@@ -157,7 +189,7 @@ class Source:
         """Whether the matrix would have a Wishart distribution if the scores were normal."""
         if self.sample is None:
             return True
-        plain = self.correlation in ("pearson", "covariance") and self.sample.design.is_simple
+        plain = self.correlation in PRODUCT_MOMENTS and self.sample.design.is_simple
         return plain and not self.sample.has_missing
 
     def resamples(self, seed: int, parametric: bool | None = None) -> Resamples:
@@ -216,10 +248,10 @@ def load(
             raise InputError(
                 f"{[*given, 'correlation'][0]} does not apply to a result that already has its matrix. Give it there."
             )
-        if source.dtype == dtype and variances == (source.moments.variances is not None):
+        if source.dtype == dtype and variances == source.has_cell_variances:
             return source
         if source.sample is None:
-            return replace(source, moments=source.moments._replace(matrix=data.matrix.astype(dtype)))
+            return replace(source, formed=source.moments._replace(matrix=data.matrix.astype(dtype)))
         again = estimated(source.sample, Choice(source.correlation, source.ordinal), dtype, variances=variances)
         return replace(again, notes=tuple(dict.fromkeys(source.notes + again.notes)))
     kind = choice("correlation", correlation or "pearson", CORRELATIONS)
@@ -227,13 +259,17 @@ def load(
         if raw_only := [name for name in given if name not in ("columns", "exclude")]:
             raise InputError(f"{raw_only[0]} applies to raw data, not to a declared matrix. Leave it out.")
         return _declared(data.select(options.get("columns"), options.get("exclude")), kind, dtype)
+    if is_sparse(data):
+        if kind not in PRODUCT_MOMENTS:
+            raise InputError(f"A sparse matrix cannot give {CORRELATIONS[kind]}. Pass its .toarray().")
+        return estimated(sparse_sample(data, options), Choice(kind), dtype, variances=False)
     sample = checked_sample(data, options)
     chosen = Choice(kind, ordinal_variables(sample, kind, options.get("ordinal")))
     return estimated(sample, default(sample) if default and not correlation else chosen, dtype, variances=variances)
 
 
 def _declared(data: Covariances, correlation: str, dtype: str) -> Source:
-    if correlation not in ("pearson", "covariance") or (correlation == "covariance" and isinstance(data, Correlations)):
+    if correlation not in PRODUCT_MOMENTS or (correlation == "covariance" and isinstance(data, Correlations)):
         raise InputError(f"This matrix cannot give {CORRELATIONS[correlation]}. Pass the raw data.")
     matrix, was_indefinite = repaired(data.matrix)
     matrix = matrix if correlation == "covariance" else standardised(matrix)
@@ -244,6 +280,17 @@ def _declared(data: Covariances, correlation: str, dtype: str) -> Source:
 
 
 def estimated(sample: Sample, chosen: Choice, dtype: str, *, variances: bool) -> Source:
+    is_wide = sample.design.cases.sum() <= len(sample.variables) and sample.missing != "fiml" and not sample.has_missing
+    if chosen.correlation in PRODUCT_MOMENTS and (is_wide or isinstance(sample, SparseSample)):
+        return deferred(sample, chosen, dtype)
     moments, matrices = estimate(sample, chosen.correlation, chosen.ordinal, dtype, variances)
     n, notes = int(sample.design.cases.sum()), (*chosen.notes, *estimate_notes(sample, moments))
     return Source(moments, sample.variables, n, chosen.correlation, notes, sample, matrices, chosen.ordinal)
+
+
+def deferred(sample: Sample, chosen: Choice, dtype: str) -> Source:
+    """For a model that is fitted to the rows. The matrix is formed only if something asks for it."""
+    n, notes = int(sample.design.cases.sum()), (*chosen.notes, *sample.notes)
+    return Source(
+        None, sample.variables, n, chosen.correlation, notes, sample, None, chosen.ordinal, deferred_dtype=dtype
+    )
