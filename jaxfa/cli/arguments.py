@@ -206,6 +206,18 @@ def _confirmatory(command: argparse.ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="fixes the resamples (default 0)")
 
 
+def _posterior(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("posterior").add_argument
+    add("--draws", type=int, metavar="N", help="how many to keep, over all the chains (default 4000)")
+    add("--chains", type=int, metavar="N", help="(default 4)")
+    add("--warmup", type=int, metavar="N", help="each chain's transitions in a window of the warm-up (default 100)")
+    add("--level", type=float, help="of the credible intervals (default 0.95)")
+    add("--loading-sd", type=float, metavar="X", help="of the normal prior of each loading (default 1)")
+    add("--variance-prior", type=float, nargs=2, metavar=("SHAPE", "SCALE"), help="inverse gamma (default 1 0.1)")
+    add("--sort", action="store_true", default=None, help="group the variables by factor")
+    add("--blank", type=float, metavar="X", help="hide loadings smaller than this")
+
+
 def _family(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("model").add_argument
     add("--family", required=True, metavar="MODULE:NAME", help="a jaxfa.Family that Python can import")
@@ -237,6 +249,11 @@ COMMANDS = {
         "test a measurement model",
         "--model 'visual =~ x1 + x2 + x3; speed =~ x7 + x8 + x9'",
         (_confirmatory, _resampling, _files, partial(_data, by_model=True), _output),
+    ),
+    "posterior": (
+        "give Bayesian estimates and credible intervals",
+        "--factors 3 --draws 4000",
+        (_posterior, _model, _files, _data, _output),
     ),
     "model": (
         "fit a model of your own",

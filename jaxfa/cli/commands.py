@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Callable
 
 import jaxfa
-from jaxfa.cli import cfa, efa, score
+from jaxfa.cli import cfa, efa, posterior, score
 from jaxfa.cli.arguments import given, only
 from jaxfa.cli.data import analysed, split
 from jaxfa.cli.fit import check_resampling, with_errors
@@ -56,6 +56,7 @@ RUN: dict[str, Callable[[Namespace], str]] = {
     "fit": efa.run,
     "model": _model,
     "cfa": cfa.run,
+    "posterior": posterior.run,
     "score": score.run,
     "reliability": _reliability,
 }

@@ -16,15 +16,20 @@ from jaxfa.inference.uncertainty import Uncertainty
 
 def with_errors(fit: ModelFit, options: Namespace) -> str:
     errors = resampled(fit, options)
-    if options.save:
-        with output.despite_failure(options):
-            jaxfa.save(fit, options.save)
-    if options.report:
-        intervals = _interval_options(errors, options)
-        with output.despite_failure(options):
-            jaxfa.report(errors or fit, options.report, **intervals, **output.look(options), command=_command(options))
+    keep(fit, errors, options)
     text = shown(fit, errors, options, **({"indices": fit.indices.to_dict()} if given(options, "indices") else {}))
     return f"{text}\n\n{fit.indices}" if given(options, "indices") and not options.json else text
+
+
+def keep(result: Any, errors: Uncertainty | None, options: Namespace) -> None:
+    """Write the files that were asked for."""
+    if options.save:
+        with output.despite_failure(options):
+            jaxfa.save(result, options.save)
+    if options.report:
+        look = _interval_options(errors, options) | output.look(options)
+        with output.despite_failure(options):
+            jaxfa.report(errors or result, options.report, **look, command=_command(options))
 
 
 def shown(fit: ModelFit, errors: Uncertainty | None, options: Namespace, **more: Any) -> str:
@@ -53,7 +58,7 @@ def check_resampling(options: Namespace, *, has_own_intervals: bool = False) -> 
 
 
 def _interval_options(errors: Uncertainty | None, options: Namespace) -> dict[str, Any]:
-    return given(options, "level") | {"method": options.interval} if errors else {}
+    return given(options, "level") | {"method": getattr(options, "interval", None)} if errors else {}
 
 
 def resampled(fit: ModelFit, options: Namespace) -> Uncertainty | None:

@@ -19,6 +19,8 @@ from jaxfa.data.coding import Coding, Scaling
 from jaxfa.display.files import Destination, write
 from jaxfa.errors import InputError, choice, expanded, whole_number
 from jaxfa.inference.fit import ModelFit
+from jaxfa.inference.posterior import saving as posteriors
+from jaxfa.inference.posterior.result import Posterior
 from jaxfa.matrices.estimation import CORRELATIONS
 from jaxfa.matrices.source import Source
 from jaxfa.results.base import Labels, frozen, plain
@@ -33,13 +35,21 @@ AVAILABLE_MEANS = (
 )
 
 
-def save(fit: ModelFit, path: Destination) -> None:
-    """Keep a fit, so that `load` can print it, plot it and score new rows with it."""
-    if not isinstance(fit, ModelFit):
+def save(fit: ModelFit | Posterior, path: Destination) -> None:
+    """Keep a fit, so that `load` can print it, plot it and score new rows with it. A posterior keeps its draws too."""
+    if isinstance(fit, Posterior):
+        record = _record(fit.fit) | {"posterior": posteriors.record(fit)}
+    elif isinstance(fit, ModelFit):
+        record = _record(fit)
+    else:
         raise InputError(f"Only a fit can be saved, not a {type(fit).__name__}. Save its `fit`, or export it.")
+    write(path, json.dumps(plain(record), allow_nan=False) + "\n")
+
+
+def _record(fit: ModelFit) -> dict[str, Any]:
     source, (coding, means, deviations) = fit.source, fit.source.scaling
     of_fit = ("variables", "factors", "n", "dropped", "matrix", "converged", "notes")
-    record = {
+    return {
         "format": FORMAT,
         "version": VERSION,
         "family": fit.FAMILY,
@@ -56,7 +66,6 @@ def save(fit: ModelFit, path: Destination) -> None:
         **{name: getattr(source, name) for name in ("effective_n", "ordinal", "rounded", "scaling_notes")},
         "item_moments": _item_moments(fit),
     }
-    write(path, json.dumps(plain(record), allow_nan=False) + "\n")
 
 
 def _item_moments(fit: ModelFit) -> object:
@@ -68,7 +77,7 @@ def _item_moments(fit: ModelFit) -> object:
 
 
 def load(path: Destination) -> Any:
-    """A fit from `save`. It has no rows, so it cannot be resampled."""
+    """A fit or a posterior from `save`. It has no rows, so it cannot be resampled."""
     try:
         record = json.loads(expanded(path).read_bytes())
     except OSError as error:
@@ -83,7 +92,8 @@ def load(path: Destination) -> Any:
         )
     try:
         saved = Saved(_from_format_1(record) if record["version"] == 1 else record)
-        return _saving(saved.record["family"]).restored(saved)
+        fit = _saving(saved.record["family"]).restored(saved)
+        return posteriors.restored(fit, record["posterior"]) if "posterior" in record else fit
     except InputError as error:
         raise InputError(f"The saved fit {str(path)!r} is damaged. {error}") from None
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:

@@ -32,6 +32,11 @@ class Uncertainty(Printed):
         self.require_available()
         return Estimates(self._standard_error, self.fit.labels)
 
+    @property
+    def centre(self) -> ModelFit | Estimates:
+        """The estimates that the intervals are shown around."""
+        return self.fit
+
     def interval(self, level: float = 0.95, *, method: str | None = None) -> Interval:
         """Confidence limits for every quantity, as in `interval().lower.loadings`.
 

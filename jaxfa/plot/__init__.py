@@ -1,5 +1,6 @@
 """Plots of results. Each takes matplotlib axes as `ax`, or makes a figure of a fitting size, and returns the axes."""
 
+from jaxfa.plot.chains import trace
 from jaxfa.plot.diagrams import diagram
 from jaxfa.plot.grids import loadings, residuals
 from jaxfa.plot.searches import minima, path, scree
@@ -16,4 +17,5 @@ __all__ = [
     "residuals",
     "scree",
     "stability",
+    "trace",
 ]

@@ -9,6 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from jaxfa.errors import InputError
 from jaxfa.inference.bootstrap import Bootstrap
 from jaxfa.inference.influence import Influence
+from jaxfa.inference.posterior.result import Posterior
 from jaxfa.inference.uncertainty import Uncertainty
 from jaxfa.plot import canvas
 from jaxfa.plot.canvas import BLUE, GREY, VERMILION
@@ -22,12 +23,12 @@ def intervals(
     errors: Any, *, level: float = 0.95, method: str | None = None, blank: float = 0.2, ax: Axes | None = None
 ) -> Axes:
     """Each variable's largest loading, and its next if that is at least `blank` in size, with their intervals."""
-    errors = canvas.expect(errors, Uncertainty, "bootstrap, jackknife or standard_errors")
+    errors = canvas.expect(errors, Uncertainty, "bootstrap, jackknife, standard_errors or posterior")
     fit, (lower, upper, *_) = canvas.fit_of(errors), errors.interval(level, method=method)
     count = len(fit.variables)
     ax = canvas.canvas(ax, 5.6 + canvas.margin(fit.variables, count), canvas.height(count) + 0.3)
     order = canvas.banded_rows(ax, fit)
-    values, low, high = fit.loadings[order], lower.loadings[order], upper.loadings[order]
+    values, low, high = errors.centre.loadings[order], lower.loadings[order], upper.loadings[order]
     ranks = np.argsort(np.argsort(-np.abs(values), axis=1, kind="stable"), axis=1)
     main, crossing = ranks == 0, (ranks == 1) & (np.abs(values) >= blank)
     kinds = [(main, 0.0, BLUE, "o", "Largest loading")]
@@ -48,7 +49,7 @@ def intervals(
 
 
 def factors(result: Any, x: int | str = 1, y: int | str = 2, *, ax: Axes | None = None) -> Axes:
-    """The variables on two factors, given by name or from 1. A bootstrap adds each one's cloud of replicates."""
+    """The variables on two factors, given by name or from 1. A bootstrap or a posterior adds each one's cloud."""
     solution = canvas.solution_of(result)
     first = _column(solution.factors, x)
     second = _column(solution.factors, y) if len(solution.factors) > 1 else None
@@ -64,7 +65,7 @@ def factors(result: Any, x: int | str = 1, y: int | str = 2, *, ax: Axes | None 
     across, up = points(solution.loadings)
     lengths = np.abs(across) if second is None else np.hypot(across, up)
     named = lengths >= (0.3 if len(across) > 12 else 0)
-    if isinstance(result, Bootstrap):
+    if isinstance(result, Bootstrap | Posterior):
         cloud = points(result.survivors("loadings", CLOUD))
         for chosen, colour in ((~named, "#BBBBBB"), (named, BLUE)):
             ax.scatter(cloud[0][:, chosen], cloud[1][:, chosen], 4, colour, alpha=0.15, linewidths=0, rasterized=True)

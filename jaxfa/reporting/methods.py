@@ -33,6 +33,7 @@ def paragraph(fit: ModelFit, retention: Retention | None, errors: Uncertainty | 
         source = facts.get(errors.NAME.capitalize()) or facts["Errors"]
         kind = errors.caption(interval)
         sentences.append(f"The {kind} are from the {'' if 'Errors' in facts else errors.NAME + ' of '}{source}.")
+        sentences += [f"The priors were {facts['Priors']}."] if "Priors" in facts else []
         sentences += [DEBIASED] if errors.method_for("loadings", interval.method) == "debiased" else []
     return " ".join([*sentences, f"The software was jaxfa {jaxfa.__version__}."])
 

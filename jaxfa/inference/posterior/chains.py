@@ -11,6 +11,7 @@ import scipy
 from jaxfa.inference.posterior.model import Scatter
 from jaxfa.linalg import AnyArray
 
+FEWEST_EACH = 4  # draws in a chain, so that each half has a variance
 CONSTANT = 1e-9  # a range, relative to the values, that is only rounding
 
 

@@ -10,7 +10,7 @@ from jaxfa import batch
 from jaxfa.errors import InputError, random_seed, warn_once, whole_number
 from jaxfa.inference.fit import ModelFit, checked_fit
 from jaxfa.inference.model import Model
-from jaxfa.inference.posterior.chains import predictive_p_value
+from jaxfa.inference.posterior.chains import FEWEST_EACH, predictive_p_value
 from jaxfa.inference.posterior.model import BayesianModel, Draws, require_normal_likelihood
 from jaxfa.inference.posterior.priors import Priors
 from jaxfa.inference.posterior.result import Posterior, Sampling
@@ -21,7 +21,6 @@ from jaxfa.inference.storage import FAMILIES
 from jaxfa.limits import MOST_REPLICATES, require_memory
 
 MOST_CHAINS = 1024
-FEWEST_EACH = 4  # draws in a chain, so that each half has a variance
 MOST_UNKNOWNS = 5000  # every leapfrog step multiplies by a square matrix of this size
 
 
