@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from jaxfa.data.files.reading import read
     from jaxfa.data.matrices import Correlations, Covariances
     from jaxfa.diagnostics.adequacy import Adequacy, adequacy
+    from jaxfa.diagnostics.competing_fits import CompetingFits, compare_fits
+    from jaxfa.diagnostics.description import Description, describe
     from jaxfa.diagnostics.retention import Retention, retention
     from jaxfa.inference.bootstrap import Bootstrap, bootstrap
     from jaxfa.inference.jackknife import Jackknife, jackknife
@@ -46,6 +48,7 @@ if TYPE_CHECKING:
     from jaxfa.scales.coefficients import Reliability, Scales
     from jaxfa.scales.reliability import reliability
     from jaxfa.scales.scores import Scores, scores
+    from jaxfa.scales.validity import Validity, validity
     from jaxfa.simulation.many import efa_many, rotate_many
     from jaxfa.simulation.many_matrices import ManyMatrices, correlate_many
     from jaxfa.simulation.many_solutions import ManySolutions
@@ -59,10 +62,12 @@ _HOMES = {
     "Assignment": "models.efa.assignment",
     "Bootstrap": "inference.bootstrap",
     "Comparison": "models.efa.comparison",
+    "CompetingFits": "diagnostics.competing_fits",
     "Confirmatory": "models.cfa.fit",
     "Correlated": "matrices.correlate",
     "Correlations": "data.matrices",
     "Covariances": "data.matrices",
+    "Description": "diagnostics.description",
     "Family": "models.custom.family",
     "Fit": "models.efa.fit",
     "HigherOrder": "models.efa.higher_order",
@@ -85,14 +90,17 @@ _HOMES = {
     "StandardErrors": "inference.standard_errors",
     "Statistic": "inference.statistic",
     "Status": "core.status",
+    "Validity": "scales.validity",
     "adequacy": "diagnostics.adequacy",
     "assign": "models.efa.assignment",
     "bootstrap": "inference.bootstrap",
     "cfa": "models.cfa.cfa",
     "compare": "models.efa.comparison",
+    "compare_fits": "diagnostics.competing_fits",
     "compare_groups": "models.efa.comparison",
     "correlate": "matrices.correlate",
     "correlate_many": "simulation.many_matrices",
+    "describe": "diagnostics.description",
     "difference_test": "models.cfa.difference",
     "efa": "models.efa.efa",
     "efa_many": "simulation.many",
@@ -117,6 +125,7 @@ _HOMES = {
     "split_half": "inference.split_half",
     "standard_errors": "inference.standard_errors",
     "study": "simulation.study",
+    "validity": "scales.validity",
 }
 
 __all__ = ["ConvergenceWarning", "FitWarning", "InputError", "Interrupted", "core", "criteria", "plot", *_HOMES]

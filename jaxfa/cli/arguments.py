@@ -110,6 +110,7 @@ def _model(command: argparse.ArgumentParser) -> None:
     add("--cureton-mulaik", dest="normalize", action="store_const", const="cureton-mulaik", help="weight rows by angle")
     add("--starts", type=int, metavar="N", help="random starts for the rotation")
     add("--max-iterations", type=int, metavar="N", help="the limit for each solver (default 5000)")
+    add("--reflect", **PATTERNS, help="change the sign of these factors, such as F2")
     add("--preset", metavar="spss", help="follow SPSS's conventions")
     add("--seed", type=int, metavar="N", help="fixes the starts and the resamples (default 0)")
 
@@ -163,14 +164,25 @@ def _retention(command: argparse.ArgumentParser) -> None:
     add("--permute", action=argparse.BooleanOptionalAction, help="draw by shuffling the columns (default: if needed)")
     add("--quantile", type=float, metavar="Q", help="of the draws, to be exceeded (default 0.95)")
     add("-k", "--factors", type=int, metavar="K", help="the most to fit, for the rules that refit")
-    add("--method", metavar="NAME", help="the extraction, for cross-validation and stability (default minres)")
+    add("--method", metavar="NAME", help="the extraction, for the rules that refit (default minres)")
     add("--seed", type=int, metavar="N", help="fixes the draws (default 0)")
 
 
 def _scoring(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("scores").add_argument
     add("--fit", metavar="FIT.json", help="score by a fit from `jaxfa fit --save`, in place of fitting this file")
-    add("--scores", metavar="NAME", help="regression (default), bartlett, anderson-rubin, tenberge, component or unit")
+    add(
+        "--scores",
+        metavar="NAME",
+        help="regression (default), bartlett, anderson-rubin, tenberge, component, unit, sum or mean",
+    )
+    add(
+        "--limits",
+        type=float,
+        nargs=2,
+        metavar=("LOW", "HIGH"),
+        help="of the answers, to reverse items in a sum or mean",
+    )
     add(
         "--impute",
         action=argparse.BooleanOptionalAction,
@@ -218,6 +230,20 @@ def _posterior(command: argparse.ArgumentParser) -> None:
     add("--blank", type=float, metavar="X", help="hide loadings smaller than this")
 
 
+def _validity(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("validity").add_argument
+    add("--model", metavar="TEXT", help="a confirmatory model or its file, in place of an exploratory fit")
+    add("--bootstrap", type=int, metavar="B", help="add intervals from this many replicates")
+
+
+def _competing(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("models").add_argument
+    either = command.add_mutually_exclusive_group(required=True).add_argument
+    either("--model", dest="models", action="append", metavar="TEXT", help="a model or its file; repeat it for each")
+    either("-k", "--factors", type=int, nargs="+", metavar="K", help="numbers of exploratory factors")
+    add("--method", metavar="NAME", help="as for `jaxfa cfa` or `jaxfa fit`")
+
+
 def _family(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("model").add_argument
     add("--family", required=True, metavar="MODULE:NAME", help="a jaxfa.Family that Python can import")
@@ -233,6 +259,7 @@ def _output(command: argparse.ArgumentParser) -> None:
 
 
 COMMANDS = {
+    "describe": ("give each variable's mean, SD, skewness and category counts", "", (_data, _output)),
     "check": ("say whether the data suits a factor analysis", "", (_data, _output)),
     "retain": ("suggest how many factors to keep", "--rules all", (_retention, _data, _output)),
     "fit": (
@@ -259,6 +286,12 @@ COMMANDS = {
         "fit a model of your own",
         "--family my_models:EqualErrors --bootstrap 2000",
         (_family, _resampling, _files, _data, _output),
+    ),
+    "compare": ("tabulate the fit of competing models", "--factors 2 3", (_competing, _data, _output)),
+    "validity": (
+        "find the AVE, composite reliability and HTMT of a model's factors",
+        "--model 'visual =~ x1 + x2 + x3; speed =~ x7 + x8 + x9' --bootstrap 2000",
+        (_validity, _model, _data, _output),
     ),
     "reliability": (
         "find alpha and omega for a sum of items",

@@ -17,18 +17,24 @@ def run(options: Namespace) -> str:
     check_resampling(options, has_own_intervals=True)
     only(options, options.bootstrap is not None or options.groups, "with --bootstrap or --groups", "seed")
     count = whole_number("--modification", options.modification or 0, 0)
-    terms = parse(model := _model(options.model))
-    factors = {term.lhs for term in terms if term.op == "=~"}
-    data, chosen = read(options, [name for term in terms for name in (term.lhs, term.rhs) if name not in factors])
-    chosen = screened(data, chosen, options)
-    chosen.pop("columns", None)
-    fit = jaxfa.cfa(model, data, **given(options, "method", "std_lv", "meanstructure", "orthogonal", "level"), **chosen)
+    fit = fitted(options)
     text = with_errors(fit, options)
     if options.json or not count:
         return text
     largest = fit.modification_indices.head(count).rename(index=lambda row: row + 1)
     cells = Style(**output.look(options)).table(largest)
     return f"{text}\n\n{Report('', tables={'Modification indices': cells})}"
+
+
+def fitted(options: Namespace) -> jaxfa.Confirmatory:
+    terms = parse(model := _model(options.model))
+    factors = {term.lhs for term in terms if term.op == "=~"}
+    data, chosen = read(options, [name for term in terms for name in (term.lhs, term.rhs) if name not in factors])
+    chosen = screened(data, chosen, options)
+    chosen.pop("columns", None)
+    return jaxfa.cfa(
+        model, data, **given(options, "method", "std_lv", "meanstructure", "orthogonal", "level"), **chosen
+    )
 
 
 def _model(text: str) -> str:

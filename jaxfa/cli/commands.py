@@ -3,14 +3,23 @@
 import pkgutil
 from argparse import Namespace
 from collections.abc import Callable
+from pathlib import Path
 
 import jaxfa
 from jaxfa.cli import cfa, efa, posterior, score
 from jaxfa.cli.arguments import given, only
 from jaxfa.cli.data import analysed, split
 from jaxfa.cli.fit import check_resampling, with_errors
-from jaxfa.cli.output import shown
+from jaxfa.cli.output import shown, warn
+from jaxfa.display.cells import counted
 from jaxfa.errors import InputError
+from jaxfa.inference.fit import ModelFit
+
+
+def _describe(options: Namespace) -> str:
+    only(options, False, "to commands that correlate the variables", "correlation")
+    data, chosen = analysed(options)
+    return shown(jaxfa.describe(data, **chosen), options)
 
 
 def _check(options: Namespace) -> str:
@@ -50,7 +59,35 @@ def _reliability(options: Namespace) -> str:
     return shown(found, options)
 
 
+def _validity(options: Namespace) -> str:
+    if options.model is None:
+        fit: ModelFit = efa.fitted(options, *analysed(options))
+    else:
+        exploratory = [name for name in efa.OPTIONS if name not in ("method", "seed")]
+        only(options, False, "without --model", *exploratory, "columns", "exclude")
+        fit = cfa.fitted(options)
+    warn(fit.notes)
+    return shown(jaxfa.validity(fit, replicates=options.bootstrap, seed=options.seed), options)
+
+
+def _compare(options: Namespace) -> str:
+    fits: dict[str, ModelFit] = {}
+    only(options, options.factors, "with --factors", "columns", "exclude")
+    for number, model in enumerate(options.models or (), 1):
+        name = f"Model {number}" if "=~" in model or Path(model).stem in fits else Path(model).stem
+        fits[name] = cfa.fitted(Namespace(**vars(options), model=model))
+    if options.factors:
+        data, chosen = analysed(options)
+        for count in options.factors:
+            fits[counted(count, "factor")] = jaxfa.efa(data, count, **given(options, "method"), **chosen)
+    warn(dict.fromkeys(f"{name}: {note}" for name, fit in fits.items() for note in fit.notes))
+    return shown(jaxfa.compare_fits(fits), options)
+
+
 RUN: dict[str, Callable[[Namespace], str]] = {
+    "describe": _describe,
+    "compare": _compare,
+    "validity": _validity,
     "check": _check,
     "retain": _retain,
     "fit": efa.run,

@@ -14,7 +14,7 @@ import jaxfa
 from jaxfa import criteria
 from jaxfa.cli.arguments import given, only
 from jaxfa.cli.data import analysed
-from jaxfa.cli.fit import check_resampling, with_errors
+from jaxfa.cli.fit import check_resampling, reflected, with_errors
 from jaxfa.criteria.names import FAMILIES
 from jaxfa.diagnostics.recommendation import recommended
 from jaxfa.errors import InputError, choice, random_seed
@@ -26,7 +26,7 @@ from jaxfa.models.efa.options import is_spss
 
 PARAMETERS = ("gamma", "kappa", "epsilon", "power", "zeros")
 SETTINGS = ("method", "oblique", "normalize", "starts", "seed", "preset", "max_iterations")
-OPTIONS = ("factors", "rotation", "target", *PARAMETERS, *SETTINGS)
+OPTIONS = ("factors", "rotation", "target", "reflect", *PARAMETERS, *SETTINGS)
 
 
 def run(options: Namespace) -> str:
@@ -42,7 +42,7 @@ def fitted(options: Namespace, data: Any, chosen: Any) -> jaxfa.Fit:
     with ThreadPoolExecutor(1) as spare_core:
         if given(options, "bootstrap"):  # its first stage is compiled while the fit's are
             spare_core.submit(lambda: matrix.source.resamples(0, options.parametric).moments(np.arange(1)))
-        return _fit_of(matrix, rotation, options)
+        return reflected(_fit_of(matrix, rotation, options), options)
 
 
 def _fit_of(matrix: jaxfa.Correlated, rotation: Any, options: Namespace) -> jaxfa.Fit:

@@ -8,6 +8,7 @@ from typing import Any
 import jaxfa
 from jaxfa.cli import output
 from jaxfa.cli.arguments import given, only
+from jaxfa.cli.data import split
 from jaxfa.display.cells import Style
 from jaxfa.errors import number_between
 from jaxfa.inference.fit import ModelFit
@@ -19,6 +20,13 @@ def with_errors(fit: ModelFit, options: Namespace) -> str:
     keep(fit, errors, options)
     text = shown(fit, errors, options, **({"indices": fit.indices.to_dict()} if given(options, "indices") else {}))
     return f"{text}\n\n{fit.indices}" if given(options, "indices") and not options.json else text
+
+
+def reflected(fit: Any, options: Namespace) -> Any:
+    """With the factors that --reflect names, or numbers, turned round."""
+    names = split(getattr(options, "reflect", None) or [], fit.factors)
+    factors = [int(name) if name.isdecimal() and name not in fit.factors else name for name in names]
+    return fit.reflected(*factors) if factors else fit
 
 
 def keep(result: Any, errors: Uncertainty | None, options: Namespace) -> None:

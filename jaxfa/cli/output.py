@@ -25,7 +25,7 @@ def check(options: Namespace) -> None:
     only(options, has_tables, "to tables, not with --json", "sort", "blank", "digits")
     if options.export:
         choice("ending for --export", Path(options.export).suffix, EXPORTS)
-    taken = [expanded(name) for name in given(options, *INPUTS).values()]
+    taken = [expanded(name) for name in (*given(options, *INPUTS).values(), *(getattr(options, "models", None) or ()))]
     for option, name in given(options, *OUTPUTS).items():
         target = check_destination(name)
         if any(target == other or _same_file(target, other) for other in taken):

@@ -63,7 +63,7 @@ def _record(fit: ModelFit) -> dict[str, Any]:
         "deviations": deviations,
         **asdict(coding),
         "labels": source.variable_labels,
-        **{name: getattr(source, name) for name in ("effective_n", "ordinal", "rounded", "scaling_notes")},
+        **{name: getattr(source, name) for name in ("effective_n", "ordinal", "rounded", "scaling_notes", "ranges")},
         "item_moments": _item_moments(fit),
     }
 
@@ -132,6 +132,7 @@ class _SavedSource(Source):
     effective_n: int = field()
     variable_labels: dict[str, str] = field()
     scaling: Scaling = field()
+    ranges: np.ndarray | None = field()
 
 
 class Saved:
@@ -199,5 +200,6 @@ class Saved:
             effective_n=whole_number("effective_n", record["effective_n"], 1, n),
             variable_labels={name: str(label) for name, label in record["labels"].items()},
             scaling=Scaling(coding, means, deviations),
+            ranges=np.array(record["ranges"], float).reshape(2, len(matrix)) if record.get("ranges") else None,
             scaling_notes=tuple(map(str, record["scaling_notes"])),
         )

@@ -96,6 +96,11 @@ class Source:
         return Scaling(self.sample.coding, np.asarray(self.moments.means, float), unbiased)
 
     @cached_property
+    def ranges(self) -> np.ndarray | None:
+        """A row of the variables' lowest values, and one of their highest."""
+        return self.sample.given.agg(["min", "max"]).to_numpy() if self.sample else None
+
+    @cached_property
     def effective_n(self) -> int:
         """The complete, unweighted rows that would give correlations as precise as these, on average."""
         return self.sample.effective_n if self.sample else self.n

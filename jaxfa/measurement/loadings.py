@@ -1,11 +1,13 @@
 """A result that has loadings: which factor each variable belongs to, and how that is shown."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jaxfa.display.cells import Style, below_diagonal
+from jaxfa.errors import InputError, listed
 from jaxfa.measurement.keying import item_keys
 from jaxfa.results.arrows import LEAST_PATH, Paths, correlation_arrows, loading_arrows
 from jaxfa.results.base import Labels
@@ -59,6 +61,23 @@ class Loadings(Printed):
     def group_loadings(self) -> np.ndarray:
         """The standardised loadings by which variables are grouped, with zeros for a general factor."""
         return self.standardised_loadings * self.is_group_factor
+
+    def place_of(self, factor: str | int) -> int:
+        """Of a factor that is given by name, or by number from 1."""
+        if isinstance(factor, str) and factor in self.factors:
+            return self.factors.index(factor)
+        if not isinstance(factor, int | np.integer) or factor not in range(1, len(self.factors) + 1):
+            raise InputError(
+                f"There is no factor {factor!r}. Give one of {listed(self.factors)}, or its number from 1."
+            )
+        return int(factor) - 1
+
+    def reflection(self, factors: Sequence[str | int]) -> np.ndarray:
+        """For each factor, -1 if it is one of these and else 1."""
+        if not factors:
+            raise InputError(f"Name the factors to reflect, from {listed(self.factors)}.")
+        chosen = np.isin(range(len(self.factors)), [self.place_of(factor) for factor in factors])
+        return np.where(chosen, -1, 1).astype(np.int8)
 
     def scale_keys(self, threshold: float | None = None) -> np.ndarray:
         """Variables x factors: 1 or -1 for the items of each factor's scale, and 0 for the others.

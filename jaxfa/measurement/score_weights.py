@@ -15,6 +15,8 @@ METHODS = {
     "tenberge": "ten Berge's",
     "component": "component",
     "unit": "unit-weighted",
+    "sum": "keyed sum",
+    "mean": "keyed mean",
 }
 NEED_INVERSE = ("regression", "tenberge")
 RIDGE = 1e-9  # lets a singular matrix be inverted, and moves no weight visibly
@@ -146,13 +148,18 @@ class LevelWeights:
 class UnitWeights:
     """A row that lacks some of a scale's items gets the mean of the rest in their place."""
 
-    complete: np.ndarray
+    keys: np.ndarray
+    units: np.ndarray | float = 1.0  # what each item's standard score counts for, apart from its key
+
+    @property
+    def complete(self) -> np.ndarray:
+        return self.keys * self.units
 
     def without(self, absent: np.ndarray) -> np.ndarray:
-        keys = np.repeat(self.complete[None], len(absent), axis=0)
+        keys = np.repeat(self.keys[None], len(absent), axis=0)
         keys[np.arange(len(absent))[:, None], absent] = 0
         present = np.abs(keys).sum(axis=1, keepdims=True)
-        return keys * np.abs(self.complete).sum(axis=0) / np.where(present > 0, present, np.nan)
+        return keys * self.units * np.abs(self.keys).sum(axis=0) / np.where(present > 0, present, np.nan)
 
 
 Weights = ModelWeights | LevelWeights | UnitWeights

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from jaxfa.errors import InputError
 from jaxfa.inference.bootstrap import Bootstrap
 from jaxfa.inference.influence import Influence
 from jaxfa.inference.posterior.result import Posterior
@@ -51,8 +50,8 @@ def intervals(
 def factors(result: Any, x: int | str = 1, y: int | str = 2, *, ax: Axes | None = None) -> Axes:
     """The variables on two factors, given by name or from 1. A bootstrap or a posterior adds each one's cloud."""
     solution = canvas.solution_of(result)
-    first = _column(solution.factors, x)
-    second = _column(solution.factors, y) if len(solution.factors) > 1 else None
+    first = solution.place_of(x)
+    second = solution.place_of(y) if len(solution.factors) > 1 else None
     ax = canvas.canvas(ax, 6, 6)
 
     def points(loadings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -83,14 +82,6 @@ def factors(result: Any, x: int | str = 1, y: int | str = 2, *, ax: Axes | None 
     else:
         ax.set_ylabel(canvas.label(solution.factors[second]))
     return ax
-
-
-def _column(names: list[str], factor: int | str) -> int:
-    if factor in names:
-        return names.index(str(factor))
-    if factor not in range(1, len(names) + 1):
-        raise InputError(f"There is no factor {factor!r}. Give a name, or a number from 1 to {len(names)}.")
-    return int(factor) - 1
 
 
 def _label_places(across: np.ndarray, up: np.ndarray, rows: np.ndarray) -> dict[int, tuple[float, float]]:

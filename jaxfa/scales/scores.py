@@ -16,7 +16,7 @@ from jaxfa.data.sample import Sample
 from jaxfa.data.screening import looks_like_code
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
-from jaxfa.errors import InputError, choice, flag, listed, number_between, warn_once
+from jaxfa.errors import InputError, choice, flag, listed, number_between, refuse_given, warn_once
 from jaxfa.inference.fit import ModelFit
 from jaxfa.matrices.source import Source
 from jaxfa.measurement.item_scores import ItemMoments
@@ -30,11 +30,13 @@ from jaxfa.measurement.score_weights import (
     Weights,
 )
 from jaxfa.results.base import Labels, Tabled, frozen
+from jaxfa.scales import item_sums
 from jaxfa.scales.group_means import GroupMeans, group_means
 
 FAR_OUT = 6  # standard deviations
 NUMBERS_AT_ONCE = 2**20  # of the weights of incomplete rows
-UNITLESS = ("anderson-rubin", "unit")  # the other methods give scores in the factors' own units
+UNITLESS = ("anderson-rubin", "unit")  # scores by the other weights are in the factors' own units
+IN_ITEMS_UNITS = ("sum", "mean")
 
 
 def scores(
@@ -44,15 +46,19 @@ def scores(
     method: str = "regression",
     impute: bool | None = None,
     threshold: float | None = None,
+    limits: tuple[float, float] | None = None,
 ) -> "Scores":
     """A score on each factor for each of the fit's rows, or for new ones.
 
     Args:
         data: New rows. Their columns are matched by name, and standardised as the fit's were.
         method: `"regression"`, `"bartlett"`, `"anderson-rubin"`, `"tenberge"`, `"component"` or `"unit"`.
+            Or `"sum"` or `"mean"`, of each scale's items in their own units, with reversed items turned round.
         impute: Whether to score a row that has missing values, from the items that it has and with weights for just
             those. By default such a row is NaN if the fit dropped it too.
-        threshold: For `"unit"`, the least loading of an item that counts. The scales are those of `reliability`.
+        threshold: For the last three, the least loading of an item that counts. The scales are those of `reliability`.
+        limits: For `"sum"` and `"mean"`, the lowest and highest possible answer. A reversed item counts as their total
+            less the answer. By default they are its declared levels, or else the range of its scale in the fit's rows.
 
     >>> import jaxfa
     >>> scores(jaxfa.efa(jaxfa.example("holzinger9"), 3)).values.shape
@@ -62,6 +68,8 @@ def scores(
         raise InputError(f"Scores are made from a fit, not from a {type(fit).__name__}.")
     source, model, method = fit.source, fit.measurement, choice("method", method, METHODS)
     weights, rows = _weights(fit, method, threshold), _rows(source, data)
+    if method not in IN_ITEMS_UNITS:
+        refuse_given(f"the method {method!r}", limits=limits)
     if rows is None:
         if impute is not None:
             raise InputError("impute applies only where there are rows to score. Pass the data.")
@@ -71,33 +79,40 @@ def scores(
     missing = np.isnan(standard)
     if not flag("impute", impute, source.missing not in (None, "listwise")):
         missing |= missing.any(axis=1, keepdims=True)
-    values = standard @ weights.complete
-    for block, block_weights in _incomplete_rows(missing, weights):
-        values[block] = (np.nan_to_num(standard[block, None, :]) @ block_weights)[:, 0]
-    if method not in UNITLESS:
-        values += model.factor_means
+    reversals = None
+    if isinstance(weights, UnitWeights) and method in IN_ITEMS_UNITS:
+        reversals = item_sums.mirrors(weights.keys, source, limits)
+        values = item_sums.keyed_sums(rows, missing, weights.keys, reversals) / _divisors(method, weights.keys)
+    else:
+        values = standard @ weights.complete
+        for block, block_weights in _incomplete_rows(missing, weights):
+            values[block] = (np.nan_to_num(standard[block, None, :]) @ block_weights)[:, 0]
+        values += 0 if method in UNITLESS else model.factor_means
 
     strays, notes = [] if data is None else _strays(rows, standard), list(source.scaling_notes)
-    if source.scaling.means is None and len(rows) != source.n:
+    if source.scaling.means is None and reversals is None and len(rows) != source.n:
         notes.append("A declared matrix has no means, so these rows were standardised among themselves.")
     if strays:
         notes.append(
             f"A value in {listed(strays)} is far beyond the fitted ones, and looks like a code for a missing answer."
         )
     sample = source.sample if data is None else None
-    result = Scores(method, fit, weights, frozen(values), missing, rows.index, sample, strays, tuple(notes))
+    result = Scores(method, fit, weights, frozen(values), missing, rows.index, sample, strays, tuple(notes), reversals)
     warn_once(result.notes)
     return result
 
 
 def _weights(fit: ModelFit, method: str, threshold: float | None) -> Weights:
-    if method == "unit":
+    if method in ("unit", *IN_ITEMS_UNITS):
         keys = fit.scale_keys(threshold and number_between("threshold", threshold, 0, 1))
         if (empty := ~keys.any(axis=0)).any():
             raise InputError(f"No item is in the scale of {listed(np.array(fit.factors)[empty])}. Lower the threshold.")
-        return UnitWeights(keys)
+        deviations = fit.source.scaling.deviations
+        if method == "unit" or deviations is None:
+            return UnitWeights(keys)
+        return UnitWeights(keys, deviations[:, None] / _divisors(method, keys))
     if threshold is not None:
-        raise InputError("threshold applies only to the method 'unit'.")
+        raise InputError("threshold applies only to the methods 'unit', 'sum' and 'mean'.")
     model = fit.measurement
     if method == "regression" or not model.levels:
         _check_possible(method, model, fit.source)
@@ -105,6 +120,10 @@ def _weights(fit: ModelFit, method: str, threshold: float | None) -> Weights:
     for level in model.levels:
         _check_possible(method, model.at_level(level), fit.source)
     return LevelWeights(method, model)
+
+
+def _divisors(method: str, keys: np.ndarray) -> np.ndarray | float:
+    return np.abs(keys).sum(axis=0) if method == "mean" else 1.0
 
 
 def _check_possible(method: str, model: Measurement, source: Source) -> None:
@@ -194,6 +213,7 @@ class Scores(Tabled):
     _sample: Sample | None  # if the rows are the fit's own
     strays: list[str]  # the columns of new rows that seem to hold missing codes
     notes: tuple[str, ...]
+    _mirrors: np.ndarray | None = None  # of sums and means: what each reversed item was taken from
 
     NUMBERS = ("method",)
     FRAMES = ("values", "weights", "quality", "covariance")
@@ -284,6 +304,11 @@ class Scores(Tabled):
         facts = {"Method": METHODS[self.method]}
         if self._values is not None:
             facts["Rows"] = f"{np.isfinite(self._values).any(axis=1).sum():,} scored of {len(self._values):,}"
+        if isinstance(self._weights, UnitWeights) and self._mirrors is not None:
+            for factor, keys, mirrors in zip(self.labels.factors, self._weights.keys.T, self._mirrors.T, strict=True):
+                terms = zip(self.labels.variables, keys, mirrors, strict=True)
+                items = [name if key > 0 else f"{mirror:g} - {name}" for name, key, mirror in terms if key]
+                facts[f"Items of {factor}"] = ", ".join(items)
         tables = {
             "Weights": style.numbers(self._frame("weights")),
             "Quality": style.numbers(self._frame("quality").T),

@@ -157,7 +157,11 @@ class Fit(ModelFit, Rotated):
         fit = super().adopt(minimum)
         assert self.model
         model = self.model.starting_from(self.minima[minimum].descent, fit.loadings)
-        return replace(fit, model=replace(model, local=minimum > 0))
+        return replace(fit, model=replace(model, local=minimum > 0, signs=None))
+
+    def reflected(self, *factors: str | int) -> Self:
+        fit = super().reflected(*factors)
+        return replace(fit, model=self.model and replace(self.model, reference=fit.loadings, signs=fit._signs))
 
     def resamplable_model(self) -> Exploratory:
         super().resamplable_model()
@@ -167,7 +171,9 @@ class Fit(ModelFit, Rotated):
 
     def check_smooth(self, what: str) -> tuple[str, ...]:
         """At a corner of the criterion a loading stays put under any small change, so that it would seem exact."""
-        rotator, solution = self.resamplable_model().rotator, Solution(self.loadings, self.phi, self.rotation_matrix)
+        rotated = self.reflected(*(1 + place for place in self.settings.reflected)) if self.settings.reflected else self
+        rotator = self.resamplable_model().rotator
+        solution = Solution(rotated.loadings, rotated.phi, rotated.rotation_matrix)
         unit = 1 if rotator.weighting.unit_rows else self.matrix.diagonal().mean() ** 0.5
         if (sharpness := rotator.sharpness(solution, float(unit / self.effective_n**0.5))) > SHARPEST:
             raise InputError(
@@ -275,6 +281,7 @@ class Fit(ModelFit, Rotated):
             "efa", ["data", str(settings.factors)], options | ({"optimizer": "OPTIMIZER"} if settings.optax else {})
         )
         call += f".adopt({settings.minimum})" if settings.minimum else ""
+        call += f".reflected({', '.join(str(1 + place) for place in settings.reflected)})" if settings.reflected else ""
         return call if self.labels.factors == numbered("F", settings.factors) else f"{call}.named{tuple(self.factors)}"
 
     @property

@@ -31,6 +31,7 @@ class Parameters(NamedTuple):
 class Exploratory(Model[Moments, Parameters]):
     reference: AnyArray = None  # the estimate's loadings, once there are any
     local: bool = False  # the estimate is not the rotation's lowest minimum, so replicates may not look for that
+    signs: AnyArray = None  # by which the user reflected the factors, which the criterion may not allow of itself
 
     OF_STATISTICS = ("eigenvalues",)
 
@@ -54,7 +55,11 @@ class Exploratory(Model[Moments, Parameters]):
 
     def parameters(self, statistics: Moments, solutions: list) -> tuple[Parameters, AnyArray]:
         extraction, rotation = solutions
-        loadings, phi, _ = self.rotator.aligned(rotation.solution, self.reference)
+        if self.signs is None:
+            loadings, phi, _ = self.rotator.aligned(rotation.solution, self.reference)
+        else:
+            loadings, phi, _ = self.rotator.aligned(rotation.solution, self.reference * self.signs)
+            loadings, phi = loadings * self.signs, phi * self.signs * self.signs[:, None]
         endings = extraction.outcome.status, rotation.outcome.status, loadings
         return Parameters(loadings, phi, extraction.uniquenesses), batch.apply_to_stack(
             _status, endings, (), self.layout
@@ -85,7 +90,7 @@ class Exploratory(Model[Moments, Parameters]):
         unrotated = self.extractor.estimate.loadings
         phi_root = np.linalg.lstsq(self.reference, unrotated)[0]
         matrix = start_near(unrotated, self.reference @ phi_root @ phi_root.T)
-        rotated = replace(self, stages=(replace(self.extractor, is_last=False), to_estimate))
+        rotated = replace(self, stages=(replace(self.extractor, is_last=False), to_estimate), signs=None)
         return rotated.starting_from(matrix, self.reference)
 
     def winners(self, matrices: np.ndarray, moments: Moments, effort: Effort) -> np.ndarray:

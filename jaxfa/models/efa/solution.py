@@ -1,6 +1,6 @@
 """A rotated solution: what `rotate` returns, and what a fit builds on."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any, ClassVar, Self
@@ -34,6 +34,7 @@ class RotationSettings:
     optax: bool  # whether an optax optimiser took the steps
     minimum: int  # which one was adopted, from 0 for the lowest
     general_factor: int | None  # of a bifactor rotation, counting from 0
+    reflected: tuple[int, ...] = field(default=(), kw_only=True)  # the factors whose signs the user changed, from 0
 
     @staticmethod
     def of(rotator: Rotator, preset: str | None) -> "RotationSettings":
@@ -113,13 +114,33 @@ class Rotated(Loadings):
             raise InputError(f"Give {len(self.factors)} different names, one for each factor.")
         return replace(self, labels=replace(self.labels, factors=names))
 
+    def reflected(self, *factors: str | int) -> Self:
+        """This result with the opposite sign for some factors, by name or by number from 1.
+
+        Their loadings and correlations change sign, and so do the scores, keys and replicates that are made from it.
+        """
+        signs = self.reflection(factors)
+        turned = self._signs * signs < 0
+        return replace(
+            self,
+            loadings=frozen(self.loadings * signs),
+            phi=frozen(self.phi * signs * signs[:, None]),
+            rotation_matrix=frozen(self.rotation_matrix * signs),
+            settings=replace(self.settings, reflected=tuple(np.flatnonzero(turned).tolist())),
+        )
+
+    @property
+    def _signs(self) -> np.ndarray:
+        """What takes the factors as they were rotated to those that are reported, and back."""
+        return np.where(np.isin(range(len(self.factors)), self.settings.reflected), -1, 1).astype(np.int8)
+
     def adopt(self, minimum: int) -> Self:
         """This result at another of its `minima`, numbered from 0 for the lowest."""
         if not self.minima:
             raise InputError("There is no minimum to adopt: the loadings were not rotated, or no start converged.")
         chosen = self.minima[number := whole_number("minimum", minimum, 0, len(self.minima) - 1)]
         parts = {name: getattr(chosen, name) for name in ("loadings", "phi", "rotation_matrix", "criterion")}
-        return replace(self, **parts, settings=replace(self.settings, minimum=number))
+        return replace(self, **parts, settings=replace(self.settings, minimum=number, reflected=()))
 
     def to_frame(self, quantity: str = "loadings", *, sort: bool = False) -> pd.DataFrame:
         """One of the arrays with its labels. `sort` groups the variables by factor."""
