@@ -9,20 +9,30 @@ import pandas as pd
 from jaxfa.errors import number_between, whole_number
 
 SMALLEST_P = 0.001  # that three places can show
+SALIENT = 0.32  # the least loading that counts: a tenth of an item's variance
+
+
+class Salient(str):
+    """A cell that is set in bold, where the format has that."""
+
+    least = SALIENT  # the size that made it so
 
 
 @dataclass(frozen=True)
 class Style:
-    """How to print loadings: `sort` groups variables by factor, and `blank` hides smaller loadings."""
+    """How to print loadings: `sort` groups variables by factor, `blank` hides smaller ones, `bold` marks larger."""
 
     sort: bool = False
     blank: float = 0.0
     digits: int = 2
+    bold: float | None = SALIENT
 
     def __post_init__(self) -> None:
         whole_number("digits", self.digits, 0, 15)
         if self.blank != 0:
             number_between("blank", self.blank, 0, np.inf)
+        if self.bold is not None:
+            number_between("bold", self.bold, 0, np.inf)
 
     def numbers(self, values: pd.DataFrame) -> pd.DataFrame:
         return values.map(self.number)
@@ -48,6 +58,15 @@ class Style:
             return self.numbers(values).apply(lambda column: column.str.rjust(column.str.len().max()))
 
         return self.numbers(estimate) + " [" + aligned(lower) + ", " + aligned(upper) + "]"
+
+    def emphasised(self, cells: pd.DataFrame, standardised: np.ndarray) -> pd.DataFrame:
+        """With the salient loadings marked. They are the first columns of the cells."""
+        marked = cells.to_numpy(object, copy=True)
+        for row, column in np.argwhere(np.abs(standardised) >= (self.bold or np.inf)):
+            if marked[row, column]:
+                marked[row, column] = cell = Salient(marked[row, column])
+                cell.least = self.bold or SALIENT
+        return pd.DataFrame(marked, cells.index, cells.columns, dtype=object)
 
     def by_variable(
         self, cells: pd.DataFrame, values: pd.DataFrame, loadings: np.ndarray, *beside: pd.DataFrame

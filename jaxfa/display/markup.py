@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 
 import pandas as pd
 
-from jaxfa.display.report import Report, printable
+from jaxfa.display.cells import Salient
+from jaxfa.display.report import Report, padded, printable
 
 NUMERIC = re.compile(r"[-\d.,% ]*(?: [\[(][-\d., ]*[\])])?")  # an estimate, and any interval or standard error
 LATEX = {
@@ -25,6 +26,10 @@ LATEX = {
 LATEX_LINE = 76  # characters that fit across a page
 LATEX_SHRUNK = 125  # and that do once the table is scaled down
 LATEX_PAGE = 45  # rows that fit down one
+# Only what could open markup is escaped, so that `p < .001`, `f =~ x_1` and `0.5 [0.4, 0.6]` stay as they are.
+MARKDOWN_MARKS = re.compile(r"[\\`*|]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[{:])|\[(?=[\[^])|~(?=~*[^\s~].*~)")
+# Entities work in every dialect, and stop a bare address from becoming a link.
+MARKDOWN_ENTITIES = re.compile(r"&(?=#?\w+;)|<(?![\s.\d=])|\$|@(?=\S)|:(?=//|\w+:)|(?<=www)\.", re.IGNORECASE)
 FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")  # noqa: RUF001
 SIGNED = re.compile(r" *[+-]([0-9][0-9.,]*|[.,][0-9]+)([eE][+-]?[0-9]+)? *")  # a number, which runs nothing
 
@@ -46,31 +51,37 @@ def escaped(text: object) -> str:
 
 
 def _html_table(caption: str, cells: pd.DataFrame) -> str:
-    header, *body = _rows(cells, escaped)
+    header, *body = _rows(cells, escaped, "<strong>{}</strong>")
     head = "".join(f'<th scope="col">{name}</th>' for name in header)
     rows = [
         f'<tr><th scope="row">{stub}</th>{"".join(f"<td>{cell}</td>" for cell in rest)}</tr>' for stub, *rest in body
     ]
     table = f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(rows)}</tbody></table>"
-    return f'<p class="caption">{escaped(caption)}</p><div style="overflow-x: auto" tabindex="0">{table}</div>'
+    key = f'<p class="note">{key}</p>' if (key := _key_to_bold(cells)) else ""
+    return f'<p class="caption">{escaped(caption)}</p><div style="overflow-x: auto" tabindex="0">{table}</div>{key}'
+
+
+def _key_to_bold(cells: pd.DataFrame) -> str:
+    salient = next((cell for cell in cells.to_numpy(object).flat if isinstance(cell, Salient)), None)
+    return "" if salient is None else f"Standardised loadings of {salient.least:g} or more in size are in bold."
 
 
 def as_markdown(report: Report) -> str:
     facts = "\n".join(f"- {_markdown(name)}: {_markdown(fact)}" for name, fact in report.facts.items())
     parts = [f"**{_markdown(report.title)}**" if report.title else "", facts]
     for caption, cells in report.tables.items():
-        header, *body = _rows(cells, _markdown)
-        lines = [header, [":--", *["--:"] * cells.shape[1]], *body]
-        parts += [f"*{_markdown(caption)}*", "\n".join(f"| {' | '.join(line)} |" for line in lines)]
+        by_column = zip(*_rows(cells, _markdown, "**{}**"), strict=True)
+        stubs, *columns = (padded([*column, "---"], left=not place) for place, column in enumerate(by_column))
+        header, *body, spacers = zip(stubs, *columns, strict=True)
+        rule = [":".ljust(len(spacers[0]), "-"), *(":".rjust(len(spacer), "-") for spacer in spacers[1:])]
+        lines = "\n".join(f"| {' | '.join(line)} |" for line in (header, rule, *body))
+        parts += [f"*{_markdown(caption)}*", lines, _key_to_bold(cells)]
     return "\n\n".join(filter(None, [*parts, *(f"*Note.* {_markdown(note)}" for note in report.notes)])) + "\n"
 
 
 def _markdown(text: object) -> str:
-    if NUMERIC.fullmatch(text := printable(text)):
-        return text
-    # Entities work in every dialect, and stop a bare address from becoming a link.
-    text = re.sub(r"[&<>|$~@]|:(?=\S)|(?<=www)\.", lambda found: f"&#{ord(found[0])};", text)
-    return re.sub(r"[\\`*_\[\]{}]", r"\\\g<0>", text)
+    text = MARKDOWN_ENTITIES.sub(lambda found: f"&#{ord(found[0])};", printable(text))
+    return MARKDOWN_MARKS.sub(r"\\\g<0>", text)
 
 
 def as_latex(report: Report) -> str:
@@ -99,8 +110,9 @@ def _widths(cells: pd.DataFrame) -> list[int]:
 
 
 def _latex_table(caption: str, cells: pd.DataFrame, note: str) -> str:
-    header, *body = (" & ".join(row) + r" \\" for row in _rows(cells, _latex))
+    header, *body = (" & ".join(row) + r" \\" for row in _rows(cells, _latex, r"{{\bfseries\boldmath {}}}"))
     columns, title = "l" + "r" * cells.shape[1], rf"\caption{{{_latex(caption)}}}"
+    note = f"{_key_to_bold(cells)} {note}".strip()
     remark = [rf"\par\smallskip\noindent{{\footnotesize \textit{{Note.}} {_latex(note)}\par}}"] if note else []
     head, foot = [r"\toprule", header, r"\midrule"], [*body, r"\bottomrule"]
     if len(body) > LATEX_PAGE:
@@ -120,12 +132,15 @@ def _latex(text: object) -> str:
     return re.sub(r"(?<![\d-])-(?=\d)", "$-$", safe) if NUMERIC.fullmatch(str(text)) else safe.replace("--", "-{}-")
 
 
-def _rows(cells: pd.DataFrame, render: Callable[[str], str]) -> list[list[str]]:
+def _rows(cells: pd.DataFrame, render: Callable[[str], str], bold: str = "{}") -> list[list[str]]:
     rows = [
         ["", *cells.columns],
         *([stub, *row] for stub, row in zip(cells.index, cells.to_numpy(object), strict=True)),
     ]
-    return [[render(_unpadded(str(cell))) for cell in row] for row in rows]
+    return [
+        [(bold if isinstance(cell, Salient) else "{}").format(render(_unpadded(str(cell)))) for cell in row]
+        for row in rows
+    ]
 
 
 def _unpadded(cell: str) -> str:

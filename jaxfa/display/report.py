@@ -44,17 +44,17 @@ def _paragraph(lead: str, text: str, width: int) -> str:
 
 def _table(cells: pd.DataFrame, width: int) -> str:
     """Right-aligned columns, continued below when they do not fit across."""
-    stub = _padded(["", *cells.index], left=True)
+    stub = padded(["", *cells.index], left=True)
     blocks = [stub]
     for position, name in enumerate(cells.columns):
-        column = _padded([name, *cells.iloc[:, position]], left=False)
+        column = padded([name, *cells.iloc[:, position]], left=False)
         if blocks[-1] is not stub and _width(blocks[-1][0]) + 2 + _width(column[0]) > width:
             blocks.append(stub)
         blocks[-1] = [f"{line}  {cell}" for line, cell in zip(blocks[-1], column, strict=True)]
     return "\n\n".join("\n".join(line.rstrip() for line in block) for block in blocks)
 
 
-def _padded(cells: Iterable[object], *, left: bool) -> list[str]:
+def padded(cells: Iterable[object], *, left: bool) -> list[str]:
     texts = [printable(cell) for cell in cells]
     widest = max(map(_width, texts))
     spaces = [" " * (widest - _width(text)) for text in texts]

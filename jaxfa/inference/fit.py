@@ -149,9 +149,8 @@ class ModelFit(FromSource, Loadings):
         return [self.resamplable_model().quantity(name, parameters) for name in names]
 
     def tables_with(self, errors: Errors, style: Style) -> dict[str, pd.DataFrame]:
-        loadings = self.labels.frame("loadings", self.loadings)
-        by_variable = style.by_variable(
-            self.cells_with(errors, "loadings", style), loadings, self.group_loadings, self.label_column
+        by_variable = self.loading_table(
+            style, self.cells_with(errors, "loadings", style), self.beside_loadings[["h2"]]
         )
         tables = {f"{self.caption}, with {errors.caption('loadings')}": by_variable}
         if self.has_phi:

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxfa.display.cells import Style, below_diagonal
+from jaxfa.core.quantities import derive
+from jaxfa.display.cells import SALIENT, Style, below_diagonal
 from jaxfa.errors import InputError, listed
 from jaxfa.measurement.keying import item_keys
 from jaxfa.results.arrows import LEAST_PATH, Paths, correlation_arrows, loading_arrows
 from jaxfa.results.base import Labels
 from jaxfa.results.printing import Printed
 
-THRESHOLD = 0.32  # the least loading that counts: a tenth of an item's variance
-MOST_FACTORS_ALL_JOINED = 4  # in a path diagram; with more, small correlations are left out
+THRESHOLD = SALIENT
 
 
 class Loadings(Printed):
@@ -111,20 +111,33 @@ class Loadings(Printed):
         labels = [self.variable_labels.get(name, "") for name in self.variables]
         return pd.DataFrame({"Label": labels} if any(labels) else {}, self.variables)
 
+    @property
+    def beside_loadings(self) -> pd.DataFrame:
+        """What a paper prints after each variable's loadings."""
+        return pd.DataFrame({"h2": derive("communalities", self.standardised_loadings, self.phi)}, self.variables)
+
+    def loading_table(self, style: Style, cells: pd.DataFrame, beside: pd.DataFrame) -> pd.DataFrame:
+        """From a cell for each loading, with the salient ones marked."""
+        cells, loadings = (
+            style.emphasised(cells, self.standardised_loadings),
+            self.labels.frame("loadings", self.loadings),
+        )
+        return style.by_variable(cells, loadings, self.group_loadings, style.numbers(beside), self.label_column)
+
     def loading_tables(self, style: Style, beside: pd.DataFrame) -> dict[str, pd.DataFrame]:
         loadings = self.labels.frame("loadings", self.loadings)
-        columns = style.numbers(beside), self.label_column
-        tables = {self.caption: style.by_variable(style.numbers(loadings), loadings, self.group_loadings, *columns)}
+        tables = {self.caption: self.loading_table(style, style.numbers(loadings), beside)}
         if self.has_phi:
             tables["Factor correlations"] = below_diagonal(style.numbers(self.labels.frame("phi", self.phi)))
         return tables
 
     def paths(self, least: float | None) -> Paths:
         least = LEAST_PATH if least is None else least
-        least_correlation = least if len(self.factors) > MOST_FACTORS_ALL_JOINED else 0
         return Paths(
             self.variables,
             self.factors,
             loading_arrows(self.labels.frame("loadings", self.standardised_loadings), least),
-            correlation_arrows(self.labels.frame("phi", self.phi), least_correlation),
+            correlation_arrows(self.labels.frame("phi", self.phi), 0),
+            least=least,
+            general=self.general_factor,
         )

@@ -1,115 +1,152 @@
 """Path diagrams."""
 
-from typing import Any
+import textwrap
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.bezier import BezierSegment
+from matplotlib.patches import Ellipse, FancyArrowPatch, Rectangle
+from matplotlib.path import Path
 
-from jaxfa.display.cells import by_factor
 from jaxfa.errors import InputError
 from jaxfa.plot import canvas
 from jaxfa.plot.canvas import BLUE, GREY, VERMILION
-from jaxfa.results.arrows import Paths
+from jaxfa.plot.nodes import Node, placed
+from jaxfa.results.arrows import Arrows, Paths
 
-STEP = 1.9  # inches from one column of nodes to the next
-MOST_CURVES = 10
+MOST_CURVES, MOST_NAMED = 15, 13  # correlations among factors: drawn, as all of six factors are; and named if not
+BULGE = 0.42  # inches that a curve stands out for each node that it spans
+LABEL = np.array([0.3, 0.135])  # the inches that a value takes
+POINTS = 61  # along a path, at which its value may go
+LINE_OF_NOTE, LETTERS_IN_AN_INCH = 0.15, 17
 
-Point = tuple[float, float]
+
+class _Arrow(NamedTuple):
+    path: Path
+    value: float
+    directed: bool
+    best: float  # the share of the way along it at which its value is clearest
+
+    @property
+    def points(self) -> np.ndarray:
+        return BezierSegment(self.path.vertices)(np.linspace(0, 1, POINTS))
 
 
 def diagram(result: Any, *, blank: float | None = None, ax: Axes | None = None) -> Axes:
-    """Factors, variables and standardised paths, without those smaller than `blank`.
+    """Factors, variables and standardised paths, without the loadings that are smaller than `blank`.
 
     By default that is 0.3 for an exploratory fit, and a confirmatory one shows every path. A negative path is dashed,
-    and a correlation is a curve with two heads.
+    and a correlation has two heads. A note under the diagram says what it leaves out.
     """
     model = result if hasattr(result, "paths") else getattr(result, "fit", None)
     if not hasattr(model, "paths"):
         raise InputError(f"This plot takes a fit or a higher-order analysis, not a {type(result).__name__}.")
     paths: Paths = model.paths(blank)  # type: ignore[union-attr]
-    count, size = len(paths.variables), canvas.type_size(len(paths.variables))
-    spacing = 0.3 if count <= canvas.MANY_ROWS else 0.17
-    width = canvas.margin(paths.variables, count) + 0.05
-    nodes = _places(paths, spacing, width)
-    across = [x for x, _ in nodes.values()]
-    curves_on_left = any(first in paths.variables for first, _ in paths.correlations)
-    left = max(width + 0.25 + (0.6 if curves_on_left else 0), 0.5 - min(across))
-    right = max(across) + 0.5 + (0.9 if paths.correlations else 0)
-    ax = canvas.canvas(ax, left + right, (count + 1) * spacing)
-    ax.set(xlim=(-left, right), ylim=(count * spacing, -spacing))
+    nodes, (correlations, left_out) = placed(paths), _chosen_correlations(paths)
+    directed = paths.loadings | (paths.regressions or {})
+    arrows = [_arrow(nodes, pair, value, True) for pair, value in directed.items()]
+    arrows += [_arrow(nodes, pair, value, False) for pair, value in correlations.items()]
+    corners = [
+        (node.x + side * node.width / 2, node.y + side * node.height / 2) for node in nodes.values() for side in (-1, 1)
+    ]
+    extent = np.concatenate([corners, *(arrow.points for arrow in arrows)])
+    (left, top), (right, bottom) = extent.min(axis=0) - 0.2, extent.max(axis=0) + 0.2
+    note = textwrap.wrap(_note(paths, left_out), int(LETTERS_IN_AN_INCH * (right - left)))
+    foot = bottom + LINE_OF_NOTE * len(note)
+    ax = canvas.canvas(ax, right - left, foot - top)
+    ax.set(xlim=(left, right), ylim=(foot, top), aspect="equal")
     ax.set_axis_off()
-    for name, place in nodes.items():
-        box, side = ("square,pad=0.25", "right") if name in paths.variables else ("ellipse,pad=0.45", "center")
-        frame = {"boxstyle": box, "facecolor": "white", "linewidth": 0.8}
-        ax.text(*place, canvas.label(name), ha=side, va="center", fontsize=size, bbox=frame)
-    for (factor, child), value in paths.loadings.items():
-        colour, ends = (BLUE if value > 0 else VERMILION), (nodes[factor], nodes[child])
-        if from_left := nodes[factor][0] < 0 and child in paths.variables:
-            ends = nodes[factor], (-canvas.margin([child], count), nodes[child][1])
-        arrow = {
-            "arrowstyle": "-|>",
-            "color": colour,
-            "linewidth": 0.4 + 1.2 * min(abs(value), 1),
-            "linestyle": "-" if value > 0 else "--",
-        }
-        _join(ax, *ends, arrow | {"shrinkA": 12, "shrinkB": 4 if child in paths.variables else 15})
-        rivals = [parent for parent, other in paths.loadings if other == child and nodes[parent][0] > 0]
-        rank = 0 if from_left or factor not in rivals else rivals.index(factor)
-        x, y = np.average(ends, 0, [0.27 + 0.2 * rank, max(0.73 - 0.2 * rank, 0.1)]).tolist()
-        _value(ax, x, y, value, colour, size)
-    strongest = sorted(paths.correlations.items(), key=lambda pair: -abs(pair[1]))[:MOST_CURVES]
-    if len(strongest) < len(paths.correlations):
-        ax.set_title(f"With the {MOST_CURVES} largest correlations", fontsize=size, loc="right")
-    for (first, second), value in strongest:
-        top, bottom = sorted((nodes[first], nodes[second]), key=lambda place: place[1])
-        observed, span = first in paths.variables, max(bottom[1] - top[1], spacing)
-        x = -width - 0.05 if observed else max(top[0], bottom[0]) + 0.22
-        bulge = (0.15 + 0.7 * (span / (count * spacing)) ** 0.7) * (-0.7 if observed else 1)
-        curve = {
-            "arrowstyle": "<|-|>",
-            "color": GREY,
-            "linewidth": 0.8,
-            "connectionstyle": f"arc3,rad={-2 * bulge / span}",
-        }
-        _join(ax, (x, top[1]), (x, bottom[1]), curve)
-        _value(ax, x + bulge, (top[1] + bottom[1]) / 2, value, GREY, size)
+    size = canvas.type_size(len(paths.variables)) * _scale(ax, right - left, foot - top)
+    for name, node in nodes.items():
+        _draw_node(ax, name, node, size)
+    for arrow, place in zip(arrows, _label_places(arrows, nodes), strict=True):
+        _draw_arrow(ax, arrow, place, size)
+    ax.text(left + 0.1, bottom, "\n".join(note), va="top", fontsize=size - 1.5, color=GREY, parse_math=False)
     return ax
 
 
-def _places(paths: Paths, spacing: float, width: float) -> dict[str, Point]:
-    """The variables run down the left, grouped by factor, and each factor lies level with its own.
+def _scale(ax: Axes, width: float, height: float) -> float:
+    """Of the type, on axes that are smaller than the diagram wants."""
+    cell = ax.get_subplotspec()
+    rows, columns = cell.get_gridspec().get_geometry() if cell else (1, 1)
+    share = np.array([len(cell.colspan) / columns, len(cell.rowspan) / rows] if cell else ax.get_position().size)
+    return float(min(1, *(share * ax.figure.bbox.size / ax.figure.dpi / (width, height))))
 
-    A general factor, which loads on them all where others do not, goes on their other side.
-    """
-    weights = np.array(
-        [[paths.loadings.get((factor, name), 0) for factor in paths.factors] for name in paths.variables]
+
+def _chosen_correlations(paths: Paths) -> tuple[Arrows, Arrows]:
+    """Those to draw, and the smallest ones among the factors if there are too many."""
+    among_factors = [pair for pair in paths.correlations if set(pair) <= set(paths.factors)]
+    smallest = sorted(among_factors, key=lambda pair: -abs(paths.correlations[pair]))[MOST_CURVES:]
+    left_out = {pair: paths.correlations[pair] for pair in smallest}
+    return {pair: value for pair, value in paths.correlations.items() if pair not in left_out}, left_out
+
+
+def _note(paths: Paths, left_out: Arrows) -> str:
+    sentences = ["Estimates are standardised. Residual variances are not shown"]
+    sentences[0] += f", nor further paths below {canvas.brief(paths.least)}." if paths.least else "."
+    if len(left_out) > MOST_NAMED:
+        largest = canvas.brief(max(map(abs, left_out.values())))
+        sentences.append(f"The {len(left_out)} smallest correlations, of up to {largest} in size, are left out.")
+    elif left_out:
+        named = (f"{' with '.join(map(canvas.label, pair))}, {canvas.brief(value)}" for pair, value in left_out.items())
+        sentences.append(f"Correlations left out: {'; '.join(named)}.")
+    return " ".join(sentences)
+
+
+def _arrow(nodes: dict[str, Node], pair: tuple[str, str], value: float, directed: bool) -> _Arrow:
+    """Straight between columns. Within one it is a curve, which stands out further the more nodes it spans."""
+    start, end = nodes[pair[0]], nodes[pair[1]]
+    if start.x != end.x:
+        head = end.rim(np.array(start[:2]))
+        return _Arrow(Path([start.rim(head), head]), value, directed, 0.5 if end.is_latent else 0.78)
+    low, high = sorted((start.y, end.y))
+    spanned = sum(node.x == start.x and low < node.y <= high for node in nodes.values())
+    outwards = 1 if start.x > 0 else -1
+    bulge = outwards * BULGE * (spanned**0.9 if start.x else 0.75 * spanned**0.4)
+    # Shorter curves leave an ellipse nearer to their other end, so that their heads do not pile up.
+    lean = np.sign(end.y - start.y) * 0.9 / spanned**1.3
+    tail, head = (
+        node.rim(np.array([node.x + outwards, node.y + turn])) for node, turn in ((start, lean), (end, -lean))
     )
-    counts = (weights != 0).sum(axis=0)
-    general = (counts == len(weights)) & (len(counts) > 1) & (counts.min() < len(weights))
-    weights = np.where(general, 1e-3 * weights, weights)
-    order, homes = by_factor(weights) if paths.sort else np.arange(len(weights)), np.abs(weights).argmax(axis=1)
-    nodes = {paths.variables[row]: (0.0, place * spacing) for place, row in enumerate(order)}
-    waiting = list(paths.factors)
-    while waiting:
-        for factor in list(waiting):
-            children = [child for parent, child in paths.loadings if parent == factor]
-            if set(children) & set(waiting):
-                continue
-            column = paths.factors.index(factor)
-            own = [name for name in children if name in paths.factors or homes[paths.variables.index(name)] == column]
-            x = -STEP - width if general[column] else STEP + max((0, *(nodes[child][0] for child in children)))
-            y = float(np.mean([nodes[name][1] for name in own or children or paths.variables]))
-            while any(x == other[0] and abs(y - other[1]) < 0.3 for other in nodes.values()):
-                y += 0.1
-            nodes[factor] = (x, y)
-            waiting.remove(factor)
-    return nodes
+    reach, ease = np.array([bulge * 4 / 3, 0]), np.array([0, (head[1] - tail[1]) * 0.15])
+    curve = Path([tail, tail + reach + ease, head + reach - ease, head], [Path.MOVETO, *[Path.CURVE4] * 3])
+    return _Arrow(curve, value, directed, 0.5)
 
 
-def _join(ax: Axes, start: Point, end: Point, style: dict[str, Any]) -> None:
-    ax.annotate("", end, start, arrowprops={"mutation_scale": 8, **style}, zorder=1, in_layout=False)
+def _label_places(arrows: list[_Arrow], nodes: dict[str, Node]) -> list[np.ndarray]:
+    """For each arrow, the point nearest to its best that is clear of the nodes, and of other labels and lines."""
+    lines, places = np.array([arrow.points for arrow in arrows]), []
+    centres, reaches = np.array([node[:2] for node in nodes.values()]), np.array([node[2:4] for node in nodes.values()])
+    for number, (arrow, points) in enumerate(zip(arrows, lines, strict=True)):
+        on_nodes = (np.abs(points[:, None] - centres) < (reaches + LABEL) / 2 + 0.05).all(axis=2).any(axis=1)
+        on_labels = (np.abs(points[:, None] - np.reshape(places, (-1, 2))) < LABEL).all(axis=2).sum(axis=1)
+        near = (
+            (lines.max(axis=1) > points.min(axis=0) - LABEL) & (lines.min(axis=1) < points.max(axis=0) + LABEL)
+        ).all(axis=1)
+        near[number] = False
+        on_lines = (np.abs(points[:, None, None] - lines[near]) < LABEL / 2).all(axis=3).any(axis=2).sum(axis=1)
+        astray = np.abs(np.linspace(0, 1, POINTS) - arrow.best)
+        places.append(points[(10 * (on_nodes + on_labels) + 0.6 * on_lines + astray).argmin()])
+    return places
 
 
-def _value(ax: Axes, x: float, y: float, value: float, colour: str, size: float) -> None:
-    patch = {"boxstyle": "square,pad=0.08", "facecolor": "white", "linewidth": 0}
-    ax.text(x, y, canvas.brief(value), ha="center", va="center", fontsize=size - 1, color=colour, bbox=patch, zorder=2)
+def _draw_node(ax: Axes, name: str, node: Node, size: float) -> None:
+    look: dict[str, Any] = {"facecolor": "white", "edgecolor": "black", "linewidth": 0.8, "zorder": 3}
+    x, y, width, height, is_latent = node
+    corner = (x - width / 2, y - height / 2)
+    ax.add_patch(Ellipse((x, y), width, height, **look) if is_latent else Rectangle(corner, width, height, **look))
+    ax.text(x, y, canvas.label(name), ha="center", va="center_baseline", fontsize=size, zorder=4, in_layout=False)
+
+
+def _draw_arrow(ax: Axes, arrow: _Arrow, place: np.ndarray, size: float) -> None:
+    colour = GREY if not arrow.directed else BLUE if arrow.value > 0 else VERMILION
+    width = 0.4 + 1.0 * min(abs(arrow.value), 1)
+    look: dict[str, Any] = {"path": arrow.path, "color": colour, "mutation_scale": 1.25 * size, "zorder": 1}
+    # The heads are drawn apart from the line, whose dashes would fray them.
+    ax.add_patch(FancyArrowPatch(arrowstyle="-|>" if arrow.directed else "<|-|>", linewidth=0, **look))
+    inked = arrow.points[0 if arrow.directed else 1 : -1]
+    ax.plot(*inked.T, color=colour, linewidth=width, linestyle="-" if arrow.value > 0 else "--", zorder=1)
+    patch = {"boxstyle": "square,pad=0.1", "facecolor": "white", "linewidth": 0}
+    text = canvas.brief(arrow.value)
+    ax.text(*place, text, ha="center", va="center_baseline", fontsize=size - 1, bbox=patch, zorder=2, in_layout=False)

@@ -1,22 +1,27 @@
 """What was done, as a paragraph for a paper and as the code that does it again."""
 
+import re
+
+import numpy as np
+
 import jaxfa
 from jaxfa.diagnostics.retention import Retention
 from jaxfa.display.cells import Style, counted
 from jaxfa.inference.fit import ModelFit
 from jaxfa.inference.intervals import Interval
 from jaxfa.inference.uncertainty import Uncertainty
+from jaxfa.results.indices import Indices
 
 DEBIASED = (
-    "The debiasing is jaxfa's own, a form of simulation and extrapolation (Cook and Stefanski, 1994): the model was "
-    "fitted again with 64 draws of the sampling error added to the sample statistics and taken from them, at 1 and 0.7 "
-    "times their size. Those fits gave each estimate's bias b, the ratio r by which a bias fades with the size, and "
-    "the factor s by which a change is shrunk. The interval is centred on the estimate less b r³, and its half-width "
-    "is divided by s, or by s² for the bootstrap, and widened for the doubt in the bias."
+    "They were corrected for the bias and shrinkage that sampling error causes, by jaxfa's own form of simulation and "
+    "extrapolation, which refits the model 256 times with draws of that error added to the sample statistics."
 )
 
 
-def paragraph(fit: ModelFit, retention: Retention | None, errors: Uncertainty | None, interval: Interval | None) -> str:
+def sentences(
+    fit: ModelFit, retention: Retention | None, errors: Uncertainty | None, interval: Interval | None
+) -> list[str]:
+    """From the data to the intervals."""
     sentences = [f"We analysed {fit.source.description}."]
     if retention and "parallel" in retention.suggested:
         drawn = "{draws:,} {null} draws".format(**retention.settings)
@@ -35,7 +40,38 @@ def paragraph(fit: ModelFit, retention: Retention | None, errors: Uncertainty | 
         sentences.append(f"The {kind} are from the {'' if 'Errors' in facts else errors.NAME + ' of '}{source}.")
         sentences += [f"The priors were {facts['Priors']}."] if "Priors" in facts else []
         sentences += [DEBIASED] if errors.method_for("loadings", interval.method) == "debiased" else []
-    return " ".join([*sentences, f"The software was jaxfa {jaxfa.__version__}."])
+    return sentences
+
+
+def of_fit(fit: ModelFit, indices: object) -> list[str]:
+    if not isinstance(indices, Indices) or np.isnan(indices.chi_square):
+        return []
+    sentence = f"We judged fit by the chi-square ({indices.basis}) and by the CFI, TLI, RMSEA and SRMR"
+    kind = (
+        "ordinal items"
+        if fit.source.ordinal
+        else "incomplete data"
+        if fit.source.missing == "fiml"
+        else "non-normal data"
+    )
+    return [f"{sentence}, the first three in their robust forms for {kind}." if indices.robust else f"{sentence}."]
+
+
+def of_scales(fit: ModelFit, reliability: object, validity: object) -> list[str]:
+    omega = "omega, that of the observed sum" if fit.source.ordinal else "omega"
+    found = [f"Reliability was estimated by alpha and {omega}."] if reliability else []
+    measures = "the average variance extracted" + " and the heterotrait-monotrait ratio" * (len(fit.factors) > 1)
+    return [*found, f"Validity was assessed by {measures}."] if validity else found
+
+
+def paragraph(sentences: list[str]) -> str:
+    """With a criterion's parameters in words, and not as a call."""
+
+    def in_words(call: re.Match) -> str:
+        return f" ({re.sub(r'[.]0(?![0-9])', '', call[1]).replace('=', ' of ')})"
+
+    text = re.sub(r"(?<=\w)\((\w+=[^()]*)\)", in_words, " ".join(sentences))
+    return f"{text} The software was jaxfa {jaxfa.__version__}."
 
 
 def call(fit: ModelFit, errors: Uncertainty | None, interval: Interval | None) -> str:

@@ -48,6 +48,10 @@ def paragraph(text: str) -> str:
     return f"<p>{escaped(text)}</p>"
 
 
+def subsection(title: str, content: str) -> str:
+    return f"<h3>{escaped(title)}</h3>{content}"
+
+
 def bullets(texts: list[str]) -> str:
     return "<ul>{}</ul>".format("".join(f"<li>{escaped(text)}</li>" for text in texts))
 

@@ -9,6 +9,7 @@ import numpy as np
 
 import jaxfa
 from jaxfa import plot
+from jaxfa.diagnostics.adequacy import Adequacy
 from jaxfa.diagnostics.retention import Retention
 from jaxfa.display.cells import Style, counted
 from jaxfa.display.files import Destination, check_destination, delivered
@@ -19,8 +20,11 @@ from jaxfa.inference.bootstrap import Bootstrap
 from jaxfa.inference.fit import ModelFit
 from jaxfa.inference.uncertainty import Uncertainty
 from jaxfa.plot.spread import UNSTABLE
-from jaxfa.reporting import methods, page
+from jaxfa.reporting import citations, methods, page
+from jaxfa.results.indices import Indices
 
+NON_NORMAL = 0.001  # the p-value of either of Mardia's tests
+MOST_IN_DIAGRAM = 60  # variables
 ABOUT_ROWS = ("Farthest rows", "Most influential")  # a page gets passed on, and row labels may name people
 
 
@@ -73,6 +77,9 @@ class _Writer:
         solution = errors.report(self.style, level, method) if errors else fit.report(self.style)
         adequacy, retention = self.tried("adequacy", jaxfa.adequacy, fit), None
         sections = {"Data": self.shown(adequacy and adequacy.report(self.style), data=True)}
+        if fit.source.sample:
+            described = self.tried("the variables", jaxfa.describe, fit)
+            sections["Data"] += self.shown(described and replace(described.report(self.style), facts={}))
         if fit.extracted:
             retention = self.tried("retention", jaxfa.retention, fit)
             sections["Number of factors"] = self.number(fit, retention)
@@ -80,15 +87,29 @@ class _Writer:
         indices = self.tried("fit", getattr, fit, "indices")
         residuals = page.figure("Residual correlations", plot.residuals, fit)
         sections["Fit"] = self.shown(indices and indices.report(self.style)) + residuals
-        sections["Reliability"] = self.reliability(fit)
+        self.notes += _about_fit(fit, indices, adequacy)
+        scales, validity = self.tried("reliability", jaxfa.reliability, fit), None
+        sections["Reliability"] = self.reliability(scales)
+        if fit.names_its_items or fit.general_factor is not None:
+            validity = self.tried(
+                "validity", jaxfa.validity, errors if interval and isinstance(errors, Bootstrap) else fit
+            )
+            sections["Validity"] = self.shown(validity and validity.report(self.style))
+        sentences = methods.sentences(fit, retention, errors, interval)
+        sentences += methods.of_fit(fit, indices) + methods.of_scales(fit, scales, validity)
+        lead = f"{counted(len(fit.factors), 'factor')} of {len(fit.variables)} variables; {fit.n:,} cases. "
+        return self.ended(solution.title, lead, sections, sentences, command or methods.call(fit, errors, interval))
+
+    def ended(self, title: str, lead: str, sections: dict[str, str], sentences: list[str], call: str) -> str:
+        """The page, with what needs attention and the methods after these sections."""
         notes = list(dict.fromkeys(self.notes))
         sections["What needs attention"] = page.bullets(notes) if notes else page.paragraph("Nothing was flagged.")
-        sections["Methods"] = page.paragraph(methods.paragraph(fit, retention, errors, interval))
-        sections["Methods"] += page.code(command or methods.call(fit, errors, interval))
-        lead = f"{counted(len(fit.factors), 'factor')} of {len(fit.variables)} variables; {fit.n:,} cases. "
+        text, references = citations.cited(methods.paragraph(sentences))
+        sections["Methods"] = page.paragraph(text) + page.subsection("References", page.bullets(references))
+        sections["Methods"] += page.subsection("To make this page again", page.code(call))
         if notes:
             lead += f"{len(notes)} {'points need' if len(notes) > 1 else 'point needs'} attention."
-        return page.page(solution.title, lead, sections)
+        return page.page(title, lead, sections)
 
     def tried(self, name: str, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         """A part that does not apply to this fit leaves a note, and not a hole in the rest."""
@@ -117,6 +138,8 @@ class _Writer:
         self, fit: ModelFit, solution: Report, errors: Uncertainty | None, level: float, method: str | None
     ) -> str:
         parts = [self.shown(replace(solution, tables={})), page.figure("Loadings", plot.loadings, fit)]
+        if len(fit.variables) <= MOST_IN_DIAGRAM:
+            parts.append(page.figure("Path diagram", plot.diagram, fit))
         if errors:
             parts.append(
                 page.figure("Loadings with their intervals", plot.intervals, errors, level=level, method=method)
@@ -130,9 +153,25 @@ class _Writer:
             parts.append(page.figure("Local minima of the rotation", plot.minima, fit))
         return "\n".join(parts)
 
-    def reliability(self, fit: ModelFit) -> str:
-        scales = self.tried("reliability", jaxfa.reliability, fit)
+    def reliability(self, scales: Any) -> str:
         for name, scale in scales.scales.items() if scales else ():
             if scale.alpha < 0.7:
                 self.notes.append(f"The scale of {name} has an alpha of {scale.alpha:.2f} ({scale.band}).")
         return self.shown(scales and scales.report(self.style))
+
+
+def _about_fit(fit: ModelFit, indices: object, adequacy: Adequacy | None) -> list[str]:
+    """Poor fit, and scores that are too far from normal for its test."""
+    if not isinstance(indices, Indices):
+        return []
+    notes = [f"The model fits poorly: {'; '.join(indices.concerns)}. See the residuals."] if indices.concerns else []
+    if adequacy and not fit.source.ordinal and np.isfinite(indices.chi_square):
+        mardia = adequacy.mardia
+        tests = {"skewness": mardia.skewness_test, "kurtosis": mardia.kurtosis_test}
+        if failed := [name for name, test in tests.items() if test.p_value < NON_NORMAL]:
+            remedy = "Prefer a robust estimator or the Bollen-Stine test, and for ratings polychoric correlations."
+            notes.append(
+                f"The scores are not multivariate normal (Mardia's {' and '.join(failed)}, p < .001). "
+                + ("The robust indices allow for that." if indices.robust else f"The chi-square assumes it. {remedy}")
+            )
+    return notes

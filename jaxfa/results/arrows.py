@@ -16,6 +16,9 @@ class Paths(NamedTuple):
     loadings: Arrows  # from a factor to a variable or a lower factor
     correlations: Arrows
     sort: bool = True  # whether to group the variables by factor, or keep their order
+    least: float = 0.0  # the size below which paths were left out
+    regressions: Arrows | None = None  # from a predictor to its outcome
+    general: int | None = None  # the place among the factors of a bifactor model's general one
 
 
 def loading_arrows(loadings: pd.DataFrame, least: float) -> Arrows:

@@ -16,6 +16,7 @@ RMSEA_BANDS = {"poor": 0.1, "mediocre": 0.08, "fair": 0.05}  # Browne and Cudeck
 CFI_BANDS = {"good": 0.95, "acceptable": 0.9}  # Hu and Bentler (1999); Bentler and Bonett (1980)
 RMSEA_LEVEL = 0.9
 LARGE_RESIDUAL = 0.05
+LARGE_SRMR = 0.08  # Hu and Bentler (1999)
 SATURATED = "With no degrees of freedom, the model has no p-value, RMSEA or TLI."
 
 
@@ -106,6 +107,17 @@ class Indices(Tabled):
     @property
     def cfi_band(self) -> str:
         return band(self.robust_cfi, CFI_BANDS, "poor")
+
+    @property
+    def concerns(self) -> list[str]:
+        """The indices that fall short of even the lenient cutoffs, in words."""
+        kind, cfi, rmsea = "robust " if self.robust else "", CFI_BANDS["acceptable"], RMSEA_BANDS["mediocre"]
+        found = {
+            f"the {kind}CFI is {self.robust_cfi:.3f}, below {cfi:.2f}": self.robust_cfi < cfi,
+            f"the {kind}RMSEA is {self.robust_rmsea:.3f}, above {rmsea}": self.robust_rmsea > rmsea,
+            f"the SRMR is {self.srmr:.3f}, above {LARGE_SRMR}": self.srmr > LARGE_SRMR,
+        }
+        return [concern for concern, applies in found.items() if applies]
 
     robust_rmsea = property(lambda self: self._corrected.rmsea)
     robust_rmsea_lower = property(lambda self: self._corrected.rmsea_lower)

@@ -16,6 +16,7 @@ class Look(TypedDict, total=False):
     table: str | None
     sort: bool
     blank: float
+    bold: float | None
     digits: int
     level: float
     method: str | None
@@ -42,6 +43,7 @@ class Printed:
             table: Keep only the first table whose caption has this word in it, such as `"loadings"`.
             sort: Group the variables by factor.
             blank: Hide loadings smaller than this.
+            bold: In HTML, Markdown and LaTeX, the least standardised loading in bold: 0.32, or None for none.
             digits: Decimal places, 2 by default.
             level: Of the intervals, where a result has them.
             method: Likewise.

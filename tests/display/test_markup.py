@@ -34,6 +34,19 @@ def test_names_stay_text_in_html_and_markdown(hostile):
         assert not tags & {"script", "img", "a", "b", "code", "s"}
 
 
+def test_markdown_reads_as_text_and_salient_loadings_are_bold():
+    fit = jaxfa.efa(NINE.add_suffix("_a"), 3)
+    text = fit.to_markdown() + fit.indices.to_markdown() + jaxfa.efa(NINE, 2).indices.to_markdown()
+    assert "p < .001" in text
+    assert not {"&", "\\"} & set(text)
+    assert len({len(line) for line in fit.to_markdown(table="loadings").splitlines() if line[:1] == "|"}) == 1
+    boot, salient = jaxfa.bootstrap(fit, 50), (np.abs(fit.loadings) >= 0.6).sum()
+    for result in (fit, boot):
+        assert result.to_latex(table="loadings", bold=0.6, sort=True).count("bfseries") == salient
+        assert " h2 " in result.to_markdown(table="loadings")
+    assert "bold" not in fit.to_html(bold=None)
+
+
 def test_names_stay_text_in_latex(hostile):
     lines = hostile.to_latex(table="loadings").splitlines()
     stubs = [line.split(" & ")[0] for line in lines[lines.index(r"\midrule") + 1 : lines.index(r"\bottomrule")]]

@@ -47,7 +47,9 @@ def test_resampled_results_print_and_tabulate_their_intervals(fit):
     boot = jaxfa.bootstrap(fit, 200)
     lower, upper, *_ = boot.interval(0.9, method="bca")
     first = table(boot.summary(blank=0.3, level=0.9, method="bca"), "with 90% BCa intervals")[0]
-    assert " ".join(first).replace("[ ", "[") == f"x1 0.60 [{lower.loadings[0, 1]:.2f}, {upper.loadings[0, 1]:.2f}]"
+    assert (
+        " ".join(first[:-1]).replace("[ ", "[") == f"x1 0.60 [{lower.loadings[0, 1]:.2f}, {upper.loadings[0, 1]:.2f}]"
+    )
     assert boot.to_frame().loc[("x2", "F3"), "se"] == boot.se.loadings[1, 2]
     assert boot.to_frame("phi").loc[("F1", "F2"), "estimate"] == fit.phi[0, 1]
     assert boot.replicates.to_frame()["x2", "F3"][7] == boot.replicates.loadings[7, 1, 2]

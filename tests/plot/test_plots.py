@@ -1,5 +1,8 @@
 """Each plot."""
 
+from dataclasses import replace
+from itertools import combinations
+
 import matplotlib as mpl
 import numpy as np
 import pytest
@@ -44,6 +47,20 @@ def test_plots_show_the_results_numbers():
     assert_close(scree.lines[0].get_ydata(), fit.eigenvalues)
     written = {text.get_text() for text in plot.diagram(jaxfa.higher_order(fit)).texts}
     assert {"G1", "F1", "x1", ".89", ".63"} <= written
+    mpl.pyplot.close("all")
+
+
+@pytest.mark.parametrize("factors", [5, 7])
+def test_a_diagram_shows_each_correlation_clear_of_the_rest_or_says_that_it_does_not(factors):
+    fit = jaxfa.rotate(np.kron(np.eye(factors), np.full((3, 1), 0.7)), "none")
+    fit = replace(fit, phi=np.corrcoef(np.random.default_rng(0).normal(size=(factors, 12))))
+    ax = plot.diagram(fit)
+    ax.figure.draw_without_rendering()
+    *labels, note = ax.texts
+    boxes = [label.get_window_extent() for label in labels]
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+    drawn = len(labels) - factors - 2 * len(fit.variables)
+    assert drawn + note.get_text().replace("\n", " ").count(" with ") == factors * (factors - 1) // 2
     mpl.pyplot.close("all")
 
 

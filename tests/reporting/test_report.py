@@ -36,6 +36,17 @@ def test_a_report_names_no_row_and_survives_parts_that_do_not_apply():
     assert "normal samples" in jaxfa.report(jaxfa.efa(jaxfa.Correlations(NINE.corr(), 301), 1))
 
 
+def test_a_report_flags_poor_fit_and_cites_its_methods_without_code():
+    page = html.unescape(jaxfa.report(jaxfa.bootstrap(jaxfa.efa(NINE, 2), 30, start="warm")))
+    attention, methods = page.split("<h2>What needs attention</h2>")[1].split("<h2>Methods</h2>")
+    assert "fits poorly: the CFI is 0.87" in attention
+    assert "not multivariate normal" in attention
+    paragraph, references = methods.split("<h3>")[:2]
+    assert "oblimin (Jennrich & Sampson, 1966; gamma of 0)" in paragraph
+    assert "=" not in paragraph
+    assert len(re.findall(r", (?:19|20)\d\d[;)]", paragraph)) == references.count("<li>") > 5
+
+
 @pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("JAXFA_NEEDS_BROWSER"), reason="no Chromium")
 def test_the_report_in_a_browser_is_whole_inert_and_no_wider_than_the_screen(tmp_path):
     from playwright.sync_api import sync_playwright
@@ -49,7 +60,7 @@ def test_the_report_in_a_browser_is_whole_inert_and_no_wider_than_the_screen(tmp
             page.set_viewport_size({"width": width, "height": 800})
             page.goto(file.as_uri())
             assert page.evaluate("document.documentElement.scrollWidth") <= width
-            assert page.evaluate("[...document.images].map(image => image.naturalWidth > 100)") == [True] * 5
+            assert page.evaluate("[...document.images].map(image => image.naturalWidth > 100)") == [True] * 6
         assert page.title() == "Exploratory factor analysis"
         assert set(HOSTILE) <= set(page.locator("th[scope=row]").all_inner_texts())
         assert page.locator("h2").all_inner_texts()[-2:] == ["What needs attention", "Methods"]

@@ -260,8 +260,12 @@ class Fit(ModelFit, Rotated):
         method = f" by {METHODS[settings.method]}" if settings.noun == "factor" else ""
         sentences = [f"We extracted {counted(settings.factors, settings.noun)}{method}."]
         if settings.rotation and settings.factors > 1:
-            kept = "keeping a local minimum that we chose" if settings.minimum else "keeping the lowest minimum"
-            sentences.append(f"The rotation was {settings.rotation_fact}, from {settings.starts:,} starts, {kept}.")
+            kept = "a local minimum that we chose" if settings.minimum else "the lowest minimum"
+            sentences.append(
+                f"The rotation was {settings.rotation_fact}. Of {settings.starts:,} starts we kept {kept}."
+            )
+        if settings.reflected:
+            sentences.append(f"We reflected {', '.join(self.factors[place] for place in settings.reflected)}.")
         return sentences
 
     def call(self) -> str:
@@ -285,8 +289,8 @@ class Fit(ModelFit, Rotated):
         return call if self.labels.factors == numbered("F", settings.factors) else f"{call}.named{tuple(self.factors)}"
 
     @property
-    def _beside_loadings(self) -> pd.DataFrame:
-        return super()._beside_loadings.assign(u2=self.uniquenesses)
+    def beside_loadings(self) -> pd.DataFrame:
+        return super().beside_loadings.assign(u2=self.uniquenesses)
 
     def _variance_shares(self) -> dict[str, np.ndarray]:
         return {"Of total": self.variance_share, "Cumulative": self.variance_share.cumsum()}

@@ -162,8 +162,8 @@ class HigherOrder(Tabled):
         least = LEAST_PATH if least is None else least
         lower, upper = self.first.paths(least), self._frame("second_order")
         loadings = lower.loadings | loading_arrows(upper, least)
-        correlations = correlation_arrows(self._frame("phi"), least)
-        return Paths(lower.variables, [*lower.factors, *upper.columns], loadings, correlations)
+        correlations = correlation_arrows(self._frame("phi"), 0)
+        return Paths(lower.variables, [*lower.factors, *upper.columns], loadings, correlations, least=least)
 
     def report(self, style: Style) -> Report:
         interval = self.interval() if self._bootstrap and self._bootstrap.has_intervals else None

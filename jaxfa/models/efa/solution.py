@@ -164,7 +164,7 @@ class Rotated(Loadings):
         }
 
     def report(self, style: Style) -> Report:
-        tables = self.loading_tables(style, self._beside_loadings)
+        tables = self.loading_tables(style, self.beside_loadings)
         tables["Variance explained"] = self._variance_table(style)
         return Report("Rotated loadings", {"Rotation": self.rotation_fact}, tables, self.notes)
 
@@ -196,7 +196,7 @@ class Rotated(Loadings):
         return "\n".join(lines)
 
     @property
-    def _beside_loadings(self) -> pd.DataFrame:
+    def beside_loadings(self) -> pd.DataFrame:
         return pd.DataFrame({"h2": self.communalities}, self.variables)
 
     def _variance_table(self, style: Style) -> pd.DataFrame:
