@@ -104,6 +104,7 @@ class Description(Tabled):
         if not (limits % 1).any(axis=None):
             table = table.assign(**limits.map(lambda limit: "" if np.isnan(limit) else f"{limit:z.0f}"))
         cells = style.table(table).assign(**percentages(table[["missing"]], 1)).rename(columns={"sd": "SD"})
+        cells = cells if table["missing"].any() else cells.drop(columns=["n", "missing"])
         tables = {"Descriptive statistics" + ", weighted" * self.weighted: cells}
         if len(self.counts):
             tables["Category counts"] = self.counts.map("{:,}".format)

@@ -62,7 +62,7 @@ def diagram(result: Any, *, blank: float | None = None, ax: Axes | None = None) 
         _draw_node(ax, name, node, size)
     for arrow, place in zip(arrows, _label_places(arrows, nodes), strict=True):
         _draw_arrow(ax, arrow, place, size)
-    ax.text(left + 0.1, bottom, "\n".join(note), va="top", fontsize=size - 1.5, color=GREY, parse_math=False)
+    ax.text(left + 0.1, bottom, "\n".join(note), va="top", fontsize=size - 1.5, color=GREY, in_layout=False)
     return ax
 
 

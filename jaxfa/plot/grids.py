@@ -38,6 +38,7 @@ def residuals(fit: Any, *, sort: bool = True, ax: Axes | None = None) -> Axes:
     _heat_map(ax, values, reach, "Residual correlation")
     names = [canvas.label(fit.variables[place]) for place in order]
     ax.set_xticks(range(size), names, fontsize=canvas.type_size(size), rotation=90)
+    ax.set(xlim=(-0.5, size - 1.5), ylim=(size - 0.5, 0.5))  # the first row and the last column are empty
     if size <= 30:
         _write_in(ax, values, np.abs(values) > 0.05, reach, 7)
     return ax

@@ -46,7 +46,7 @@ def sentences(
 def of_fit(fit: ModelFit, indices: object) -> list[str]:
     if not isinstance(indices, Indices) or np.isnan(indices.chi_square):
         return []
-    sentence = f"We judged fit by the chi-square ({indices.basis}) and by the CFI, TLI, RMSEA and SRMR"
+    sentence = f"The type of chi-square test was: {indices.basis}. We also judged fit by the CFI, TLI, RMSEA and SRMR"
     kind = (
         "ordinal items"
         if fit.source.ordinal

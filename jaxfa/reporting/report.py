@@ -25,6 +25,11 @@ from jaxfa.results.indices import Indices
 
 NON_NORMAL = 0.001  # the p-value of either of Mardia's tests
 MOST_IN_DIAGRAM = 60  # variables
+EXPLANATIONS = (
+    "Bartlett's test",
+    "The t test",
+    "The rules disagree",
+)  # these notes call for nothing, and stay in place
 ABOUT_ROWS = ("Farthest rows", "Most influential")  # a page gets passed on, and row labels may name people
 
 
@@ -122,10 +127,11 @@ class _Writer:
     def shown(self, part: Report | None, *, data: bool = False) -> str:
         if part is None:
             return page.paragraph("Not available: see what needs attention.")
-        self.notes += part.notes
+        explanations = tuple(note for note in part.notes if note.startswith(EXPLANATIONS))
+        self.notes += [note for note in part.notes if note not in explanations]
         facts = {name: fact for name, fact in part.facts.items() if data or name != "Data"}
         tables = {caption: cells for caption, cells in part.tables.items() if not caption.startswith(ABOUT_ROWS)}
-        return as_html(Report("", facts, tables))
+        return as_html(Report("", facts, tables, explanations))
 
     def number(self, fit: ModelFit, retention: Retention | None) -> str:
         if retention is None:
