@@ -34,7 +34,7 @@ from jaxfa.resampling.omissions import omissions
 from jaxfa.results.base import Test
 from jaxfa.results.indices import SATURATED, Robust
 
-MOST_INFLUENCES = 2**26  # numbers held at once, which is 140 variables with any number of rows, or more with few
+MOST_INFLUENCES = 2**26  # numbers held at once, which is 127 variables with any number of rows, or more with few
 RIDGE = 1e-10  # of the mean curvature; the rotations of the loadings have none
 NO_ROBUST = "The robust indices need correlations that were positive definite as they were estimated."
 
