@@ -43,10 +43,13 @@ if TYPE_CHECKING:
     from jaxfa.models.efa.refine import Refinement, refine
     from jaxfa.models.efa.rotate import rotate
     from jaxfa.models.efa.solution import Rotated
+    from jaxfa.models.ifa.fit import ItemFit
+    from jaxfa.models.ifa.ifa import ifa
     from jaxfa.reporting.report import report
     from jaxfa.results.indices import Indices
     from jaxfa.scales.coefficients import Reliability, Scales
     from jaxfa.scales.reliability import reliability
+    from jaxfa.scales.row_scores import RowScores
     from jaxfa.scales.scores import Scores, scores
     from jaxfa.scales.validity import Validity, validity
     from jaxfa.simulation.many import efa_many, rotate_many
@@ -72,6 +75,7 @@ _HOMES = {
     "Fit": "models.efa.fit",
     "HigherOrder": "models.efa.higher_order",
     "Indices": "results.indices",
+    "ItemFit": "models.ifa.fit",
     "Jackknife": "inference.jackknife",
     "ManyMatrices": "simulation.many_matrices",
     "ManySolutions": "simulation.many_solutions",
@@ -84,6 +88,7 @@ _HOMES = {
     "Reweighted": "inference.reweight",
     "Rotated": "models.efa.solution",
     "RotationPath": "simulation.path",
+    "RowScores": "scales.row_scores",
     "Scales": "scales.coefficients",
     "Scores": "scales.scores",
     "SplitHalf": "inference.split_half",
@@ -107,6 +112,7 @@ _HOMES = {
     "estimate": "models.custom.estimate",
     "example": "data.examples",
     "higher_order": "models.efa.higher_order",
+    "ifa": "models.ifa.ifa",
     "jackknife": "inference.jackknife",
     "load": "inference.storage",
     "posterior": "inference.posterior.posterior",

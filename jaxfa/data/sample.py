@@ -155,7 +155,8 @@ def chosen_columns(data: Any, options: DataOptions) -> tuple[pd.DataFrame, dict[
     return columns, parts, Coding.of(columns, codes)
 
 
-def checked_sample(data: Any, options: DataOptions) -> Sample:
+def checked_sample(data: Any, options: DataOptions, *, by_pairs: bool = True) -> Sample:
+    """`by_pairs` asks that every two variables be observed together, as their correlation needs."""
     missing = choice("missing", options.get("missing") or "listwise", MISSING)
     columns, parts, coding = chosen_columns(data, options)
     frame = as_numbers(columns)
@@ -170,7 +171,7 @@ def checked_sample(data: Any, options: DataOptions) -> Sample:
     unusable = absent.any(axis="columns") if missing == "listwise" else absent.all(axis="columns")
     lost = counted & unusable.to_numpy()
     kept = counted & ~lost
-    if absent.any(axis=None) and (missing != "listwise" or kept.sum() < FEWEST_ROWS):
+    if by_pairs and absent.any(axis=None) and (missing != "listwise" or kept.sum() < FEWEST_ROWS):
         check_variables(frame.shape[1])
         _check_overlap(absent[counted])
     design = checked_design(parts, kept) if kept.any() else Design(0)
@@ -182,7 +183,8 @@ def checked_sample(data: Any, options: DataOptions) -> Sample:
     notes = [] if flag("as_is", options.get("as_is"), False) else _suspicions(frame[counted])
     notes += _design_notes(options, frame)
     if missing == "listwise" and lost.any():
-        notes += loss_notes(int(lost.sum()), int(counted.sum()), absent[counted].sum())
+        remedy = KEEP_ROWS if by_pairs else "set missing to 'fiml'"
+        notes += loss_notes(int(lost.sum()), int(counted.sum()), absent[counted].sum(), remedy)
     known = getattr(data, "attrs", {}).get("labels")
     variables = tuple(frame.columns.tolist())
     labels = {name: str(known[name]) for name in variables if known.get(name)} if isinstance(known, dict) else {}
@@ -200,7 +202,9 @@ def checked_sample(data: Any, options: DataOptions) -> Sample:
         written(options),
         labels,
     )
-    return replace(sample, notes=sample.notes + _check_shared_cases(sample)) if sample.has_missing else sample
+    return (
+        replace(sample, notes=sample.notes + _check_shared_cases(sample)) if by_pairs and sample.has_missing else sample
+    )
 
 
 def _design_notes(options: DataOptions, frame: pd.DataFrame) -> list[str]:

@@ -3,6 +3,7 @@
 At the estimate the objective's gradient is zero whatever the weights are, which fixes how the one follows the other.
 """
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import jax
@@ -42,10 +43,18 @@ def implicit_changes(
     hessian, by_row = batch.in_chunks(derivatives, np.arange(size), DIRECTIONS_AT_ONCE, label="Derivatives")
     influences = -by_row.T @ scaled_inverse((hessian + hessian.T) / 2)
     derivatives_of = jacobians(model, names, parameters, np.abs(hessian.diagonal()) ** -0.5)
+    return linear_changes(influences, derivatives_of, units)
+
+
+def linear_changes(
+    influences: np.ndarray, derivatives_of: dict[str, np.ndarray], units: Omissions, places: np.ndarray | None = None
+) -> Changes:
+    """From the parameters' derivatives by each row's weight, or by that of the pattern at each row's place."""
+    size = influences.shape[1]
 
     def effects(numbers: np.ndarray, name: str) -> dict[str, np.ndarray]:
         rows, lost = units.omitted_weights(numbers)
-        moves = (lost[..., None] * influences[rows]).sum(axis=1)
+        moves = (lost[..., None] * influences[rows if places is None else places[rows]]).sum(axis=1)
         return {name: np.tensordot(moves, jacobian, 1) for name, jacobian in derivatives_of.items()}
 
     widest = max(size * units.widest, *(jacobian[0].size for jacobian in derivatives_of.values()))
@@ -53,14 +62,23 @@ def implicit_changes(
 
 
 def jacobians(model: Model, names: tuple[str, ...], parameters: object, scales: np.ndarray) -> dict[str, np.ndarray]:
-    """Parameters x each quantity. They are central differences, since a quantity need not be written in JAX."""
+    """Parameters x each quantity."""
+    return central_differences(lambda moved: {name: model.quantity(name, moved) for name in names}, parameters, scales)
+
+
+def central_differences(
+    quantities: Callable[[Any], dict[str, np.ndarray]], parameters: object, scales: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Of a function of a stack of parameters, which need not be written in JAX."""
     leaves, structure = jax.tree.flatten(parameters)
     ends = np.cumsum([np.size(leaf) for leaf in leaves])[:-1]
 
     def at(moves: np.ndarray) -> dict[str, np.ndarray]:
         parts = zip(leaves, np.split(moves, ends, axis=1), strict=True)
-        moved = jax.tree.unflatten(structure, [leaf + move.reshape(-1, *np.shape(leaf)) for leaf, move in parts])
-        return {name: model.quantity(name, moved) for name in names}
+        moved = jax.tree.unflatten(
+            structure, [leaf + move.reshape(len(moves), *np.shape(leaf)) for leaf, move in parts]
+        )
+        return quantities(moved)
 
     def differences(numbers: np.ndarray) -> dict[str, np.ndarray]:
         steps = STEP * scales[numbers]

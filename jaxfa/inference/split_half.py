@@ -8,12 +8,14 @@ import pandas as pd
 
 from jaxfa import batch
 from jaxfa.core import Status
+from jaxfa.core.moments import standardised
 from jaxfa.core.status import usable
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, random_seed, warn_once, whole_number
 from jaxfa.inference.fit import ModelFit, checked_fit
 from jaxfa.inference.replicates import Replicates
+from jaxfa.inference.rows import RowFit
 from jaxfa.inference.run import ResamplingOptions, ResamplingSettings
 from jaxfa.limits import MOST_REPLICATES
 from jaxfa.measurement.score_weights import METHODS, NEED_INVERSE, ModelWeights
@@ -25,7 +27,7 @@ RIDGE = 1e-10  # so that a half's matrix has an inverse
 
 
 def split_half(
-    fit: ModelFit, splits: int = 200, *, scores: str = "regression", seed: int = 0, **options: Unpack[ResamplingOptions]
+    fit: ModelFit, splits: int = 200, *, scores: str | None = None, seed: int = 0, **options: Unpack[ResamplingOptions]
 ) -> "SplitHalf":
     """Fit both halves of many random splits, and compare their loadings and the scores that their weights give.
 
@@ -37,12 +39,8 @@ def split_half(
     (50, 3)
     """
     checked_fit(fit)
-    splits, method = whole_number("splits", splits, 1, MOST_REPLICATES), choice("scores", scores, [*METHODS][:-1])
-    (sample, matrices), components = fit.source.rows, fit.measurement.components
-    if fit.measurement.levels and method != "regression":
-        raise InputError("The halves of a model with higher-order factors can be scored only by regression.")
-    if method in NEED_INVERSE and not components and (fit.source.singularity or fit.n // 2 <= len(fit.variables)):
-        raise InputError(f"A half's matrix has no inverse, so it has no {method} scores. Set scores to 'bartlett'.")
+    splits, method = whole_number("splits", splits, 1, MOST_REPLICATES), _method(fit, scores)
+    sample, matrices = fit.source.rows
     settings = ResamplingSettings.checked(options, 2 * splits, random_seed(seed), fit.loadings.size)
     halves = Splits(matrices, sample.design, 2, seed)
     refits = Replicates.planned(fit, halves, settings, keep=True).made().each
@@ -50,13 +48,12 @@ def split_half(
 
     def compared(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         pairs = (2 * numbers[:, None] + [0, 1]).ravel()
-        model = fit.measurement_of(batch.take(refits.parameters, pairs), halves.moments(pairs).matrix)
-        loadings, matrix = model.loadings, model.matrix + RIDGE * np.eye(len(fit.variables))
-        own = ModelWeights(method, model._replace(matrix=matrix)).complete
-        other = own[np.arange(len(pairs)) ^ 1]
-        products = [(left * (matrix @ right)).sum(axis=1) for left, right in ((own, other), (own, own), (other, other))]
-        correlations = (products[0] / np.sqrt(products[1] * products[2])).reshape(len(numbers), 2, -1)
-        return measures.congruence(loadings[::2], loadings[1::2]), correlations.mean(axis=1)
+        parameters = batch.take(refits.parameters, pairs)
+        if isinstance(fit, RowFit):
+            loadings, correlations = _by_likelihood(fit, method, parameters, halves.weights(pairs))
+        else:
+            loadings, correlations = _by_weights(fit, method, parameters, halves.moments(pairs).matrix)
+        return measures.congruence(loadings[::2], loadings[1::2]), (correlations[::2] + correlations[1::2]) / 2
 
     kept = np.flatnonzero(usable(status))
     if len(kept) < splits / 2:
@@ -68,6 +65,36 @@ def split_half(
     result = SplitHalf(fit, frozen(found[0]), frozen(found[1]), frozen(status), asked)
     warn_once(result.notes)
     return result
+
+
+def _method(fit: ModelFit, scores: str | None) -> str:
+    if isinstance(fit, RowFit):
+        return choice("scores", scores or next(iter(fit.SCORES)), fit.SCORES)
+    method, model = choice("scores", scores or "regression", [*METHODS][:-1]), fit.measurement
+    if model.levels and method != "regression":
+        raise InputError("The halves of a model with higher-order factors can be scored only by regression.")
+    if method in NEED_INVERSE and not model.components and (fit.source.singularity or fit.n // 2 <= len(fit.variables)):
+        raise InputError(f"A half's matrix has no inverse, so it has no {method} scores. Set scores to 'bartlett'.")
+    return method
+
+
+def _by_weights(fit: ModelFit, method: str, parameters: Any, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each half's loadings, and the correlation within it of its own scores and those from its neighbour's fit."""
+    model = fit.measurement_of(parameters, matrices)
+    matrix = model.matrix + RIDGE * np.eye(len(fit.variables))
+    own = ModelWeights(method, model._replace(matrix=matrix)).complete
+    other = own[np.arange(len(own)) ^ 1]
+    products = [(left * (matrix @ right)).sum(axis=1) for left, right in ((own, other), (own, own), (other, other))]
+    return model.loadings, products[0] / np.sqrt(products[1] * products[2])
+
+
+def _by_likelihood(fit: RowFit, method: str, parameters: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same for scores that are no weighted sums."""
+    values, factors, correlations = fit.columns.coded(fit.source.rows[0].values), len(fit.factors), []
+    for first in range(0, len(weights), 2):
+        both = np.hstack([fit.scored(values, method, batch.take(parameters, first + half)).values for half in (0, 1)])
+        correlations += [standardised(np.cov(both.T, aweights=own)).diagonal(factors) for own in weights[first:][:2]]
+    return fit.resamplable_model().quantity("loadings", parameters), np.array(correlations)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,6 +11,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxfa.core import Moments, Status
@@ -21,8 +22,10 @@ from jaxfa.errors import InputError, choice, expanded, whole_number
 from jaxfa.inference.fit import ModelFit
 from jaxfa.inference.posterior import saving as posteriors
 from jaxfa.inference.posterior.result import Posterior
+from jaxfa.inference.rows import RowFit
 from jaxfa.matrices.estimation import CORRELATIONS
 from jaxfa.matrices.source import Source
+from jaxfa.responses.columns import Columns
 from jaxfa.results.base import Labels, frozen, plain
 
 FORMAT, VERSION = "jaxfa-fit", 2
@@ -48,12 +51,13 @@ def save(fit: ModelFit | Posterior, path: Destination) -> None:
 
 def _record(fit: ModelFit) -> dict[str, Any]:
     source, (coding, means, deviations) = fit.source, fit.source.scaling
-    of_fit = ("variables", "factors", "n", "dropped", "matrix", "converged", "notes")
+    of_fit = ("variables", "factors", "n", "dropped", "converged", "notes")
     return {
         "format": FORMAT,
         "version": VERSION,
         "family": fit.FAMILY,
         **{name: getattr(fit, name) for name in of_fit},
+        **({"matrix": None, "columns": asdict(fit.columns)} if isinstance(fit, RowFit) else {"matrix": fit.matrix}),
         "settings": asdict(fit.settings),
         **_saving(fit.FAMILY).record(fit),
         "data": source.description,
@@ -168,10 +172,26 @@ class Saved:
             raise ValueError(f"{name} is no correlation or covariance matrix")
         return values
 
+    @property
+    def columns(self) -> Columns:
+        """Of a model that was fitted to the rows."""
+        columns = Columns.restored(self.record["columns"])
+        if columns.variables != self.labels.variables or len(columns.responses.families) != len(columns.variables):
+            raise ValueError("its columns are not its variables")
+        return columns
+
+    def like(self, name: str, template: Any) -> Any:
+        """A pytree of real arrays that was saved as its leaves."""
+        leaves, structure = jax.tree.flatten(template)
+        found = [np.array(leaf, float) for leaf in self.record[name]]
+        if [*map(np.shape, found)] != [*map(np.shape, leaves)] or not all(np.isfinite(leaf).all() for leaf in found):
+            raise ValueError(f"{name} has the wrong shape, or a missing value")
+        return jax.tree.unflatten(structure, found)
+
     def _source(self) -> Source:
         record, items = self.record, self.record["item_moments"]
         n = whole_number("n", record["n"], 3, 2**53)
-        matrix = self.symmetric("matrix", "pp", definite=not record["ordinal"])
+        matrix = None if "columns" in record else self.symmetric("matrix", "pp", definite=not record["ordinal"])
         means, deviations = (
             None if record[name] is None else self.array(name, "p", dtype="float64") for name in ("means", "deviations")
         )
@@ -185,7 +205,7 @@ class Saved:
             },
         )
         return _SavedSource(
-            Moments(matrix, np.array(n, matrix.dtype), np.int32(Status.OK)),
+            None if matrix is None else Moments(matrix, np.array(n, matrix.dtype), np.int32(Status.OK)),
             self.labels.variables,
             n,
             choice("correlation", record["correlation"], CORRELATIONS),
@@ -200,6 +220,8 @@ class Saved:
             effective_n=whole_number("effective_n", record["effective_n"], 1, n),
             variable_labels={name: str(label) for name, label in record["labels"].items()},
             scaling=Scaling(coding, means, deviations),
-            ranges=np.array(record["ranges"], float).reshape(2, len(matrix)) if record.get("ranges") else None,
+            ranges=np.array(record["ranges"], float).reshape(2, len(self.labels.variables))
+            if record.get("ranges")
+            else None,
             scaling_notes=tuple(map(str, record["scaling_notes"])),
         )

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from jaxfa.data.columns import select
 from jaxfa.errors import InputError, choice, listed
@@ -46,6 +47,17 @@ def family_names(family: FamilyChoice, variables: Sequence[str]) -> list[str | N
     return [checked(name) for name in names]
 
 
+def with_nominal_words(frame: pd.DataFrame, family: FamilyChoice) -> pd.DataFrame:
+    """Words need no order in a column that is named as nominal, so they get that of the alphabet."""
+    wordy = [name for name, kind in frame.dtypes.items() if kind.kind not in "biuf" and not getattr(kind, "ordered", 0)]
+    if not wordy or not isinstance(family, str | Mapping):
+        return frame
+    named = dict(zip(frame.columns, family_names(family, list(frame.columns)), strict=True))
+    categories = {name: sorted(frame[name].dropna().unique(), key=str) for name in wordy if named[name] == "nominal"}
+    kinds = {name: pd.CategoricalDtype(known, ordered=True) for name, known in categories.items()}
+    return frame.astype(dict.fromkeys(kinds, object)).astype(kinds) if kinds else frame
+
+
 def suggested_family(distinct: np.ndarray) -> str:
     """From a column's different values. Counts are never guessed: they look like ratings, or like scores."""
     if len(distinct) == 2:
@@ -81,9 +93,9 @@ class Columns:
 
     @cached_property
     def responses(self) -> Responses:
-        """An ordinal column with two categories is binary."""
+        """Any column of two categories is binary."""
         pairs = zip(self.families, map(len, self.categories), strict=True)
-        return Responses(tuple(Binary() if pair == ("ordinal", 2) else FAMILIES[pair[0]](pair[1]) for pair in pairs))
+        return Responses(tuple(Binary() if count == 2 else FAMILIES[name](count) for name, count in pairs))
 
     @property
     def description(self) -> str:
@@ -99,17 +111,21 @@ class Columns:
                     f"A count in {listed(np.array(self.variables)[faulty])} is {fault}. Correct it, declare it as a "
                     "missing code, or give the column another family."
                 )
-        for place, (variable, known) in enumerate(zip(self.variables, self.categories, strict=True)):
-            if not known:
-                continue
-            answers = coded[~absent[:, place], place]
-            if len(unknown := np.setdiff1d(answers, known)):
-                raise InputError(
-                    f"{variable!r} has the value {unknown[0]:g}, where its categories were "
-                    f"{', '.join(f'{value:g}' for value in known)}. Recode it, or make it missing."
-                )
-            coded[~absent[:, place], place] = np.searchsorted(known, answers)
-        return coded
+        if (unknown := self.unknown(coded)).any():
+            row, place = np.argwhere(unknown)[0]
+            raise InputError(
+                f"{self.variables[place]!r} has the value {coded[row, place]:g}, where its categories were "
+                f"{', '.join(f'{value:g}' for value in self.categories[place])}. Recode it, or make it missing."
+            )
+        for column, known in zip(coded.T, self.categories, strict=True):
+            if known:
+                column[:] = np.searchsorted(known, column)
+        return np.where(absent, np.nan, coded)
+
+    def unknown(self, values: np.ndarray) -> np.ndarray:
+        """Which cells hold a value that is none of their column's categories."""
+        pairs = zip(values.T, self.categories, strict=True)
+        return np.transpose([~np.isin(column, known) & ~np.isnan(column) & bool(known) for column, known in pairs])
 
 
 def _check_categories(variable: str, family: str, distinct: np.ndarray) -> None:

@@ -16,7 +16,7 @@ from jax import Array
 from jax.nn import log_sigmoid, sigmoid
 from jax.scipy.special import gammaln, logit, xlogy
 
-from jaxfa.linalg import AnyArray
+from jaxfa.linalg import AnyArray, namespace
 
 LEAST_SHARE = 1e-6  # of a category, or the least mean or variance, in a start
 LEAST_DISPERSION = 1e-5  # of a negative binomial, which is then as good as Poisson; less would cost its digits
@@ -37,10 +37,15 @@ class Family(ABC):
     categories: int = 0
 
     NAME: ClassVar[str]
+    HAS_DISPERSION: ClassVar[bool] = False
 
     @property
     def width(self) -> int:
         return 1
+
+    def zeros(self, columns: int) -> Baseline:
+        dispersions = np.zeros(columns) if self.HAS_DISPERSION else None
+        return Baseline(np.zeros((max(self.categories - 1, 1), columns)), dispersions)
 
     @abstractmethod
     def start(self, means: list[Array], variance: Array) -> Baseline:
@@ -71,7 +76,7 @@ class Family(ABC):
 
 @dataclass(frozen=True)
 class Normal(Family):
-    NAME = "normal"
+    NAME, HAS_DISPERSION = "normal", True
 
     def start(self, means: list[Array], variance: Array) -> Baseline:
         return Baseline(means[1][None], jnp.log(jnp.maximum(variance, jnp.finfo(variance.dtype).tiny)))
@@ -116,7 +121,7 @@ class Poisson(Family):
 class NegativeBinomial(Poisson):
     """Its variance is `mean + dispersion * mean**2`."""
 
-    NAME = "negative-binomial"
+    NAME, HAS_DISPERSION = "negative-binomial", True
 
     @staticmethod
     def dispersion(baseline: Baseline) -> Array:
@@ -171,9 +176,10 @@ class Ordinal(Categorical):
     NAME = "ordinal"
 
     @staticmethod
-    def intercepts(baseline: Baseline) -> Array:
-        first, log_steps = baseline.intercepts[:1], baseline.intercepts[1:]
-        return jnp.concatenate([first, first - jnp.exp(log_steps).cumsum(axis=0)])
+    def intercepts(baseline: Baseline) -> AnyArray:
+        """Of one baseline or a stack, in JAX or NumPy."""
+        xp, first = namespace(baseline.intercepts), baseline.intercepts[..., :1, :]
+        return xp.concatenate([first, first - xp.exp(baseline.intercepts[..., 1:, :]).cumsum(axis=-2)], axis=-2)
 
     def start(self, means: list[Array], variance: Array) -> Baseline:
         shares = jnp.stack(means).clip(LEAST_SHARE)

@@ -47,6 +47,10 @@ class Responses:
         members = {one: np.array([family == one for family in self.families]) for one in dict.fromkeys(self.families)}
         return tuple(Block(one, np.flatnonzero(own), np.flatnonzero(own[self.owners])) for one, own in members.items())
 
+    def zeros(self) -> Baselines:
+        """Baselines of the right shapes."""
+        return tuple(block.family.zeros(len(block.columns)) for block in self.blocks)
+
     def start(self, values: AnyArray, weights: AnyArray) -> Baselines:
         """Those that fit the weighted rows with no factors: exactly, or for a negative binomial by its moments."""
 
@@ -87,6 +91,11 @@ class Responses:
     def feature_owners(self) -> np.ndarray:
         """The column that each feature belongs to."""
         return np.concatenate([np.tile(block.columns, block.family.categories or 2) for block in self.blocks])
+
+    @cached_property
+    def indicators(self) -> np.ndarray:
+        """The places of the features that indicate a category."""
+        return np.flatnonzero([self.families[column].categories for column in self.feature_owners])
 
     def coefficients(self, predictors: AnyArray, baselines: Baselines) -> Array:
         parts = self._each(lambda family, own, baseline: family.coefficients(own, baseline), predictors, baselines)

@@ -1,16 +1,27 @@
 """Comparing groups on their scores."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from jaxfa.data.design import Design
+from jaxfa.data.design import Design, by_row
+from jaxfa.data.sample import Sample
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError
 from jaxfa.results.base import Tabled
+
+
+def compared(scores: pd.DataFrame, sample: Sample | None, groups: Any) -> "GroupMeans":
+    """By the design of the `sample`, if the scores are of its rows."""
+    if sample is None or (
+        sample.design.is_simple and sample.design.frequencies is None and np.size(groups) == len(scores)
+    ):
+        return group_means(scores, by_row("groups", groups, scores.index), Design(len(scores)))
+    return group_means(scores[sample.kept], sample.by_row("groups", groups), sample.design)
 
 
 def group_means(scores: pd.DataFrame, groups: pd.Series, design: Design) -> "GroupMeans":

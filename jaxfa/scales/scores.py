@@ -10,7 +10,6 @@ import pandas as pd
 
 from jaxfa import batch
 from jaxfa.core.moments import standardised
-from jaxfa.data.design import Design, by_row
 from jaxfa.data.matrices import dependent_variables
 from jaxfa.data.sample import Sample
 from jaxfa.data.screening import looks_like_code
@@ -18,6 +17,7 @@ from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, flag, listed, number_between, refuse_given, warn_once
 from jaxfa.inference.fit import ModelFit
+from jaxfa.inference.rows import RowFit
 from jaxfa.matrices.source import Source
 from jaxfa.measurement.item_scores import ItemMoments
 from jaxfa.measurement.score_weights import (
@@ -31,7 +31,8 @@ from jaxfa.measurement.score_weights import (
 )
 from jaxfa.results.base import Labels, Tabled, frozen
 from jaxfa.scales import item_sums
-from jaxfa.scales.group_means import GroupMeans, group_means
+from jaxfa.scales.group_means import GroupMeans, compared
+from jaxfa.scales.row_scores import row_scores
 
 FAR_OUT = 6  # standard deviations
 NUMBERS_AT_ONCE = 2**20  # of the weights of incomplete rows
@@ -43,16 +44,18 @@ def scores(
     fit: ModelFit,
     data: Any = None,
     *,
-    method: str = "regression",
+    method: str | None = None,
     impute: bool | None = None,
     threshold: float | None = None,
     limits: tuple[float, float] | None = None,
-) -> "Scores":
+) -> Any:
     """A score on each factor for each of the fit's rows, or for new ones.
 
     Args:
         data: New rows. Their columns are matched by name, and standardised as the fit's were.
-        method: `"regression"`, `"bartlett"`, `"anderson-rubin"`, `"tenberge"`, `"component"` or `"unit"`.
+        method: For `ifa` and `lcfa`, `"eap"` (the default) or `"map"`; the result is then a `RowScores`. For a linear
+            model, `"regression"` (the default), `"bartlett"`, `"anderson-rubin"`, `"tenberge"`, `"component"` or
+            `"unit"`.
             Or `"sum"` or `"mean"`, of each scale's items in their own units, with reversed items turned round.
         impute: Whether to score a row that has missing values, from the items that it has and with weights for just
             those. By default such a row is NaN if the fit dropped it too.
@@ -66,7 +69,10 @@ def scores(
     """
     if not isinstance(fit, ModelFit):
         raise InputError(f"Scores are made from a fit, not from a {type(fit).__name__}.")
-    source, model, method = fit.source, fit.measurement, choice("method", method, METHODS)
+    if isinstance(fit, RowFit):
+        refuse_given("scores that come from each row's likelihood", threshold=threshold)
+        return row_scores(fit, data, method, impute)
+    source, model, method = fit.source, fit.measurement, choice("method", method or "regression", METHODS)
     weights, rows = _weights(fit, method, threshold), _rows(source, data)
     if method not in IN_ITEMS_UNITS:
         refuse_given(f"the method {method!r}", limits=limits)
@@ -283,12 +289,7 @@ class Scores(Tabled):
 
     def compare(self, groups: Any) -> GroupMeans:
         """The means of some groups on each factor, with a one-way analysis of variance. Give a label for each row."""
-        values, sample = self.to_frame(), self._sample
-        if sample is None or (
-            sample.design.is_simple and sample.design.frequencies is None and np.size(groups) == len(values)
-        ):
-            return group_means(values, by_row("groups", groups, values.index), Design(len(values)))
-        return group_means(values[sample.kept], sample.by_row("groups", groups), sample.design)
+        return compared(self.to_frame(), self._sample, groups)
 
     def _frame(self, name: str) -> pd.DataFrame:
         factors = pd.Index(self.labels.factors, name="factor")

@@ -1,0 +1,1 @@
+"""Item factor analysis: graded responses to normal factors, by marginal maximum likelihood."""

@@ -1,0 +1,172 @@
+"""The result of an item factor analysis."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self, cast
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jax import Array
+
+from jaxfa.display.cells import Style, counted
+from jaxfa.display.report import Report
+from jaxfa.errors import InputError, listed
+from jaxfa.inference.rows import RowLabels, Scored
+from jaxfa.mixtures.fit import MixtureFit
+from jaxfa.mixtures.nodes import Effects, SharedNodes
+from jaxfa.mixtures.stage import over_rows, posteriors
+from jaxfa.models.efa.expressions import expression
+from jaxfa.models.efa.solution import RotationSettings
+from jaxfa.models.ifa import integration
+from jaxfa.models.ifa.integration import Rule
+from jaxfa.models.ifa.model import QUANTITIES, ItemModel, Parameters, quantity
+from jaxfa.responses.columns import Columns
+from jaxfa.responses.table import Baselines, Responses
+from jaxfa.results.base import Labels
+
+POPULATION_POINTS = 2**14  # for what the model implies of two items, where a grid would be too large
+CURVE = np.linspace(-4, 4, 81)
+
+
+@dataclass(frozen=True)
+class Settings(RotationSettings):
+    factors: int
+    likelihood_starts: int
+    integration_tolerance: float | None
+    missing: str
+    correlation: None = None
+
+
+class Integration(NamedTuple):
+    """The rule that the likelihood was maximised with."""
+
+    adaptive: bool  # whether each row had nodes of its own, or all shared a grid
+    level: int
+    nodes: int
+    error: float  # how far the log likelihood moves under the next finer rule, which gives the one that is reported
+
+    def __str__(self) -> str:
+        rule = (
+            f"{self.nodes:,} adaptive quasi-random nodes a row" if self.adaptive else f"a grid of {self.nodes:,} nodes"
+        )
+        return f"{rule}; a finer rule moves the log likelihood by {self.error:.1g}"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ItemFit(MixtureFit):
+    """The logit of reaching an item's category c or a higher one is `slopes @ factors + intercepts[c]`.
+
+    `loadings` and `thresholds` say the same of a latent response that has unit variance.
+    """
+
+    integration: Integration
+    heywood: list[str]  # the items whose slopes are at their bound
+    minima: Any = ()  # of the rotation
+
+    FAMILY = "ifa"
+    SCORES = {"eap": "posterior means (EAP)", "map": "posterior modes (MAP)"}  # noqa: RUF012
+    NUMBERS = (*MixtureFit.NUMBERS, "integration", "heywood")
+    OTHER_FRAMES = ("bivariate_residuals", "residual_correlations")
+
+    @classmethod
+    def of(cls, parameters: Parameters, columns: Columns, labels: Labels, **rest: Any) -> Self:
+        estimates = {name: quantity(name, parameters, columns.responses) for name in QUANTITIES}
+        ticks = {"threshold": range(1, estimates["thresholds"].shape[1] + 1)}
+        named = RowLabels(labels.variables, labels.factors, QUANTITIES, dict(ticks))
+        return cls(parameters=parameters, columns=columns, estimates=estimates, labels=named, **rest)
+
+    @property
+    def general_factor(self) -> int | None:
+        return self.settings.general_factor if len(self.factors) > 1 else None
+
+    @property
+    def has_phi(self) -> bool:
+        return self.settings.oblique and len(self.factors) > 1
+
+    def check_smooth(self, what: str) -> tuple[str, ...]:
+        if self.heywood:
+            raise InputError(
+                f"The slopes of {listed(self.heywood)} are at their bound, which {what} cannot allow for. "
+                "Use the bootstrap."
+            )
+        return ()
+
+    def information(self, factor: str | None = None, at: Any = CURVE) -> pd.DataFrame:
+        """Each item's information about one factor at some of its values, with the other factors at zero.
+
+        The sum across the items is the test's information. The factor is the first unless another is named.
+        """
+        if (factor := self.factors[0] if factor is None else factor) not in self.factors:
+            raise InputError(f"There is no factor {factor!r}. The factors are {listed(self.factors)}.")
+        points, slopes = np.ravel(np.asarray(at, float)), self.estimates["slopes"][:, self.factors.index(factor)]
+        shared, responses = (self.parameters.baselines,), self.columns.responses
+        found = over_rows(_information, np.outer(points, slopes), shared, responses=responses)
+        return pd.DataFrame(found * slopes**2, pd.Index(points, name=factor), self.variables)
+
+    def _uncorrelated(self, parameters: Parameters) -> tuple[Effects, np.ndarray]:
+        """The same model of uncorrelated factors, and the matrix that takes those to the rotated ones."""
+        root = np.linalg.cholesky(parameters.phi)
+        slopes = quantity("slopes", parameters, self.columns.responses) @ root
+        return Effects(slopes, parameters.baselines, np.zeros(0)), root
+
+    def scored(self, values: np.ndarray, method: str, parameters: Parameters) -> Scored:
+        (effects, root), responses = self._uncorrelated(parameters), self.columns.responses
+        if method == "map":
+            means, roots = over_rows(integration.modes, values, (effects,), responses=responses)
+            covariances = roots @ roots.mT
+        else:
+            nodes = Rule(*self.integration[:2]).finer().nodes(responses, effects.slopes)
+            _, means, covariances, _ = posteriors(responses, values, effects, nodes)
+        return Scored(means @ root.T, np.sqrt((root @ covariances * root).sum(axis=-1)))
+
+    def distribution(self) -> tuple[Effects, SharedNodes]:
+        effects, _ = self._uncorrelated(self.parameters)
+        if not self.integration.adaptive:
+            return effects, Rule(*self.integration[:2]).nodes(self.columns.responses, effects.slopes)  # type: ignore[return-value]
+        points = integration.normal_points(POPULATION_POINTS, len(self.factors))
+        return effects, SharedNodes(points, np.zeros(len(points)), np.zeros((len(points), 0)))
+
+    @property
+    def _model_name(self) -> str:
+        return "two-parameter logistic" if self.estimates["thresholds"].shape[1] == 1 else "graded response"
+
+    def report(self, style: Style) -> Report:
+        facts = {
+            "Data": self.source.description,
+            "Model": f"{self._model_name}, {counted(len(self.factors), 'factor')}, by marginal maximum likelihood",
+            **({"Rotation": self.settings.rotation_fact} if len(self.factors) > 1 else {}),
+            "Starts": self.search_fact,
+            "Integration": str(self.integration),
+            **self.indices.facts,
+        }
+        beside = pd.DataFrame({"h2": self.estimates["communalities"]}, self.variables)
+        logits = self._frame("slopes"), self._frame("intercepts").add_prefix("d")
+        tables = self.loading_tables(style, beside) | {
+            "Slopes and intercepts, in logits": style.numbers(pd.concat(logits, axis="columns")),
+            "Thresholds, on the scale of the loadings": style.numbers(self._frame("thresholds")),
+        }
+        return Report("Item factor analysis", facts, tables, self.notes)
+
+    def methods(self) -> list[str]:
+        rotated = f" The loadings' rotation was {self.settings.rotation_fact}." if len(self.factors) > 1 else ""
+        return [
+            f"A {self._model_name} model of {counted(len(self.factors), 'factor')} was fitted by marginal maximum "
+            f"likelihood, integrating over {self.integration}.{rotated}"
+        ]
+
+    def call(self) -> str:
+        settings = self.settings
+        names = ["likelihood_starts", "seed", "integration_tolerance", "tolerance", "max_iterations"]
+        names += ["oblique", "normalize", "starts"] if settings.rotation else []
+        criterion = cast(ItemModel, self.model).rotator.criterion
+        options = {"rotation": expression(criterion)} | {name: repr(getattr(settings, name)) for name in names}
+        return self.written_call("ifa", ["data", str(settings.factors)], options)
+
+
+def _information(predictors: Array, baselines: Baselines, *, responses: Responses) -> Array:
+    """Fisher's, about each item's predictor."""
+    logs, derivatives = jax.jvp(
+        lambda own: responses.coefficients(own, baselines), (predictors,), (jnp.ones_like(predictors),)
+    )
+    return (jnp.exp(logs) * derivatives**2) @ np.eye(responses.width)[responses.feature_owners]

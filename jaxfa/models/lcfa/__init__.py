@@ -1,0 +1,1 @@
+"""Latent class factor analysis: responses of any family to discrete factors."""
