@@ -45,6 +45,8 @@ if TYPE_CHECKING:
     from jaxfa.models.efa.solution import Rotated
     from jaxfa.models.ifa.fit import ItemFit
     from jaxfa.models.ifa.ifa import ifa
+    from jaxfa.models.lcfa.fit import ClassFit
+    from jaxfa.models.lcfa.lcfa import lcfa
     from jaxfa.reporting.report import report
     from jaxfa.results.indices import Indices
     from jaxfa.scales.coefficients import Reliability, Scales
@@ -64,6 +66,7 @@ _HOMES = {
     "Adequacy": "diagnostics.adequacy",
     "Assignment": "models.efa.assignment",
     "Bootstrap": "inference.bootstrap",
+    "ClassFit": "models.lcfa.fit",
     "Comparison": "models.efa.comparison",
     "CompetingFits": "diagnostics.competing_fits",
     "Confirmatory": "models.cfa.fit",
@@ -114,6 +117,7 @@ _HOMES = {
     "higher_order": "models.efa.higher_order",
     "ifa": "models.ifa.ifa",
     "jackknife": "inference.jackknife",
+    "lcfa": "models.lcfa.lcfa",
     "load": "inference.storage",
     "posterior": "inference.posterior.posterior",
     "q_analysis": "models.efa.q_analysis",

@@ -14,6 +14,7 @@ from jaxfa.inference.implicit import central_differences, linear_changes
 from jaxfa.inference.model import Changes, Effort, Parameters
 from jaxfa.inference.replication import FINEST_TOLERANCE
 from jaxfa.inference.rows import RowFit, RowModel
+from jaxfa.inference.storage import Saved
 from jaxfa.mixtures import residuals
 from jaxfa.mixtures.indices import LikelihoodIndices
 from jaxfa.mixtures.likelihood import Position, Solution
@@ -45,6 +46,7 @@ class Likelihood(NamedTuple):
     statistic: float  # the likelihood ratio against the saturated table; NaN unless every column is categorical
     cells: float  # that table's degrees of freedom
     is_plain: bool  # whether the cases are independent and count equally
+    starts: int
     reached: int  # the starts that ended at this maximum
     iterations: int  # of the last run
 
@@ -61,6 +63,7 @@ class MixtureFit(RowFit):
     saved_residuals: residuals.Residuals | None = None
 
     NUMBERS = (*RowFit.NUMBERS, "log_likelihood", "aic", "bic")
+    OTHER_FRAMES = ("bivariate_residuals", "residual_correlations")
 
     @property
     def log_likelihood(self) -> float:
@@ -102,7 +105,7 @@ class MixtureFit(RowFit):
         return frozen(self.pair_residuals.bivariate)
 
     def _frame(self, name: str) -> Any:
-        if name in ("bivariate_residuals", "residual_correlations"):
+        if name in self.OTHER_FRAMES:
             return self.labels.frame("residuals", getattr(self, name))
         return super()._frame(name)
 
@@ -123,13 +126,25 @@ class MixtureFit(RowFit):
 
     @property
     def search_fact(self) -> str:
-        starts = self.settings.likelihood_starts
+        starts = self.likelihood.starts
         return f"{self.likelihood.reached} of {starts} reached the highest maximum" if starts > 1 else "1"
 
     def record(self) -> dict[str, Any]:
         """For a saved file."""
         parts = {"likelihood": self.likelihood, "residuals": self.pair_residuals}
         return plain(parts | {"parameters": jax.tree.leaves(self.parameters)})
+
+
+def restored_parts(saved: Saved) -> dict[str, Any]:
+    """The fields that every mixture's fit has in a saved file."""
+    return {
+        "source": saved.source,
+        "model": None,
+        "converged": saved.converged,
+        "notes": saved.notes,
+        "likelihood": Likelihood.restored(saved.record["likelihood"]),
+        "saved_residuals": residuals.Residuals.restored(saved.record["residuals"], len(saved.labels.variables)),
+    }
 
 
 def search_notes(outcome: Outcome, reached: int, starts: int, option: str) -> list[str]:

@@ -13,7 +13,7 @@ from jax import Array, lax
 from jaxfa.core.descent import BACKTRACKING, EXPANSION, SUFFICIENT_DECREASE, Evaluation, Limits, Outcome, outcome_of
 
 LONGEST_MOVE = 1.5  # of any one parameter; they are logits or logarithms
-LEAST_STEP = 1e-6  # as a share of the full one
+MOST_REJECTIONS = 12  # in a row, after which the search has stalled
 NEARLY_STATIONARY = 1e-6  # a search that stalls with less left to gain has only met the rounding of its gradient
 
 
@@ -22,6 +22,7 @@ class _State(NamedTuple):
     evaluation: Evaluation
     inverse: Array
     step: Array
+    rejections: Array
     iterations: Array
 
     @property
@@ -39,7 +40,7 @@ def quasi_newton(
     """
 
     def unfinished(state: _State) -> Array:
-        going = (state.distance > limits.tolerance) & (state.step > LEAST_STEP)
+        going = (state.distance > limits.tolerance) & (state.rejections < MOST_REJECTIONS)
         return (state.iterations < 0) | (going & (state.iterations < limits.max_iterations))
 
     def advance(state: _State) -> _State:
@@ -66,12 +67,16 @@ def quasi_newton(
         )
         next_step = jnp.where(learns | first, 1, jnp.where(accept, EXPANSION * step, step / BACKTRACKING))
         updated = state.inverse + jnp.outer(unit, other) + jnp.outer(other, unit)
-        return _State(point, evaluation, updated, next_step, state.iterations + 1)
+        return _State(
+            point, evaluation, updated, next_step, jnp.where(accept, 0, state.rejections + 1), state.iterations + 1
+        )
 
     # The first iteration moves nowhere and evaluates the start, so `evaluate` is compiled only once.
     still, one = jnp.zeros_like(start), jnp.ones((), start.dtype)
     final = lax.while_loop(
-        unfinished, advance, _State(start, Evaluation(one, still, still), inverse, one, jnp.int32(-1))
+        unfinished, advance, _State(start, Evaluation(one, still, still), inverse, one, jnp.int32(0), jnp.int32(-1))
     )
-    tolerance = jnp.where(final.step > LEAST_STEP, limits.tolerance, jnp.maximum(limits.tolerance, NEARLY_STATIONARY))
+    tolerance = jnp.where(
+        final.rejections < MOST_REJECTIONS, limits.tolerance, jnp.maximum(limits.tolerance, NEARLY_STATIONARY)
+    )
     return final.point, final.inverse, outcome_of(final.evaluation, final.distance <= tolerance, final.iterations)

@@ -10,8 +10,8 @@ import scipy
 
 from jaxfa import batch
 from jaxfa.core import Limits
+from jaxfa.core.descent import best
 from jaxfa.errors import InputError, number_between, whole_number
-from jaxfa.inference import driver
 from jaxfa.inference.model import Stage
 from jaxfa.inference.rows import RowWeights
 from jaxfa.limits import require_memory
@@ -71,10 +71,20 @@ class Maximiser(Stage[RowWeights, Position, Solution]):
 
     def leader(self, sample: RowWeights) -> tuple[Position, int]:
         """Where a rough run of every start did best, as a stack of one; and how many starts did as well."""
-        found = driver.search(self._rough, batch.repeat(sample, 1))
-        assert found.outcomes
-        gaps = (found.outcomes.value - found.best.outcome.value) * sample.weights.sum()
-        return self.restart(found.best), int((gaps < SAME_MAXIMUM).sum())
+        rough = self._rough
+
+        def best_of(numbers: np.ndarray) -> tuple[Solution, np.ndarray]:
+            """Only one inverse Hessian of each chunk is kept."""
+            found = rough.descend(batch.repeat(sample, len(numbers)), batch.take(self.cold, numbers))
+            return batch.take(found, [best(found.outcome)]), found.outcome.value
+
+        leader, values = None, []
+        for _, (own, ends) in batch.each_chunk(best_of, np.arange(self.starts), self.layout.capacity, label="Starts"):
+            both = own if leader is None else batch.concatenate([leader, own])
+            leader, values = batch.take(both, [best(both.outcome)]), [*values, *ends]
+        assert leader
+        gaps = (np.array(values) - leader.outcome.value) * sample.weights.sum()
+        return self.restart(leader), int((np.abs(gaps) < SAME_MAXIMUM).sum())
 
     @staticmethod
     def flat_directions(effects: Effects) -> np.ndarray:
@@ -107,7 +117,7 @@ class Maximiser(Stage[RowWeights, Position, Solution]):
         return scores.T @ (axes / values @ axes.T) / sample.weights.sum(), hessian.diagonal()
 
 
-def layout_for(responses: Responses, factors: int, starts: int, patterns: int, *, lanes: int) -> batch.Layout:
+def layout_for(responses: Responses, factors: int, patterns: int, *, lanes: int) -> batch.Layout:
     """Every problem holds a matrix as large as the Hessian, so a model with too many parameters is refused here."""
     size = responses.width * factors + size_of(responses.zeros())
     if size > MOST_PARAMETERS:
@@ -115,7 +125,6 @@ def layout_for(responses: Responses, factors: int, starts: int, patterns: int, *
             f"This model has {size:,} parameters, and the limit is {MOST_PARAMETERS:,}. "
             "Use fewer variables, categories or factors."
         )
-    require_memory(8 * size**2 * (2 * starts + 8), "The search", starts, "starts")
     held = MOST_HELD * lanes
     return batch.Layout(held, lanes, "float64", solver=lanes == 1, room=held).fitting(8 * max(size**2, patterns))
 

@@ -67,7 +67,6 @@ class ItemFit(MixtureFit):
     FAMILY = "ifa"
     SCORES = {"eap": "posterior means (EAP)", "map": "posterior modes (MAP)"}  # noqa: RUF012
     NUMBERS = (*MixtureFit.NUMBERS, "integration", "heywood")
-    OTHER_FRAMES = ("bivariate_residuals", "residual_correlations")
 
     @classmethod
     def of(cls, parameters: Parameters, columns: Columns, labels: Labels, **rest: Any) -> Self:

@@ -131,7 +131,7 @@ def ifa(
         ),
         converged=bool(outcome.status == Status.OK) and rotated.converged,
         notes=tuple(notes),
-        likelihood=Likelihood(value, free, *ratio, sample.design.is_simple, reached, iterations),
+        likelihood=Likelihood(value, free, *ratio, sample.design.is_simple, tries, reached, iterations),
         integration=integration,
         heywood=heywood,
         minima=rotated.minima,
@@ -154,7 +154,7 @@ def _maximiser(
 ) -> ItemMaximiser:
     """No step may rotate the slopes from the first start's orientation, so like solutions meet the nodes alike."""
     count, _, factors = slopes.shape
-    layout = layout_for(responses, factors, count, len(values), lanes=1)
+    layout = layout_for(responses, factors, len(values), lanes=1)
     marginal, inverse = without_factors(responses, values, rows.weights, np.eye(factors), np.zeros((0, 0)))
     columns = [block.columns for block in responses.blocks]
     starts = [with_baselines(own, marginal, columns) for own in turned_towards(slopes[0], slopes)]

@@ -6,8 +6,7 @@ import numpy as np
 
 from jaxfa.errors import whole_number
 from jaxfa.inference.storage import Saved
-from jaxfa.mixtures.fit import Likelihood
-from jaxfa.mixtures.residuals import Residuals
+from jaxfa.mixtures.fit import restored_parts
 from jaxfa.models.ifa.fit import Integration, ItemFit, Settings
 from jaxfa.models.ifa.integration import Rule
 from jaxfa.models.ifa.model import Parameters, quantity
@@ -32,13 +31,8 @@ def restored(saved: Saved) -> ItemFit:
         parameters,
         columns,
         saved.labels,
-        source=saved.source,
-        model=None,
         settings=settings,
-        converged=saved.converged,
-        notes=saved.notes,
-        likelihood=Likelihood.restored(record["likelihood"]),
-        saved_residuals=Residuals.restored(record["residuals"], shape[0]),
         integration=Integration(*rule, int(found["nodes"]), float(found["error"])),
         heywood=list(map(str, record["heywood"])),
+        **restored_parts(saved),
     )
