@@ -12,7 +12,7 @@ import scipy
 from jaxfa import batch
 from jaxfa.core import Status
 from jaxfa.core.status import flagged
-from jaxfa.errors import InputError
+from jaxfa.errors import InputError, refuse_given
 from jaxfa.inference.fit import ModelFit
 from jaxfa.inference.model import Model, Parameters
 from jaxfa.linalg import AnyArray
@@ -133,6 +133,11 @@ class RowFit(Tabled, ModelFit):
     def scored(self, values: np.ndarray, method: str, parameters: Any) -> Scored:
         """Of coded rows, under this fit's parameters or a replicate's."""
         raise NotImplementedError
+
+    def scoring_options(self, data: Any, offset: Any, rows: pd.DataFrame, chosen: np.ndarray) -> dict[str, Any]:
+        """What else `scored` needs for the chosen rows of some data, which is None for the fit's own."""
+        refuse_given("a model that has no offsets", offset=offset)
+        return {}
 
     @cached_property
     def statistics(self) -> RowWeights:  # type: ignore[override]

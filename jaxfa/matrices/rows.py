@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 from typing import Any, NoReturn
 
 from jaxfa import batch
@@ -10,10 +11,13 @@ from jaxfa.data.frames import as_pandas, is_sparse
 from jaxfa.data.matrices import Covariances
 from jaxfa.data.sample import DataOptions, checked_sample
 from jaxfa.errors import InputError, choice, known_options, refuse_given
+from jaxfa.limits import require_memory
 from jaxfa.matrices.estimation import estimate
 from jaxfa.matrices.source import Source
 from jaxfa.resampling.first_stage import Matrices
 from jaxfa.responses.columns import Columns, FamilyChoice, with_nominal_words
+
+BYTES_FOR_A_CELL = 80  # in the copies that checking and fitting it take
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -65,8 +69,7 @@ def load_rows(data: Any, family: FamilyChoice, options: DataOptions) -> RowSourc
     refuse_given("a model with a response family for each column", ordinal=options.get("ordinal"))
     if isinstance(data, Covariances) or isinstance(getattr(data, "source", None), Source):
         raise InputError("This model is fitted to the rows, and a matrix or a result has none. Pass the raw data.")
-    if is_sparse(data):
-        raise InputError("This model takes a dense table. Pass the matrix's .toarray().")
+    data = dense(data)
     missing = choice("missing", options.get("missing") or "fiml", ("fiml", "listwise"))
     if (worded := with_nominal_words(frame := as_pandas(data), family)) is not frame:
         data = worded
@@ -76,6 +79,14 @@ def load_rows(data: Any, family: FamilyChoice, options: DataOptions) -> RowSourc
     matrices = Matrices(_no_matrix, len(sample.values), False, batch.Layout.choose(1, 1, "float64"))
     n, columns = int(sample.design.cases.sum()), Columns.of(sample.values, sample.variables, family)
     return RowSource(None, sample.variables, n, "pearson", sample.notes, sample, matrices, columns=columns)
+
+
+def dense(data: Any) -> Any:
+    """Every cell has a likelihood of its own, so the zeros of a sparse matrix take as much room as the rest."""
+    if not is_sparse(data):
+        return data
+    require_memory(BYTES_FOR_A_CELL * prod(data.shape), "A model of every cell of this matrix", data.shape[0], "rows")
+    return data.toarray()
 
 
 def _no_matrix(weights: object) -> NoReturn:

@@ -11,14 +11,15 @@ from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, flag
 from jaxfa.inference.rows import RowFit
+from jaxfa.matrices.rows import dense
 from jaxfa.results.base import Tabled, frozen
 from jaxfa.scales.group_means import GroupMeans, compared
 
 
-def row_scores(fit: RowFit, data: Any, method: str | None, impute: bool | None) -> "RowScores":
+def row_scores(fit: RowFit, data: Any, method: str | None, impute: bool | None, offset: Any = None) -> "RowScores":
     method, sample = choice("method", method or next(iter(fit.SCORES)), fit.SCORES), fit.source.sample
     if data is not None:
-        rows, sample = fit.source.scaling.coding.read(data, fit.variables), None
+        rows, sample = fit.source.scaling.coding.read(dense(data), fit.variables), None
     elif sample is None:
         raise InputError("This fit has no rows of its own. Pass scores the data to score.")
     else:
@@ -31,7 +32,8 @@ def row_scores(fit: RowFit, data: Any, method: str | None, impute: bool | None) 
         is_scored &= ~fit.columns.unknown(values).any(axis=1)
     if not is_scored.any():
         raise InputError("No row has the values that a score needs. Check the data, or set impute to True.")
-    found = fit.scored(fit.columns.coded(values[is_scored]), method, fit.parameters)
+    coded = fit.columns.coded(values[is_scored])
+    found = fit.scored(coded, method, fit.parameters, **fit.scoring_options(data, offset, rows, is_scored))
 
     def in_every_row(part: Any) -> np.ndarray:
         whole = np.full((len(rows), part.shape[1]), np.nan)
