@@ -27,6 +27,7 @@ def tour():
     jaxfa.bootstrap(plain, 4, keep=False, parametric=True).to_dict()
     jaxfa.jackknife(plain, groups=4, start="warm")
     str(jaxfa.standard_errors(plain).se.eigenvalues)
+    jaxfa.posterior(plain, 16, warmup=2)
     assert (
         resampled(ITEMS[SIX], method="ml", rotation=lambda L: (L**2).prod(axis=1).sum() + L[0, 0] ** 2).minima[0].kind
     )

@@ -14,7 +14,6 @@ from jaxfa.inference.posterior.chains import FEWEST_EACH, predictive_p_value
 from jaxfa.inference.posterior.model import BayesianModel, Draws, require_normal_likelihood
 from jaxfa.inference.posterior.priors import Priors
 from jaxfa.inference.posterior.result import Posterior, Sampling
-from jaxfa.inference.posterior.sampler import sample
 from jaxfa.inference.replicates import COPIES, Replicates
 from jaxfa.inference.run import ResamplingOptions, ResamplingSettings
 from jaxfa.inference.storage import FAMILIES
@@ -67,6 +66,8 @@ def posterior(
         )
     kept = draws + chains * warmup * COPIES
     require_memory(COPIES * (8 * unknowns + fit.bytes_per_replicate) * kept, "The posterior", draws, "draws")
+
+    from jaxfa.inference.posterior.sampler import sample  # importing BlackJAX starts JAX's back end
 
     with batch.using(settings.device.first()):
         transitions, step_size, steps, spent = sample(model, length, chains, warmup, seed, settings)
