@@ -28,7 +28,7 @@ from benchmarks import (
     startup,
 )
 from benchmarks.bench import Bench
-from jaxfa.batch.chunks import available_cores
+from jaxfa.limits import available_cores
 
 SUITES = {
     "bootstrap": resampling.bootstrap,

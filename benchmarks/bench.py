@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from jaxfa.batch.chunks import available_cores
+from jaxfa.limits import available_cores
 
 SHAPES = {"holzinger9": (301, 9, 3), "bfi": (2436, 25, 5), "spi": (4000, 135, 27)}
 

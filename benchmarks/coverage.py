@@ -14,7 +14,7 @@ import pandas as pd
 import jaxfa
 from benchmarks.bench import Bench, header, row
 from jaxfa import Population
-from jaxfa.batch.chunks import available_cores
+from jaxfa.limits import available_cores
 from jaxfa.results.measures import best_pairs
 
 DATASETS, REPLICATES = 200, 400

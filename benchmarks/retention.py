@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 import jaxfa
 from benchmarks.bench import Bench, header, row
-from jaxfa.batch.chunks import available_cores
+from jaxfa.limits import available_cores
 from jaxfa.models.efa.options import most_factors
 
 DATASETS, DRAWS, SEED = 40, 200, 2027

@@ -1,8 +1,17 @@
-"""The largest jobs that are accepted. Anything larger is refused before the work begins."""
+"""What this process may use, and the largest jobs that are accepted. A larger is refused before the work begins."""
+
+import math
+import os
+from functools import cache
 
 import psutil
 
 from jaxfa.errors import InputError
+
+try:
+    import proclimits
+except ImportError:  # as on macOS, which has no containers of its own
+    proclimits = None  # type: ignore[assignment]
 
 MOST_VARIABLES = 5000  # of a matrix
 MOST_COLUMNS = 1_000_000  # of data whose matrix is never formed
@@ -11,6 +20,24 @@ MOST_REPLICATES = 10_000_000
 MOST_STARTS = 100_000
 # Beyond this ratio between variables, the smaller are lost in the rounding of an unweighted sum over all.
 WIDEST_SCALES = 50
+
+
+def available_cores() -> int:
+    """Those that this process may run on, or as many as its container's quota pays for."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, math.ceil(_cpu_quota() or cores))
+
+
+@cache  # it takes longer to read than a small job does to run
+def _cpu_quota() -> float | None:
+    return proclimits.get_cpu_limit() if proclimits else None
+
+
+def free_memory() -> int:
+    """In bytes, on the machine and within any container's limit."""
+    free = psutil.virtual_memory().available
+    container = proclimits.get_memory_budget() if proclimits else None
+    return min(free, container.available) if container else free
 
 
 def check_variables(count: int) -> None:
@@ -28,7 +55,7 @@ def check_columns(count: int) -> None:
 
 def require_memory(needed: float, job: str, amount: int, unit: str, *, power: float = 1) -> None:
     """Refuse a job of `needed` bytes that cannot fit. Its need grows as `amount ** power`."""
-    free = psutil.virtual_memory().available
+    free = free_memory()
     if needed > free:
         raise InputError(
             f"{job} would need about {needed / 2**30:,.1f} GiB of memory, and {free / 2**30:,.1f} GiB is free. "

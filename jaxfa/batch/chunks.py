@@ -1,6 +1,5 @@
 """Spreading a long job over the cores, with progress and a clean stop."""
 
-import os
 import sys
 import threading
 from collections import deque
@@ -19,6 +18,7 @@ from tqdm import tqdm
 from jaxfa.batch import hosts
 from jaxfa.batch.devices import for_another_thread, placement
 from jaxfa.batch.trees import blocks, length, take
+from jaxfa.limits import available_cores
 
 Result = TypeVar("Result")
 
@@ -28,10 +28,6 @@ CHUNKS_AHEAD = 3  # for each thread
 THREADS_FOR_ACCELERATORS = 4  # they only keep its queue full
 
 _worker = threading.local()
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Gathering:

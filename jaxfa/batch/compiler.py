@@ -15,11 +15,11 @@ from jax.sharding import Mesh, PartitionSpec
 from jax.stages import Compiled
 
 from jaxfa.batch import disk, kernels
-from jaxfa.batch.chunks import available_cores
 from jaxfa.batch.devices import Placement
 from jaxfa.batch.lanes import lanes_last
 from jaxfa.batch.layout import Layout, array_size, power_of_two
 from jaxfa.batch.trees import length, take
+from jaxfa.limits import available_cores
 from jaxfa.linalg import full_precision
 
 TELLTALE_LANES = 7919  # a prime, so that an axis of this length is the batch
