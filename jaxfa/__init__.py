@@ -32,6 +32,9 @@ if TYPE_CHECKING:
     from jaxfa.models.cfa.cfa import cfa
     from jaxfa.models.cfa.difference import difference_test
     from jaxfa.models.cfa.fit import Confirmatory
+    from jaxfa.models.cfa.invariance import invariance
+    from jaxfa.models.cfa.ladder import Invariance
+    from jaxfa.models.cfa.multigroup import MultiGroup
     from jaxfa.models.custom.estimate import estimate
     from jaxfa.models.custom.family import Family
     from jaxfa.models.efa.assignment import Assignment, assign
@@ -78,10 +81,12 @@ _HOMES = {
     "Fit": "models.efa.fit",
     "HigherOrder": "models.efa.higher_order",
     "Indices": "results.indices",
+    "Invariance": "models.cfa.ladder",
     "ItemFit": "models.ifa.fit",
     "Jackknife": "inference.jackknife",
     "ManyMatrices": "simulation.many_matrices",
     "ManySolutions": "simulation.many_solutions",
+    "MultiGroup": "models.cfa.multigroup",
     "Population": "simulation.population",
     "Posterior": "inference.posterior.result",
     "Priors": "inference.posterior.priors",
@@ -116,6 +121,7 @@ _HOMES = {
     "example": "data.examples",
     "higher_order": "models.efa.higher_order",
     "ifa": "models.ifa.ifa",
+    "invariance": "models.cfa.invariance",
     "jackknife": "inference.jackknife",
     "lcfa": "models.lcfa.lcfa",
     "load": "inference.storage",

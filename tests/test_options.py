@@ -3,7 +3,7 @@
 import pytest
 
 import jaxfa
-from tests.support import ITEMS, NINE, PATTERN, THREE
+from tests.support import NINE, PATTERN, THREE
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from tests.support import ITEMS, NINE, PATTERN, THREE
                 "replicates": 9,
             }.items()
         ),
-        ("meanstructure", lambda: jaxfa.cfa(THREE, ITEMS, correlation="polychoric", meanstructure=True)),
+        ("rotation", lambda: jaxfa.cfa(THREE, NINE, rotation="geomin")),
         ("threshold", lambda: jaxfa.reliability(jaxfa.cfa(THREE, NINE), threshold=0.4)),
         ("missing", lambda: jaxfa.reliability(jaxfa.efa(NINE, 3), missing="fiml")),
         ("impute", lambda: jaxfa.scores(jaxfa.efa(jaxfa.Correlations(NINE.corr(), 301), 3), impute=True)),

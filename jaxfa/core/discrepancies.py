@@ -87,10 +87,20 @@ class RowLikelihood(NamedTuple):
     weights: AnyArray
 
     def __call__(self, implied: Implied, structure: Structure, rows: FullInformation) -> Array:
-        return self.weights @ rows.deviances(*implied) / self.weights.sum() / 2
+        return self.weights @ rows.deviances(implied.means, implied.covariances) / self.weights.sum() / 2
 
 
 Discrepancy = Squares | Likelihood | RowLikelihood
+
+
+class Joint(NamedTuple):
+    """The mean discrepancy of one or more groups, whose structures are stacked."""
+
+    groups: Discrepancy  # a stack
+    shares: AnyArray  # of the cases
+
+    def __call__(self, implied: Implied, structure: Structure, rows: Any) -> Array:
+        return self.shares @ jax.vmap(lambda own, moments: own(moments, structure, rows))(self.groups, implied)
 
 
 class Frame(NamedTuple):
@@ -100,13 +110,15 @@ class Frame(NamedTuple):
     inverse_information: AnyArray  # in those units
 
 
-def value_of(free: Array, discrepancy: Discrepancy, structure: Structure, rows: Any) -> Array:
+def value_of(free: Array, discrepancy: Discrepancy | Joint, structure: Structure, rows: Any) -> Array:
+    if isinstance(discrepancy, Joint) and len(discrepancy.shares) == 1:  # it is quicker without the further axis
+        discrepancy, structure = jax.tree.map(lambda leaf: leaf[0], (discrepancy.groups, structure))
     return discrepancy(structure.implied(structure.parts(free)), structure, rows)
 
 
 @full_precision
 def minimise(
-    discrepancy: Discrepancy,
+    discrepancy: Discrepancy | Joint,
     start: Array,
     structure: Structure,
     rows: Any,

@@ -14,10 +14,7 @@ from jaxfa.errors import InputError
 from jaxfa.inference.fit import ModelFit
 from jaxfa.models.cfa.difference import difference_test
 from jaxfa.results.base import Tabled, Test
-
-PLAIN = ("chi_square", "df", "p_value", "cfi", "tli", "rmsea", "rmsea_lower", "rmsea_upper", "srmr", "aic", "bic")
-ROBUST = ("robust_cfi", "robust_tli", "robust_rmsea", "robust_rmsea_lower", "robust_rmsea_upper")
-DIFFERENCES = ("delta_chi_square", "delta_df", "delta_p_value")
+from jaxfa.results.fit_table import fit_cells, fit_table, judged_kind
 
 
 def compare_fits(*fits: ModelFit | Mapping[str, ModelFit] | Sequence[ModelFit]) -> "CompetingFits":
@@ -35,12 +32,8 @@ def compare_fits(*fits: ModelFit | Mapping[str, ModelFit] | Sequence[ModelFit]) 
     if not named or not all(isinstance(fit, ModelFit) for fit in named.values()):
         raise InputError("compare_fits takes fits, such as the results of efa and cfa, or one dict of them by name.")
     models, indices = list(named.values()), [fit.indices for fit in named.values()]
-    columns = (*PLAIN, *ROBUST) if any(one.robust for one in indices) else PLAIN
-    rows = [
-        {name: getattr(one, name) for name in columns} | dict(zip(DIFFERENCES, _difference(before, fit), strict=True))
-        for one, before, fit in zip(indices, [None, *models], models, strict=False)
-    ]
-    table, notes = pd.DataFrame(rows, pd.Index(map(str, named), name="model")), []
+    differences = list(map(_difference, [None, *models[:-1]], models))
+    table, notes = fit_table(dict(zip(map(str, named), indices, strict=True)), differences), []
     if len({(fit.n, frozenset(fit.variables)) for fit in models}) > 1:
         notes.append("The fits differ in their rows or variables, so their chi-squares cannot be compared.")
     if len(bases := dict.fromkeys(one.basis for one in indices if one.basis)) > 1:
@@ -67,28 +60,7 @@ class CompetingFits(Tabled):
 
     def report(self, style: Style) -> Report:
         """It shows the robust indices, where there are any."""
-        table, kind = self.table, "robust_" if "robust_cfi" in self.table else ""
-        fine = style.table(table.astype(float), more=1)
-        tenths = table.map(lambda value: "" if pd.isna(value) else f"{value:z,.1f}")
-        whole = table.map(lambda value: "" if pd.isna(value) else f"{value:g}")
-        interval = " [" + fine[f"{kind}rmsea_lower"] + ", " + fine[f"{kind}rmsea_upper"] + "]"
-        cells = pd.DataFrame(
-            {
-                "Chi-square": style.numbers(table)["chi_square"],
-                "df": whole["df"],
-                "p": fine["p_value"],
-                "CFI": fine[f"{kind}cfi"],
-                "TLI": fine[f"{kind}tli"],
-                "RMSEA [90% CI]": fine[f"{kind}rmsea"] + interval.where(fine[f"{kind}rmsea"] != "", ""),
-                "SRMR": fine["srmr"],
-                "AIC": tenths["aic"],
-                "BIC": tenths["bic"],
-                "Difference": style.numbers(table)["delta_chi_square"],
-                "its df": whole["delta_df"],
-                "its p": style.table(table["delta_p_value"].to_frame("p_value"))["p_value"],
-            }
-        )
-        facts = {"Chi-square": self.basis} | ({"CFI, TLI, RMSEA": "robust"} if kind else {})
-        if table["delta_df"].notna().any():
+        facts = {"Chi-square": self.basis} | ({"CFI, TLI, RMSEA": "robust"} if judged_kind(self.table) else {})
+        if self.table["delta_df"].notna().any():
             facts["Difference"] = "the chi-square test against the model above"
-        return Report("Competing models", facts, {"Fit of each model": cells.loc[:, (cells != "").any()]}, self.notes)
+        return Report("Competing models", facts, {"Fit of each model": fit_cells(style, self.table)}, self.notes)

@@ -23,11 +23,17 @@ class Tested(NamedTuple):
 
 def corrected(statistic: float, df: int, errors: np.ndarray, shifted: bool) -> Tested:
     """Match the mean of a chi-square, or its variance too, given each unit's influence on the whitened residuals."""
-    mean = (errors**2).sum()
     if not shifted:
-        return Tested(Test.chi_square(statistic * df / mean, df), statistic, mean / df)
+        return matched(statistic, df, (errors**2).sum())
     gram = errors.T @ errors if errors.shape[1] < len(errors) else errors @ errors.T
-    scaling = np.sqrt((gram**2).sum() / df)
+    return matched(statistic, df, gram.trace(), (gram**2).sum())
+
+
+def matched(statistic: float, df: int, mean: float, half_variance: float | None = None) -> Tested:
+    """Scale a statistic that has this mean, and shift it too if its variance is given."""
+    if half_variance is None:
+        return Tested(Test.chi_square(statistic * df / mean, df), statistic, mean / df)
+    scaling = np.sqrt(half_variance / df)
     return Tested(Test.chi_square((statistic - mean) / scaling + df, df), statistic, scaling)
 
 

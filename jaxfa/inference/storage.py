@@ -50,16 +50,24 @@ def save(fit: ModelFit | Posterior, path: Destination) -> None:
 
 
 def _record(fit: ModelFit) -> dict[str, Any]:
-    source, (coding, means, deviations) = fit.source, fit.source.scaling
-    of_fit = ("variables", "factors", "n", "dropped", "converged", "notes")
     return {
         "format": FORMAT,
         "version": VERSION,
         "family": fit.FAMILY,
-        **{name: getattr(fit, name) for name in of_fit},
-        **({"matrix": None, "columns": asdict(fit.columns)} if isinstance(fit, RowFit) else {"matrix": fit.matrix}),
+        **{name: getattr(fit, name) for name in ("variables", "factors", "converged", "notes")},
         "settings": asdict(fit.settings),
         **_saving(fit.FAMILY).record(fit),
+        **source_record(fit),
+    }
+
+
+def source_record(fit: ModelFit) -> dict[str, Any]:
+    """What a fit knows of its data."""
+    source, (coding, means, deviations) = fit.source, fit.source.scaling
+    return {
+        "n": fit.n,
+        "dropped": fit.dropped,
+        **({"matrix": None, "columns": asdict(fit.columns)} if isinstance(fit, RowFit) else {"matrix": fit.matrix}),
         "data": source.description,
         "correlation": source.correlation,
         "normal_theory": source.is_normal_theory,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxfa.data.design import Design
+from jaxfa.errors import InputError
 from jaxfa.resampling.first_stage import Matrices
 from jaxfa.resampling.omissions import dealt
 from jaxfa.resampling.resamples import Resamples, rescaled
@@ -53,3 +54,13 @@ class Relabellings(Divisions):
         groups = np.random.default_rng([self.seed, number]).permutation(self.groups) if number else self.groups
         groups = groups if self.design.clusters is None else groups[self.design.clusters]
         return (groups == np.arange(self.parts)[:, None]) * self.design.cases
+
+
+def groups_of_units(design: Design, groups: np.ndarray) -> np.ndarray:
+    """From the group of each row, that of each row or cluster."""
+    unit = design.units()[0]
+    found = np.zeros(unit.max() + 1, int)
+    found[unit] = groups
+    if (found[unit] != groups).any():
+        raise InputError("Whole clusters are shuffled between the groups, so each cluster must lie within one group.")
+    return found

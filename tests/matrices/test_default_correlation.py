@@ -41,7 +41,6 @@ def test_ordered_categories_and_binary_data_are_ordinal_and_the_fit_says_so(data
         lambda data: jaxfa.cfa(THREE, data, method="mlr"),
         lambda data: jaxfa.cfa(THREE, data, meanstructure=True),
         lambda data: jaxfa.cfa(THREE + "; x1 ~~ 0.4*x1", data),
-        lambda data: jaxfa.cfa(THREE, data.assign(x9=NINE.x9)),
     ],
 )
 def test_options_that_need_pearsons_correlations_get_them(call):

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from jaxfa.core.discrepancies import Squares
+from jaxfa.core.discrepancies import Joint, Squares
 from jaxfa.data.matrices import REPAIRED
 from jaxfa.errors import InputError
-from jaxfa.inference.scaled_tests import corrected, outside
+from jaxfa.inference.scaled_tests import corrected
+from jaxfa.models.cfa.estimator import by_group, normal_metric
 from jaxfa.models.cfa.fit import Confirmatory
-from jaxfa.models.cfa.inference import whitened
 from jaxfa.models.cfa.starts import starting_values
 from jaxfa.results.base import Test
 
@@ -29,24 +29,35 @@ def difference_test(first: Confirmatory, second: Confirmatory) -> Test:
         raise InputError("A difference test takes two results of cfa.")
     full, restricted = sorted((first, second), key=lambda fit: fit.indices.df)
     _check_comparable(full, restricted)
-    wide, narrow = full.tests.tested, restricted.tests.tested
-    statistic, df = max(narrow.unscaled - wide.unscaled, 0), int(narrow.test.df - wide.test.df)
-    if full.inference.basis == "shifted":
-        return corrected(statistic, df, _influences_on_restrictions(full, restricted), shifted=True).test
-    scaling = (narrow.test.df * narrow.scaling - wide.test.df * wide.scaling) / df
-    if scaling <= 0:
+    if np.isnan((test := nested_difference(full, restricted)).statistic):
         raise InputError(
             "The scaled difference is not defined here, as can happen in a small sample. Compare the AICs."
         )
-    return Test.chi_square(statistic / scaling, df)
+    return test
+
+
+def nested_difference(full: Confirmatory, restricted: Confirmatory) -> Test:
+    """Of models that are known to be nested. The statistic is NaN if its scaling is not positive."""
+    wide, narrow = full.tests.tested, restricted.tests.tested
+    statistic, df = max(narrow.unscaled - wide.unscaled, 0), int(narrow.test.df - wide.test.df)
+    if df <= 0:
+        return Test(df=df)
+    if full.inference.basis == "shifted":
+        return corrected(statistic, df, _influences_on_restrictions(full, restricted), shifted=True).test
+    scaling = (narrow.test.df * narrow.scaling - wide.test.df * wide.scaling) / df
+    return Test.chi_square(statistic / scaling, df) if scaling > 0 else Test(df=df)
 
 
 def _check_comparable(full: Confirmatory, restricted: Confirmatory) -> None:
     first, second = (
-        (fit.n, fit.variables, fit.settings.method, fit.specification.has_means) for fit in (full, restricted)
+        (fit.n, fit.variables, fit.settings.method, fit.labels.groups, fit.specification.cuts)
+        for fit in (full, restricted)
     )
-    if first != second or not np.allclose(full.matrix, restricted.matrix, atol=0):
-        raise InputError("The two fits must have the same rows, variables and method, and both or neither have means.")
+    moments = [fit.inference.estimator.stacked(fit.inference.statistics.sample) for fit in (full, restricted)]
+    if first != second or moments[0].shape != moments[1].shape or not np.allclose(*moments, atol=1e-12):
+        raise InputError(
+            "The two fits must have the same rows, groups, variables and method, and both or neither have means."
+        )
     reason = REPAIRED if full.source.rounded else "".join(full.indices.notes)
     if reason and np.isnan(full.indices.chi_square):
         raise InputError(reason)
@@ -56,9 +67,14 @@ def _check_comparable(full: Confirmatory, restricted: Confirmatory) -> None:
 
 def _reproduces(full: Confirmatory, restricted: Confirmatory) -> bool:
     """Bentler and Satorra's (2010) check: the fuller model fits the other's implied moments exactly."""
-    estimator, target = full.inference.estimator, restricted.inference
-    discrepancy = Squares(full.specification.structure.stacked(target.implied), target.metric)
-    starts = full.inference.free, starting_values(full.specification, target.implied)
+    estimator, (own, shares), target = (
+        full.inference.estimator,
+        full.inference.discrepancy,
+        restricted.inference.implied,
+    )
+    metric = own.metric if isinstance(own, Squares) else normal_metric(target.covariances)
+    discrepancy = Joint(Squares(restricted.inference.estimator.structure.stacked(target), metric), shares)
+    starts = full.inference.free, starting_values(full.inference.model, target, shares)
     return any(estimator.scored(discrepancy, start, TOLERANCE)[1].value < NESTED for start in starts)
 
 
@@ -66,6 +82,7 @@ def _influences_on_restrictions(full: Confirmatory, restricted: Confirmatory) ->
     """Each unit's influence along what the fuller model can do and the other cannot."""
     inference = full.inference
     mapping = np.linalg.lstsq(inference.jacobian.T, restricted.inference.jacobian.T)[0]
-    jacobian = inference.whitened_jacobian
-    influences = whitened(inference.metric, inference.statistics.unit_influences)
-    return outside(influences, mapping.T @ jacobian) - outside(influences, jacobian)
+    basis, root = np.linalg.qr(inference.whitened_jacobian.T)
+    beyond = basis @ np.linalg.qr(root @ mapping, mode="complete")[0][:, mapping.shape[1] :]
+    parts = zip(inference.whitened_influences(inference.metric), by_group(beyond.T, inference.groups), strict=True)
+    return np.vstack([own @ directions.T for own, directions in parts])

@@ -2,87 +2,82 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from jaxfa.core import Limits, Moments
+from jaxfa import batch
 from jaxfa.core.moments import standardised
 from jaxfa.core.structure import Implied
-from jaxfa.display.cells import Style, counted
+from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, listed
-from jaxfa.inference.fit import LEAST_UNIQUE_SHARE, Decomposition, Errors, ModelFit
+from jaxfa.inference.fit import Errors
 from jaxfa.inference.implicit import implicit_changes, jacobians
-from jaxfa.inference.model import Changes, Model
-from jaxfa.linalg import diagonal
+from jaxfa.inference.model import Changes
 from jaxfa.matrices.source import Source
-from jaxfa.measurement.item_scores import ItemMoments, ItemScores, observed_moments
-from jaxfa.measurement.score_weights import Measurement
-from jaxfa.models.cfa.chi_square import BASES, Tests
+from jaxfa.models.cfa.blocks import Blocks
+from jaxfa.models.cfa.chi_square import Tests
+from jaxfa.models.cfa.indices import BY_REPLICATE_WEIGHTS, indices_of, residuals_of
 from jaxfa.models.cfa.inference import Inference
-from jaxfa.models.cfa.model import ConfirmatoryModel, Solver
-from jaxfa.models.cfa.modification import modification_indices
-from jaxfa.models.cfa.parameters import KEYS, parameter_table
-from jaxfa.models.cfa.quantities import ParameterLabels, Parameters, Quantities
+from jaxfa.models.cfa.measurement import MeasurementModel
+from jaxfa.models.cfa.method import METHODS
+from jaxfa.models.cfa.model import ConfirmatoryModel, admissible
+from jaxfa.models.cfa.modification import ScoreTests
+from jaxfa.models.cfa.parameters import KEYS, delta_errors, parameter_table, tables_by_kind
+from jaxfa.models.cfa.quantities import ParameterLabels, Parameters, Quantities, of_groups, together
 from jaxfa.models.cfa.sample_statistics import Observed
-from jaxfa.models.cfa.specification import Specification
-from jaxfa.models.cfa.starts import dependent_parameters, starting_values
+from jaxfa.models.cfa.settings import Settings
+from jaxfa.models.cfa.specification import Groups
+from jaxfa.models.cfa.starts import dependent_parameters
 from jaxfa.resampling.omissions import Omissions
-from jaxfa.results.arrows import Paths
-from jaxfa.results.base import Tabled, Test, frozen, plain
-from jaxfa.results.indices import SATURATED, Indices, of_residuals
+from jaxfa.results.base import Tabled, plain
+from jaxfa.results.indices import Indices
 
-METHODS = {
-    "ml": "maximum likelihood",
-    "mlm": "maximum likelihood, with robust errors",
-    "mlr": "maximum likelihood, with Huber-White errors",
-    "uls": "unweighted least squares",
-    "gls": "generalised least squares",
-    "wls": "weighted least squares",
-    "dwls": "diagonally weighted least squares, with robust errors",
-}
-ROUNDS_TO_RETRY = 10
-BY_REPLICATE_WEIGHTS = (
-    "With replicate weights there is no chi-square, and the standard errors come from jaxfa.reweight."
-)
-KINDS = {"=~": "Loadings", "~~": "Covariances", "~1": "Intercepts", "|": "Thresholds"}
+PRINTED = {"se": "SE", "std_all": "standardised", "std_se": "its SE"}
+UNPRINTED = ["std_lv", "std_lower", "std_upper"]
 
 
-@dataclass(frozen=True)
-class Settings:
-    model: str
-    method: str
-    std_lv: bool
-    meanstructure: bool
-    orthogonal: bool
-    correlation: str
-    missing: str | None
-    level: float
-    tolerance: float
-    dtype: str
+def _quantity(name: str, doc: str) -> Any:
+    return property(lambda self: of_groups(self.specifications, self.free, name), doc=doc)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Confirmatory(Tabled, ModelFit):
-    """A fitted measurement model."""
+class Confirmatory(Tabled, MeasurementModel):
+    """A fitted model."""
 
     source: Source
     settings: Settings
     converged: bool
-    specification: Specification
+    specifications: Groups
     free: np.ndarray  # the estimates of the free parameters
-    observed: Implied  # the moments, as the method takes them
-    _inference: Inference | None  # none if the fit was loaded from a file
+    moments: Implied  # of each group, as the method takes them
+    steps: np.ndarray | None  # by how much an ordinal item's score rises at each threshold
+    _inference: Inference | None = None  # none if the fit was loaded from a file
+    blocks: Blocks | None = None
 
-    FAMILY, minima, names_its_items = "cfa", (), True
-    loading_options = ()
+    FAMILY = "cfa"
     NUMBERS = (
         *("variables", "factors", "n", "dropped", "loadings", "phi"),
         *("omega", "latent_omega", "reversed", "converged", "admissible", "heywood"),
     )
-    FRAMES = ("parameters", "residuals", "modification_indices", "implied", "loadings", "phi", "uniquenesses", "omega")
+    FRAMES = (
+        *("parameters", "residuals", "modification_indices", "implied"),
+        *("loadings", "phi", "uniquenesses", "omega", "r_squared"),
+    )
+
+    estimates = _quantity("estimates", "In the order of `parameters`.")
+    standardized = _quantity("standardized", "The completely standardised estimates, in the same order.")
+    loadings = _quantity("loadings", "Variables x factors, in their own units.")
+    phi = _quantity("phi", "The factors' correlations.")
+    factor_covariances = _quantity("factor_covariances", "In their own units.")
+    factor_means = _quantity("factor_means", "In their own units.")
+    uniquenesses = _quantity("uniquenesses", "The variables' residual variances.")
+    r_squared = _quantity("r_squared", "Of each dependent variable and factor. `to_frame` names them.")
+
+    specification = property(lambda self: self.specifications.first)  # type: ignore[assignment]
+    observed = property(lambda self: batch.take(self.moments, 0))  # type: ignore[assignment]
 
     @property
     def inference(self) -> Inference:
@@ -91,69 +86,41 @@ class Confirmatory(Tabled, ModelFit):
         return self._inference
 
     @cached_property
-    def _quantities(self) -> Quantities:
-        return Quantities(self.specification, self.free)
-
-    estimates = property(lambda self: self._quantities.estimates, doc="In the order of `parameters`.")
-    standardized = property(lambda self: self._quantities.standardized)
-    loadings = property(lambda self: self._quantities.loadings, doc="Variables x factors, in their own units.")
-    phi = property(lambda self: self._quantities.phi, doc="The factors' correlations.")
-    factor_covariances = property(lambda self: self._quantities.factor_covariances)
-    uniquenesses = property(lambda self: self._quantities.uniquenesses)
-    implied = property(lambda self: self._quantities.covariances, doc="The covariances that the model implies.")
-
-    @property
-    def standardised_loadings(self) -> np.ndarray:
-        deviations = np.sqrt(np.abs(diagonal(self.implied)))
-        return np.nan_to_num(self._quantities.rescaled(deviations, correlate=False).loadings)
-
-    @property
-    def general_factor(self) -> int | None:
-        """The place among the factors of one that bears on every item, beside others that do not."""
-        return self.specification.general_factor
-
-    def scale_keys(self, threshold: float | None = None) -> np.ndarray:
-        """Variables x factors: 1 or -1 for the items that the model gives each factor, and 0 for the others."""
-        loadings = np.nan_to_num(self._quantities.effects / np.sqrt(np.abs(self.implied.diagonal()))[:, None])
-        members = self.specification.members & (np.abs(loadings) >= (threshold or 0))
-        return self.keyed(members, loadings)
-
-    @cached_property
-    def keys(self) -> np.ndarray:
-        return frozen(self.scale_keys())
-
-    @property
-    def reversed(self) -> dict[str, list[str]]:
-        """For each factor, the items that count negatively in the sum that its omega describes."""
-        variables = np.array(self.variables)
-        return {factor: variables[keys < 0].tolist() for factor, keys in zip(self.factors, self.keys.T, strict=True)}
-
-    def _item_scores(self, thresholds: np.ndarray | None) -> ItemScores | None:
-        return self.inference.statistics.item_scores(thresholds) if self.specification.ordinal else None
-
-    @cached_property
-    def omega(self) -> np.ndarray:
-        """Each factor's share of the variance of the keyed sum of its items' scores."""
-        return frozen(self._quantities.omega(self.keys, self._item_scores(self.source.moments.thresholds)))
-
-    @cached_property
-    def latent_omega(self) -> np.ndarray:
-        """The same of the sum of the latent responses behind ordinal items, which is larger and cannot be observed."""
-        return frozen(self._quantities.omega(self.keys, None))
-
-    @cached_property
     def labels(self) -> ParameterLabels:  # type: ignore[override]
-        keys = tuple(map(tuple, self.specification.table[["lhs", "op", "rhs"]].to_numpy()))
-        return ParameterLabels(self.specification.variables, self.specification.factors, keys)
+        model = self.specification
+        keys = tuple(row.key for row in model.rows)
+        return ParameterLabels(model.variables, model.factors, keys, model.dependent, self.settings.groups)
+
+    @cached_property
+    def _implied(self) -> Implied:
+        return self.specifications.structure.implied(self.specifications.structure.parts(self.free))
+
+    @property
+    def implied(self) -> np.ndarray:
+        """The covariances that the model implies."""
+        return together(list(self._implied.covariances), "implied")
+
+    @property
+    def residuals(self) -> np.ndarray:
+        """The observed covariances less the implied ones, over the observed standard deviations."""
+        return together(list(residuals_of(self.moments, self._implied)), "residuals")
+
+    @property
+    def residual_correlations(self) -> np.ndarray:
+        return self.residuals
 
     @cached_property
     def undetermined(self) -> list[str]:
         """The parameters that these data cannot tell apart, though the model could."""
-        return dependent_parameters(self.specification, self.inference.whitened_jacobian) if self.converged else []
+        return dependent_parameters(self.inference.model, self.inference.whitened_jacobian) if self.converged else []
 
     @property
     def has_tests(self) -> bool:
         return self.converged and not self.undetermined
+
+    def _require_tests(self, lack: str = "This model has no tests.") -> None:
+        if not self.has_tests:
+            raise InputError(f"{lack} {self.notes[-1]}")
 
     @property
     def _by_replicate_weights(self) -> bool:
@@ -163,22 +130,22 @@ class Confirmatory(Tabled, ModelFit):
     @cached_property
     def _parameters(self) -> pd.DataFrame:
         has_errors = self.has_tests and not self._by_replicate_weights
-        return parameter_table(self._quantities, self.inference, self.settings.level, errors=has_errors)
+        errors = delta_errors(self.resamplable_model(), self.inference) if has_errors else None
+        return self._by_group(parameter_table(self.specifications, self.free, errors, self.settings.level))
+
+    def _by_group(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """With the group of each row, if there are several. They have the same number of rows."""
+        if groups := self.settings.groups:
+            rows.insert(0, "group", pd.Index(groups).repeat(len(rows) // len(groups)))
+        return rows
 
     @property
     def parameters(self) -> pd.DataFrame:
-        """A row for each parameter, fixed or free, as lavaan lists them."""
+        """A row for each parameter, fixed or free, as lavaan lists them.
+
+        `std_all` is the completely standardised estimate, which `std_se`, `std_lower` and `std_upper` describe.
+        """
         return self._parameters.copy()
-
-    @property
-    def residuals(self) -> np.ndarray:
-        """The observed covariances less the implied ones, over the observed standard deviations."""
-        observed = self.observed.covariances
-        return (observed - self.implied) / np.sqrt(np.outer(observed.diagonal(), observed.diagonal()))
-
-    @property
-    def residual_correlations(self) -> np.ndarray:
-        return self.residuals
 
     @cached_property
     def tests(self) -> Tests:
@@ -186,30 +153,8 @@ class Confirmatory(Tabled, ModelFit):
 
     @cached_property
     def indices(self) -> Indices:
-        self._require_converged()
-        inference, size = self.inference, len(self.variables)
-        srmr, large = of_residuals(self.residuals)
-        if self.specification.has_means:
-            observed = inference.statistics.sample
-            of_means = (observed.means - inference.implied.means) ** 2 / observed.covariances.diagonal()
-            srmr = float(np.sqrt((srmr**2 * size * (size + 1) / 2 + of_means.sum()) / (size * (size + 3) / 2)))
-        aic = 2 * self.specification.free - 2 * self.log_likelihood
-        bic = float(np.log(self.n)) * self.specification.free - 2 * self.log_likelihood
-        tested = self.tests.tested
-        if self._by_replicate_weights:
-            return Indices(Test(df=tested.test.df), Test(), self.n, aic, bic, srmr, large, "", (BY_REPLICATE_WEIGHTS,))
-        return Indices(
-            tested.test,
-            self.tests.baseline,
-            inference.cases,
-            aic,
-            bic,
-            srmr,
-            large,
-            BASES[inference.basis],
-            () if tested.test.df else (SATURATED,),
-            scaling=1.0 if inference.basis == "shifted" else tested.scaling,
-        )
+        self._require_tests()
+        return indices_of(self.tests, self.log_likelihood, by_replicate_weights=self._by_replicate_weights)
 
     @cached_property
     def log_likelihood(self) -> float:
@@ -219,35 +164,30 @@ class Confirmatory(Tabled, ModelFit):
     @cached_property
     def modification_indices(self) -> pd.DataFrame:
         """For each fixed parameter, largest first: the expected fall in the unscaled chi-square, and its own change."""
-        self._require_converged()
-        return modification_indices(self.specification, self.inference)
-
-    def _require_converged(self) -> None:
-        if not self.has_tests:
-            raise InputError(f"This model has no tests. {self.notes[-1]}")
+        self._require_tests()
+        tests, groups = ScoreTests(self.inference), self.settings.groups
+        tables = [tests.of_fixed(group) for group in range(self.inference.groups)]
+        table = pd.concat(tables, keys=groups, names=["group"]).reset_index("group") if groups else tables[0]
+        return table.sort_values("mi", ascending=False, kind="stable", ignore_index=True)
 
     @property
     def heywood(self) -> list[str]:
         """The variables and factors with a negative residual variance."""
-        variances = np.append(self.uniquenesses, self._quantities.parts.factor_residuals.diagonal())
+        variances = np.min([Quantities(own, self.free).residual_variances for own in self.specifications.each], axis=0)
         return [name for name, variance in zip(self.variables + self.factors, variances, strict=True) if variance < 0]
 
-    @property
-    def admissible(self) -> bool:
+    @cached_property
+    def admissible(self) -> bool:  # type: ignore[override]
         """Whether the factors' and the residuals' covariances are ones that data could have."""
-        return bool(self._quantities.admissible)
+        return bool(admissible(self.specifications, self.free))
 
     @cached_property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
-        parts, notes = self._quantities, list(self.source.notes)
-        notes += [BY_REPLICATE_WEIGHTS] * self._by_replicate_weights
-        if self.heywood:
-            notes.append(
-                f"The variance of {listed(self.heywood)} is below zero. The model may be wrong, or n too small."
-            )
-        elif not self.admissible:
-            what = "residuals" if parts.definite(parts.parts.factor_residuals) else "factors"
-            notes.append(f"The covariances of the {what} are not positive definite: two of them may be one thing.")
+        notes = [*self.source.notes, *[BY_REPLICATE_WEIGHTS] * self._by_replicate_weights]
+        if not self.admissible:
+            places = [f" in the group {label!r}" for label in self.settings.groups] or [""]
+            for own, place in zip(self.specifications.each, places, strict=True):
+                notes += Quantities(own, self.free).improprieties(place)
         if self.undetermined:
             notes.append(
                 f"In these data {listed(self.undetermined)} cannot be told apart, so there are no errors or tests."
@@ -258,65 +198,17 @@ class Confirmatory(Tabled, ModelFit):
         return tuple(notes)
 
     @cached_property
-    def measurement(self) -> Measurement:
-        """As in lavaan, scores rest on the implied means and covariances, and are in the factors' own units."""
-        if not (self.converged and self.admissible):
-            raise InputError(f"Scores need estimates that real data could have. {self.notes[-1]}")
-        parts, structure, units = self._quantities.parts, self.specification.structure, self._units
-        factor_means = structure.effects(parts, np.eye(len(self.factors))) @ parts.factor_intercepts
-        return Measurement(
-            self.loadings / units,
-            self.factor_covariances,
-            parts.residuals / units / units.T,
-            self.implied / units / units.T,
-            means=structure.implied(parts).means,
-            factor_means=factor_means[:, 0],
-            levels=self.specification.levels,
-        )
-
-    @cached_property
-    def item_moments(self) -> ItemMoments:
-        model, observed = self.measurement, self.observed.covariances / self._units / self._units.T
-        return observed_moments(self.source, ItemMoments.linear(observed, model.loadings, model.phi))
-
-    @property
-    def _units(self) -> np.ndarray:
-        """A column of what the model's variables are divided by to standardise them, as rows to be scored are."""
-        deviations = self.source.scaling.deviations
-        if self.specification.ordinal or deviations is None:
-            return np.ones((len(self.variables), 1))
-        return deviations[:, None]
-
-    def paths(self, least: float | None) -> Paths:
-        rows = self._parameters.query("lhs != rhs and std_all != 0")
-        rows = rows[rows["std_all"].abs() >= (least or 0)]
-        arrows = [
-            dict(zip(zip(part["lhs"], part["rhs"], strict=True), part["std_all"], strict=True))
-            for part in (rows[rows["op"] == op] for op in ("=~", "~~"))
-        ]
-        mentioned = [name for name in dict.fromkeys(self.specification.table["rhs"]) if name in self.variables]
-        return Paths(mentioned, self.factors, arrows[0], arrows[1], sort=len(rows.query("op == '=~'")) > len(mentioned))
-
-    @cached_property
     def model(self) -> ConfirmatoryModel | None:  # type: ignore[override]
         if self._inference is None:
             return None
-        statistics, estimator = self.inference.statistics, self.inference.estimator
-        solver = Solver(
-            starts=2,
-            limits=Limits(self.settings.tolerance),
-            layout=estimator.layout,
-            estimator=estimator,
-            origins=np.array([self.free, starting_values(self.specification, self.observed)]),
-            rounds=ROUNDS_TO_RETRY,
-            frame=estimator.frame(self.inference.discrepancy, self.free),
-        )
-        return ConfirmatoryModel(stages=(solver,), specification=self.specification, sample=statistics, keys=self.keys)
+        return ConfirmatoryModel.fitted(self.inference, self.settings.tolerance, self.keys, self.blocks)
 
-    def resamplable_model(self) -> Model:
-        if not self.has_tests:
-            raise InputError(f"There is no estimate to resample. {self.notes[-1]}")
-        return super().resamplable_model()
+    def resamplable_model(self) -> ConfirmatoryModel:
+        self._require_tests("There is no estimate to resample.")
+        return cast(ConfirmatoryModel, super().resamplable_model())
+
+    def _of_replicates(self, parameters: Parameters) -> Quantities:
+        return Quantities(self.specification, self.resamplable_model().reported_free(parameters))
 
     @property
     def statistics(self) -> Observed:
@@ -328,7 +220,8 @@ class Confirmatory(Tabled, ModelFit):
         return 2 * self.implied.nbytes
 
     def changes(self, units: Omissions) -> Changes:
-        problem, estimate = self.inference.statistics.of_weights(), Parameters(self.free, self.statistics.thresholds)
+        problem = self.inference.statistics.for_sandwich(self.inference.estimator.structure)
+        estimate = Parameters(self.inference.free)
         return implicit_changes(problem, estimate, self.resamplable_model(), self.labels.QUANTITIES, units)
 
     def normal_changes(self) -> Changes:
@@ -338,33 +231,18 @@ class Confirmatory(Tabled, ModelFit):
             )
         errors = np.sqrt(self.inference.covariances.diagonal())
         parts = (errors[:, None] * np.linalg.cholesky(standardised(self.inference.covariances))).T
-        found = jacobians(self.resamplable_model(), self.labels.QUANTITIES, Parameters(self.free, None), errors)
+        found = jacobians(self.resamplable_model(), self.labels.QUANTITIES, Parameters(self.inference.free), errors)
 
         def effects(numbers: np.ndarray, name: str) -> dict[str, np.ndarray]:
             return {name: np.tensordot(parts[numbers], jacobian, 1) for name, jacobian in found.items()}
 
         return Changes(effects, np.ones(len(parts)), None, len(parts))
 
-    def measurement_of(self, parameters: Any, matrices: np.ndarray) -> Measurement:
-        found, units = Quantities(self.specification, parameters.free), np.sqrt(diagonal(matrices))
-        residuals = found.parts.residuals / units / units.mT
-        residuals = np.where(np.eye(len(self.variables)), np.fmax(residuals, LEAST_UNIQUE_SHARE), residuals)
-        return Measurement(found.loadings / units, found.factor_covariances, residuals, standardised(matrices))
-
-    def decomposed(self, keys: np.ndarray, parameters: Any, summed: Moments, modelled: Moments) -> Decomposition:
-        found = self._quantities if parameters is None else Quantities(self.specification, parameters.free)
-        item_sum = found.item_sum(keys, self._item_scores(modelled.thresholds))
-        return Decomposition(item_sum, found.covariances - found.parts.residuals, found.effects)
-
     def methods(self) -> list[str]:
-        scale = "a variance of 1" if self.settings.std_lv else "a loading fixed at 1"
-        model = f"We fitted a confirmatory model of {counted(len(self.factors), 'factor')}, each with {scale},"
-        return [f"{model} by {METHODS[self.settings.method]}."]
+        return self.settings.sentences(self.specification)
 
     def call(self) -> str:
-        names = ("method", "std_lv", "orthogonal", "meanstructure", "correlation")
-        options = {name: repr(getattr(self.settings, name)) for name in names}
-        return self.written_call("cfa", [repr(self.settings.model), "data"], options, without="columns")
+        return self.written_call("cfa", [repr(self.settings.model), "data"], self.settings.written(), without="columns")
 
     def _frame(self, name: str) -> pd.DataFrame:
         if name in ("parameters", "modification_indices"):
@@ -375,33 +253,21 @@ class Confirmatory(Tabled, ModelFit):
         record = {name: getattr(self, name) for name in (*self.NUMBERS, "parameters", "residuals", "notes")}
         if self.has_tests:
             record |= {"indices": self.indices.to_dict(), "modification_indices": self.modification_indices.head(10)}
-        return plain(record | {"settings": asdict(self.settings)})
+        return plain(record | {"r_squared": self._frame("r_squared").to_dict(), "settings": asdict(self.settings)})
+
+    def facts(self, style: Style) -> dict[str, str]:
+        facts = {"Data": self.source.description, "Estimator": METHODS[self.settings.method]}
+        return facts | ({"Rotation": self.settings.rotation} if self.settings.rotation else {})
 
     def report(self, style: Style) -> Report:
-        names = {"se": "SE", "std_all": "standardised"}
-        facts = {"Data": self.source.description, "Estimator": METHODS[self.settings.method]}
-        facts |= self.indices.facts(style) if self.has_tests else {}
-        tables = self._tables(style, self._parameters.drop(columns="std_lv").rename(columns=names), "")
+        facts = self.facts(style) | (self.indices.facts(style) if self.has_tests else {})
+        tables = self._tables(style, self._parameters.drop(columns=UNPRINTED).rename(columns=PRINTED), "")
         return Report("Confirmatory factor analysis", facts, tables, self.notes)
 
     def _tables(self, style: Style, frame: pd.DataFrame, suffix: str) -> dict[str, pd.DataFrame]:
-        """With the given columns beside each parameter."""
-        is_variance = (frame["op"] == "~~") & (frame["lhs"] == frame["rhs"])
-        kinds = frame["op"].map(KINDS).mask(is_variance, "Variances").to_numpy()
-        labels = frame["label"].where(frame["label"] == "", " (" + frame["label"] + ")")
-        cells = style.table(frame.drop(columns=KEYS), more=1)
-        cells = cells.set_axis((frame["lhs"] + " " + frame["op"] + " " + frame["rhs"]).str.strip() + labels)
-        tables = {kind + suffix: cells[kinds == kind] for kind in (*KINDS.values(), "Variances") if kind in kinds}
-        tables["Reliability of each factor's items"] = self._reliability_table(style)
-        return tables
-
-    def _reliability_table(self, style: Style) -> pd.DataFrame:
-        table = style.numbers(self._frame("omega").T)
-        if self.specification.ordinal:
-            table.loc["latent omega"] = [style.number(omega) for omega in self.latent_omega]
-        if (self.keys < 0).any():
-            table.loc["reversed"] = [" ".join(names) for names in self.reversed.values()]
-        return table
+        explained = style.table(self._frame("r_squared").rename(columns={"r_squared": "R-squared"}), more=1)
+        others = {"Variance explained": explained, "Reliability of each factor's items": self._reliability_table(style)}
+        return tables_by_kind(style, frame, suffix) | others
 
     def tables_with(self, errors: Errors, style: Style) -> dict[str, pd.DataFrame]:
         columns = {
@@ -413,5 +279,5 @@ class Confirmatory(Tabled, ModelFit):
             "its lower": errors.lower.standardized,
             "its upper": errors.upper.standardized,
         }
-        frame = self.specification.table[KEYS].assign(**columns)
+        frame = self._by_group(self.specifications.table[KEYS].assign(**columns))
         return self._tables(style, frame, f", with {errors.caption('estimates')}")

@@ -1,20 +1,23 @@
-"""The sampling error of a confirmatory model's estimates, as lavaan has it."""
+"""The sampling error of a confirmatory model's estimates, as lavaan has it. Groups are independent samples."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from jaxfa.core.discrepancies import Discrepancy, Metric
+from jaxfa import batch
+from jaxfa.core.discrepancies import Joint
 from jaxfa.core.structure import Implied
 from jaxfa.limits import require_memory
 from jaxfa.linalg import scaled_inverse
-from jaxfa.models.cfa.estimator import Estimator
-from jaxfa.models.cfa.sample_statistics import LIKELIHOODS, SampleStatistics
+from jaxfa.models.cfa.estimator import Estimator, JointMetric, by_group, whitened
+from jaxfa.models.cfa.sample_statistics import SampleStatistics
+from jaxfa.models.cfa.specification import Groups
 
 
 @dataclass(frozen=True, eq=False)
 class Inference:
+    model: Groups  # as it is solved, with any exploratory block in echelon form
     statistics: SampleStatistics
     estimator: Estimator
     free: np.ndarray
@@ -31,30 +34,38 @@ class Inference:
         return self.statistics.source.n
 
     @property
-    def cases(self) -> int:
-        """The n of errors and tests, which is one less for least squares."""
-        return self.n - (self.statistics.method not in LIKELIHOODS)
+    def groups(self) -> int:
+        return len(self.model.each)
 
     @property
-    def discrepancy(self) -> Discrepancy:
+    def cases(self) -> int:
+        return self.statistics.cases
+
+    @property
+    def discrepancy(self) -> Joint:
         return self.statistics.of_sample.discrepancy
 
     @cached_property
     def implied(self) -> Implied:
+        """A stack, with one for each group."""
         return self.estimator.implied(self.free)
 
     @cached_property
-    def metric(self) -> Metric:
+    def metric(self) -> JointMetric:
         return self.estimator.metric(self.discrepancy, self.implied)
 
     @cached_property
     def jacobian(self) -> np.ndarray:
-        """Parameters x stacked moments."""
+        """Parameters x the stacked moments of every group."""
         return self.estimator.jacobian(self.free)
 
-    @property
+    @cached_property
     def whitened_jacobian(self) -> np.ndarray:
         return self.metric(self.jacobian)
+
+    def whitened_influences(self, metric: JointMetric) -> list[np.ndarray]:
+        """For each group, of its units on its own moments."""
+        return list(map(whitened, metric.each, self.statistics.unit_influences))
 
     @cached_property
     def covariances(self) -> np.ndarray:
@@ -64,12 +75,14 @@ class Inference:
         bread = scaled_inverse(self.hessian if observed else jacobian @ jacobian.T)
         if self.basis in ("plain", "wls"):
             return bread / self.cases
+        parts = list(enumerate(by_group(jacobian, self.groups)))
         if self.basis == "browne":
-            meat = self.jacobian @ _normal_covariances(self.statistics.sample) @ self.jacobian.T
+            meat = sum(own @ _normal_covariances(batch.take(self.statistics.sample, g)) @ own.T for g, own in parts)
         elif self.basis == "mlr":
             meat = self.scores.T @ self.scores
         else:
-            gradients = whitened(self.metric, self.statistics.unit_influences) @ jacobian.T
+            influences = self.whitened_influences(self.metric)
+            gradients = np.vstack([influences[group] @ own.T for group, own in parts])
             meat = gradients.T @ gradients
         return bread @ meat @ bread / self.cases
 
@@ -79,25 +92,22 @@ class Inference:
 
     @cached_property
     def scores(self) -> np.ndarray:
-        statistics = self.statistics
+        """The units of every group x parameters."""
+        designs = enumerate(self.statistics.designs)
+        return np.vstack([design.independent(self._scores(group)) for group, design in designs]) / self.n**0.5
+
+    def _scores(self, group: int) -> np.ndarray:
+        statistics, implied = self.statistics, batch.take(self.implied, group)
         if statistics.by_rows:
-            return self.by_unit(self.estimator.scores(self.free, statistics.rows))
+            return self.estimator.scores(self.discrepancy, self.free, group)[statistics.members[group]]
         # A row's score is its own moments' residual, weighed along each parameter.
-        means = statistics.source.moments.means if self.implied.means is None else self.implied.means
-        centred = statistics.source.rows[0].values - means
-        jacobian, scores = self.whitened_jacobian, []
+        means = statistics.moments.means[group] if implied.means is None else implied.means
+        centred, metric = statistics.source.rows[0].values[statistics.members[group]] - means, self.metric.each[group]
+        jacobian, scores = by_group(self.whitened_jacobian, self.groups)[group] / self.metric.shares[group] ** 0.5, []
         for block in np.array_split(centred, -(-centred.size * centred.shape[1] // 2**22)):
-            own = Implied(block, block[:, :, None] * block[:, None, :] - self.implied.covariances)
-            scores.append(self.metric(statistics.structure.stacked(own)) @ jacobian.T)
-        return self.by_unit(np.concatenate(scores))
-
-    def by_unit(self, scores: np.ndarray) -> np.ndarray:
-        return self.statistics.source.rows[0].design.independent(scores) / self.n**0.5
-
-
-def whitened(metric: Metric, vectors: np.ndarray) -> np.ndarray:
-    """A block at a time, since a metric may unpack each vector into a matrix."""
-    return np.concatenate([metric(block) for block in np.array_split(vectors, -(-vectors.size // 2**21))])
+            own = Implied(block, block[:, :, None] * block[:, None, :] - implied.covariances)
+            scores.append(metric(statistics.structure.stacked(own)) @ jacobian.T)
+        return np.concatenate(scores)
 
 
 def _normal_covariances(moments: Implied) -> np.ndarray:

@@ -1,24 +1,27 @@
 """A confirmatory model as one stage. Replicates start from the estimate, and are scaled by its information."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
 from jaxfa import batch
-from jaxfa.core import Outcome, Status
+from jaxfa.core import Limits, Outcome, Status
 from jaxfa.core.discrepancies import Frame
 from jaxfa.core.status import flagged, usable
 from jaxfa.inference.model import Model, Stage
 from jaxfa.linalg import AnyArray
-from jaxfa.models.cfa.estimator import ROUNDS, Estimator
-from jaxfa.models.cfa.quantities import Parameters, Quantities
+from jaxfa.models.cfa.blocks import Blocks
+from jaxfa.models.cfa.estimator import ROUNDS, Estimator, frame_of
+from jaxfa.models.cfa.inference import Inference
+from jaxfa.models.cfa.quantities import Parameters, Quantities, of_groups, together
 from jaxfa.models.cfa.sample_statistics import Observed, SampleStatistics
 from jaxfa.models.cfa.signs import aligned
-from jaxfa.models.cfa.specification import Specification
+from jaxfa.models.cfa.specification import Groups
+from jaxfa.models.cfa.starts import starting_values
 from jaxfa.resampling.resamples import Resamples
 
-WEIGHTS_AT_ONCE = 2**22
+ROUNDS_TO_RETRY = 10
 
 
 class Solution(NamedTuple):
@@ -72,35 +75,65 @@ def _unsolved(problems: Observed, starts: np.ndarray) -> Solution:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ConfirmatoryModel(Model[Observed, Parameters]):
-    specification: Specification
+    specification: Groups  # as it is solved
     sample: SampleStatistics
     keys: AnyArray = None  # of the sums that omega describes, once the model is fitted
+    blocks: Blocks | None = None
 
     HAS_LOCAL_MINIMA = STAYS_ON_DEVICE = False
 
+    @classmethod
+    def fitted(
+        cls, inference: Inference, tolerance: float, keys: AnyArray = None, blocks: Blocks | None = None
+    ) -> Self:
+        model, statistics, estimator = inference.model, inference.statistics, inference.estimator
+        solver = Solver(
+            starts=2,
+            limits=Limits(tolerance),
+            layout=estimator.layout,
+            estimator=estimator,
+            origins=np.array([inference.free, starting_values(model, statistics.sample, inference.discrepancy.shares)]),
+            rounds=ROUNDS_TO_RETRY,
+            frame=frame_of(inference.whitened_jacobian),
+        )
+        return cls(stages=(solver,), specification=model, sample=statistics, keys=keys, blocks=blocks)
+
     @property
     def at_once(self) -> int:
-        sample = self.sample
-        each = sample.source.rows[0].design.rows if sample.needs_weights else 1
-        each += len(sample.source.variables) ** 4 // 4 if sample.method == "wls" else 0
-        return int(np.clip(WEIGHTS_AT_ONCE // each, 1, super().at_once))
+        return min(self.sample.at_once, super().at_once)
+
+    @property
+    def reported(self) -> Groups:
+        return self.blocks.reported if self.blocks else self.specification
 
     def statistics(self, resamples: Resamples, numbers: np.ndarray) -> Observed:
-        moments = None if self.sample.by_rows else resamples.moments(numbers)
-        weights = resamples.weights(numbers) if self.sample.needs_weights else None
-        return self.sample.of_resamples(moments, weights, self.layout)
+        return self.sample.of_resamples(resamples, numbers, self.layout)
 
     def parameters(self, statistics: Observed, solutions: list) -> tuple[Parameters, np.ndarray]:
         """A Heywood case here is any solution that is not admissible."""
         (free, outcome), solver = solutions[0], cast(Solver, self.stages[0])
         assert solver.frame
         free = np.where(usable(outcome.status)[:, None], free, solver.origins[0])
-        status = np.maximum(outcome.status, flagged(~Quantities(self.specification, free).admissible, Status.HEYWOOD))
+        status = np.maximum(outcome.status, flagged(~admissible(self.specification, free), Status.HEYWOOD))
         free = aligned(self.specification, free, solver.origins[0], solver.frame.units**-2)
-        return Parameters(free, statistics.thresholds), status
+        if self.blocks is None:
+            return Parameters(free), status
+        rotated, of_rotation = self.blocks.rotated(free)
+        return Parameters(free, rotated), np.maximum(status, of_rotation)
+
+    def reported_free(self, parameters: Parameters) -> np.ndarray:
+        if self.blocks is None:
+            return parameters.free
+        return self.blocks.followed(parameters.free) if parameters.rotated is None else parameters.rotated
 
     def quantity(self, name: str, parameters: Parameters) -> np.ndarray:
-        quantities = Quantities(self.specification, parameters.free)
-        if name == "omega":
-            return quantities.omega(self.keys, self.sample.item_scores(parameters.thresholds))
-        return getattr(quantities, name)
+        free = self.reported_free(parameters)
+        if name != "omega":
+            return of_groups(self.reported, free, name)
+        return together(
+            [Quantities(own, free).omega(self.keys, self.sample.steps) for own in self.reported.each], name, 1
+        )
+
+
+def admissible(model: Groups, free: np.ndarray) -> np.ndarray:
+    return np.all([Quantities(own, free).admissible for own in model.each], axis=0)

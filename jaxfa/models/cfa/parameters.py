@@ -1,54 +1,89 @@
-"""A confirmatory model's table of estimates."""
+"""A confirmatory model's table of estimates, and the ways in which it is printed."""
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from jaxfa.core.correlations.latent import FAR
+from jaxfa.display.cells import Style
+from jaxfa.inference.implicit import jacobians
 from jaxfa.inference.intervals import critical_value
-from jaxfa.inference.scaled_tests import outside
 from jaxfa.models.cfa.inference import Inference
-from jaxfa.models.cfa.quantities import Quantities
+from jaxfa.models.cfa.method import LIKELIHOODS
+from jaxfa.models.cfa.model import ConfirmatoryModel
+from jaxfa.models.cfa.quantities import Parameters, of_groups
+from jaxfa.models.cfa.specification import Groups
 
 KEYS = ["lhs", "op", "rhs", "label"]
+KINDS = {
+    "=~": "Loadings",
+    "~": "Regressions",
+    "~~": "Covariances",
+    "~1": "Intercepts",
+    "|": "Thresholds",
+    "~*~": "Scales",
+}
+ROUNDING = 1e-8  # the standard error of a standardised estimate that cannot vary
 
 
-def parameter_table(quantities: Quantities, inference: Inference, level: float, *, errors: bool) -> pd.DataFrame:
-    model = quantities.model
-    variances = inference.covariances.diagonal() if errors else np.full(model.free, np.nan)
-    frame = model.table[KEYS].assign(
-        estimate=quantities.estimates,
-        se=np.append(0, np.sqrt(np.where(variances > 0, variances, np.nan)))[model.table["free"]],
-        std_lv=model.read(quantities.rescaled(np.ones((1, 1)), correlate=False)),
-        std_all=quantities.standardized,
+def delta_errors(model: ConfirmatoryModel, inference: Inference) -> tuple[np.ndarray, np.ndarray]:
+    """Of each row's estimate and of its standardised estimate, through any rotation.
+
+    As in lavaan, maximum likelihood takes the moments of the covariates as given.
+    """
+    solved, covariances = inference.model, inference.covariances
+    scales = np.sqrt(np.abs(covariances.diagonal()) * inference.n)
+    if inference.statistics.method in LIKELIHOODS:
+        varies = ~solved.free_among(np.isin(solved.columns.lhs, solved.first.covariates))
+        covariances = covariances * np.outer(varies, varies)
+    names = ("standardized", "estimates") if model.blocks else ("standardized",)
+    found = jacobians(model, names, Parameters(inference.free), np.where(scales > 0, scales, 1))
+    variances = {name: (covariances @ jacobian * jacobian).sum(axis=0) for name, jacobian in found.items()}
+    numbers = model.reported.columns.free
+    of_estimates = (
+        variances["estimates"] * (numbers > 0) if model.blocks else np.append(0, covariances.diagonal())[numbers]
     )
-    if model.ordinal:
-        frame = pd.concat([frame, pd.DataFrame(_thresholds(inference), columns=frame.columns)], ignore_index=True)
-    estimate, se = frame["estimate"], frame["se"]
-    z, margin = estimate / se.replace(0, np.nan), critical_value((1 + level) / 2) * se
-    frame = frame.assign(
-        z=z, p_value=2 * scipy.special.ndtr(-np.abs(z)), lower=estimate - margin, upper=estimate + margin
+    plain, standard = (np.sqrt(np.where(own >= 0, own, np.nan)) for own in (of_estimates, variances["standardized"]))
+    return plain, np.where(standard < ROUNDING, 0, standard)
+
+
+def parameter_table(
+    model: Groups, free: np.ndarray, errors: tuple[np.ndarray, np.ndarray] | None, level: float
+) -> pd.DataFrame:
+    estimate, std_lv, std_all = (
+        of_groups(model, free, name) for name in ("estimates", "on_unit_factors", "standardized")
     )
-    return frame[[*KEYS, "estimate", "se", "z", "p_value", "lower", "upper", "std_lv", "std_all"]]
+    se, std_se = errors or (np.where(model.columns.free, np.nan, 0), np.nan * estimate)
+    z, critical = estimate / np.where(se == 0, np.nan, se), critical_value((1 + level) / 2)
+    numbers = {
+        "estimate": estimate,
+        "se": se,
+        "z": z,
+        "p_value": 2 * scipy.special.ndtr(-np.abs(z)),
+        "lower": estimate - critical * se,
+        "upper": estimate + critical * se,
+        "std_lv": std_lv,
+        "std_all": std_all,
+        "std_se": std_se,
+        "std_lower": std_all - critical * std_se,
+        "std_upper": std_all + critical * std_se,
+    }
+    return pd.DataFrame({name: getattr(model.columns, name).tolist() for name in KEYS} | numbers)
 
 
-def _thresholds(inference: Inference) -> list[tuple]:
-    """Each is the normal quantile of a share, so a row moves it by its effect on that share over the density."""
-    statistics, names, values, by_variable = inference.statistics, [], [], []
-    source, sample = statistics.source, statistics.source.rows[0]
-    for name, column, cuts in zip(source.variables, sample.values.T, source.moments.thresholds, strict=True):
-        present, cuts = ~np.isnan(column), cuts[np.abs(cuts) < FAR]
-        below = (column[:, None] <= np.unique(column[present])[:-1]) - scipy.special.ndtr(cuts)
-        scales = np.sqrt(2 * np.pi * np.exp(cuts**2) * source.n) / (sample.design.row_weights @ present)
-        names += [(name, "|", f"t{place + 1}", "") for place in range(len(cuts))]
-        values.append(cuts)
-        by_variable.append(sample.design.independent(below * present[:, None]) * scales)
-    cuts, influences = np.concatenate(values), np.hstack(by_variable)
-    if statistics.method == "wls":  # its weights tie the thresholds to what the model leaves of the correlations
-        metric, stacked = inference.metric, statistics.structure.stacked
-        whitened = metric(statistics.unit_influences)
-        ties = whitened.T @ influences
-        cuts = cuts - metric(stacked(statistics.sample) - stacked(inference.implied)) @ ties
-        influences = influences - outside(whitened, inference.whitened_jacobian) @ ties
-    standard_errors = np.linalg.norm(influences, axis=0) / inference.cases**0.5
-    return [(*name, cut, se, cut, cut) for name, cut, se in zip(names, cuts, standard_errors, strict=True)]
+def written(frame: pd.DataFrame) -> pd.Series:
+    """Each row's parameter, as a model would have it."""
+    return (
+        (frame["lhs"] + " " + frame["op"] + " " + frame["rhs"])
+        .str.strip()
+        .mask(frame["op"] == "~1", frame["lhs"] + " ~ 1")
+    )
+
+
+def tables_by_kind(style: Style, frame: pd.DataFrame, suffix: str) -> dict[str, pd.DataFrame]:
+    """Of one group, with whatever columns the frame has beside each parameter."""
+    is_variance = (frame["op"] == "~~") & (frame["lhs"] == frame["rhs"])
+    kinds = frame["op"].map(KINDS).mask(is_variance, "Variances").to_numpy()
+    labels = frame["label"].where(frame["label"] == "", " (" + frame["label"] + ")")
+    cells = style.table(frame.drop(columns=KEYS), more=1)
+    cells = cells.set_axis(written(frame) + labels)
+    return {kind + suffix: cells[kinds == kind] for kind in (*KINDS.values(), "Variances") if kind in kinds}

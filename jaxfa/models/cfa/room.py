@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from jaxfa import batch
-from jaxfa.core.discrepancies import Discrepancy, Frame, Likelihood
+from jaxfa.core.discrepancies import Frame, Joint, Likelihood
 from jaxfa.core.structure import Implied, Parts, Structure
 from jaxfa.inference import padding
 
@@ -19,16 +19,16 @@ SPARE_PARAMETERS, PARAMETERS_STEP = 12, 16
 
 @dataclass(frozen=True, eq=False)
 class Room:
-    model: Structure
+    model: Structure  # a stack, with one for each group
     variables: int
     factors: int
     parameters: int
 
     @classmethod
-    def around(cls, model: Structure, discrepancy: Discrepancy | None = None) -> Self:
+    def around(cls, model: Structure, discrepancy: Joint, count: int) -> Self:
         """Of the discrepancies, only the likelihood of complete rows has room for further variables."""
-        shape, count = model.fixed.loadings.shape, int(max(places.max() for places in model.places))
-        if discrepancy is None or isinstance(discrepancy, Likelihood):
+        shape = model.fixed.loadings.shape[1:]
+        if isinstance(discrepancy.groups, Likelihood):
             shape = padding.room_for(*shape) or shape
         usual = batch.rounded_up(count + SPARE_PARAMETERS, PARAMETERS_STEP)
         return cls(model, *shape, *batch.room_for("parameters", (count,), (usual,)))
@@ -36,42 +36,35 @@ class Room:
     @cached_property
     def structure(self) -> Structure:
         """Each further variable has unit variance, and no relation to the others."""
-        fixed, places = (
-            batch.take(self.parts(batch.repeat(own, 1)), 0) for own in (self.model.fixed, self.model.places)
-        )
-        return replace(
-            self.model, fixed=fixed._replace(residuals=self._square(self.model.fixed.residuals)), places=places
-        )
+        fixed, places = map(self._parts, (self.model.fixed, self.model.places))
+        fixed = fixed._replace(residuals=self._square(self.model.fixed.residuals))
+        return replace(self.model, fixed=fixed, places=places)
 
     @property
     def further_variables(self) -> int:
-        return self.variables - len(self.model.fixed.loadings)
+        return self.variables - self.model.fixed.loadings.shape[1]
 
-    @cached_property
-    def own_moments(self) -> np.ndarray:
-        """Which of the stacked moments are the model's."""
-        own = np.arange(self.variables) < len(self.model.fixed.loadings)
-        return self.structure.stacked(Implied(own, np.outer(own, own)))
-
-    def parts(self, stack: Parts) -> Parts:
+    def _parts(self, stack: Parts) -> Parts:
         p, k = self.variables, self.factors
         shapes = (p, k), (k, k), (k, k), (p, p), (p, 1), (k, 1)
-        return Parts(*map(padding.padded, stack, shapes))
+        return Parts(*map(padding.padded, stack, shapes), *stack[len(shapes) :])
 
     def implied(self, moments: Implied) -> Implied:
-        means = None if moments.means is None else np.pad(moments.means, (0, self.further_variables))
-        return Implied(means, self._square(moments.covariances))
+        means = None if moments.means is None else padding.padded(moments.means, (self.variables,))
+        return Implied(means, self._square(moments.covariances), moments.thresholds)
 
-    def discrepancy(self, own: Discrepancy) -> Discrepancy:
+    def discrepancy(self, own: Joint) -> Joint:
         """Each further variable adds a half to its value."""
-        return Likelihood(self.implied(own.observed)) if isinstance(own, Likelihood) else own
+        if not isinstance(own.groups, Likelihood):
+            return own
+        return own._replace(groups=Likelihood(self.implied(own.groups.observed)))
 
     def free(self, own: np.ndarray) -> np.ndarray:
         """A vector of parameters, or a stack."""
-        return np.pad(own, [(0, 0)] * (own.ndim - 1) + [(0, self.parameters - own.shape[-1])])
+        return np.concatenate([own, np.zeros((*own.shape[:-1], self.parameters - own.shape[-1]), own.dtype)], axis=-1)
 
     def frame(self, own: Frame) -> Frame:
-        return Frame(self.free(own.units), np.pad(own.inverse_information, (0, self.parameters - len(own.units))))
+        return Frame(self.free(own.units), padding.padded(own.inverse_information[None], (self.parameters,) * 2)[0])
 
     def _square(self, covariances: np.ndarray) -> np.ndarray:
-        return padding.padded(covariances[None], (self.variables,) * 2, 1)[0]
+        return padding.padded(covariances, (self.variables,) * 2, 1)

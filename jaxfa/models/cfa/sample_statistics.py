@@ -1,7 +1,6 @@
-"""What each method takes from the data: its discrepancy, and each row's influence on the moments."""
+"""The moments of each group, in the sample and in its resamples, and the discrepancies that they make."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,187 +9,204 @@ import numpy as np
 from jax import Array
 
 from jaxfa import batch
-from jaxfa.core import Moments, Status, correlations
-from jaxfa.core.correlations.full_information import FullInformation
+from jaxfa.core import Moments, Status
 from jaxfa.core.correlations.ordinal import FromTables
 from jaxfa.core.correlations.tables import category_codes
-from jaxfa.core.discrepancies import (
-    DiagonalMetric,
-    Discrepancy,
-    FullMetric,
-    Likelihood,
-    NormalMetric,
-    RowLikelihood,
-    Squares,
-    value_of,
-)
+from jaxfa.core.discrepancies import Joint, RowLikelihood, Squares
 from jaxfa.core.extraction import invertibility
-from jaxfa.core.status import flagged
+from jaxfa.core.moments import cross_products
+from jaxfa.core.status import flagged, usable
 from jaxfa.core.structure import Implied, Structure
-from jaxfa.errors import InputError
+from jaxfa.data.design import Design
 from jaxfa.limits import require_memory
-from jaxfa.linalg import AnyArray, inverse_root, namespace
+from jaxfa.linalg import AnyArray
 from jaxfa.matrices.source import Source
-from jaxfa.measurement.item_scores import ItemScores
-from jaxfa.models.cfa.quantities import Parameters
+from jaxfa.models.cfa.grouping import GroupedSource
+from jaxfa.models.cfa.method import LIKELIHOODS, Method
+from jaxfa.resampling.resamples import Resamples
 
-LIKELIHOODS = ("ml", "mlm", "mlr")
+NUMBERS_IN_CACHE = 2**19  # of the weighted features of a few resamples
+WEIGHTS_AT_ONCE = 2**22
 
 
 class Observed(NamedTuple):
     """What a fit needs of one weighting of the rows, or of each of a stack."""
 
-    discrepancy: Discrepancy
+    discrepancy: Joint
     status: AnyArray
-    thresholds: AnyArray = None
     repaired: AnyArray = None
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Method:
-    """From moments to a discrepancy, for a stack in NumPy; and from row weights to the objective, for JAX."""
-
-    structure: Structure
-    name: str = field(metadata={"static": True})
-    by_fiml: bool = field(metadata={"static": True})
-    by_rows: bool = field(metadata={"static": True})
-    correlator: Any = None
-    values: AnyArray = None  # of the rows, where the metric is made from them
-
-    def observed(self, moments: Moments) -> Implied:
-        """Maximum likelihood divides by n, and the rest by n - 1."""
-        matrix = moments.matrix
-        if self.name in LIKELIHOODS and not self.by_fiml:
-            matrix = matrix * (1 - 1 / namespace(matrix).asarray(moments.n)[..., None, None])
-        return Implied(moments.means if self.structure.has_means else None, matrix)
-
-    def discrepancy(self, moments: Moments, inverse_spread: Callable[[], AnyArray]) -> Discrepancy:
-        observed = self.observed(moments)
-        if self.name in LIKELIHOODS:
-            return Likelihood(observed)
-        vectors = self.structure.stacked(observed)
-        if self.name == "uls":
-            return Squares(vectors, DiagonalMetric(namespace(vectors).ones_like(vectors)))
-        if self.name == "gls":
-            return Squares(vectors, NormalMetric(inverse_root(observed.covariances)))
-        if self.name == "dwls" and self.structure.ordinal:
-            return Squares(vectors, DiagonalMetric(self.structure.stacked(Implied(None, moments.variances)) ** -0.5))
-        return Squares(vectors, (FullMetric if self.name == "wls" else DiagonalMetric)(inverse_spread()))
-
-    def inverse_spread(self, influences: AnyArray, weights: AnyArray) -> AnyArray:
-        weighted = influences * (weights / weights.sum())[:, None]
-        if self.name == "wls":
-            return inverse_root(weighted.T @ influences)
-        return (weighted * influences).sum(axis=0) ** -0.5
-
-    def influences(self, values: AnyArray, weights: AnyArray) -> AnyArray:
-        """Of continuous variables."""
-        shares, (left, right) = weights / weights.sum(), np.tril_indices(values.shape[1])
-        centred = values - shares @ values
-        products = centred[:, left] * centred[:, right]
-        products = products - shares @ products
-        return namespace(products).hstack([centred, products]) if self.structure.has_means else products
-
-    def statistics(self, weights: Array) -> tuple[Discrepancy, Array | None]:
-        if self.by_rows:
-            return RowLikelihood(weights), None
-        moments = self.correlator(weights)
-        found = self.discrepancy(moments, lambda: self.inverse_spread(self.influences(self.values, weights), weights))
-        return found, moments.thresholds
-
-    def objective(self, parameters: Parameters, statistics: tuple[Discrepancy, Array | None]) -> Array:
-        """Any thresholds are simply the sample's, which the last term says."""
-        discrepancy, thresholds = statistics
-        value = value_of(parameters.free, discrepancy, self.structure, self.correlator if self.by_rows else None)
-        return value if thresholds is None else value + ((parameters.thresholds - thresholds) ** 2).sum() / 2
 
 
 @dataclass(frozen=True, eq=False)
 class SampleStatistics:
+    """They serve every model of the same variables, so long as all or none have means."""
+
     source: Source
     method: str
     structure: Structure
 
     @cached_property
+    def members(self) -> np.ndarray:
+        """Groups x rows."""
+        if isinstance(self.source, GroupedSource):
+            return self.source.members
+        return np.ones((1, self.source.sample.design.rows if self.source.sample else 0), bool)
+
+    @cached_property
+    def weights(self) -> np.ndarray | None:
+        """Groups x rows."""
+        return self.source.sample and self.members * self.source.sample.design.row_weights
+
+    @cached_property
+    def designs(self) -> list[Design]:
+        design = self.source.rows[0].design
+        return [design] if len(self.members) == 1 else [design.of_rows(own) for own in self.members]
+
+    @cached_property
+    def moments(self) -> Moments:
+        """A stack, with one for each group."""
+        return self.source.of_groups if isinstance(self.source, GroupedSource) else batch.repeat(self.source.moments, 1)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return self.source.sizes if isinstance(self.source, GroupedSource) else np.array([self.source.n])
+
+    @property
+    def cases(self) -> int:
+        """The n of errors and tests, which for least squares is one less in each group."""
+        return self.source.n - len(self.members) * (self.method not in LIKELIHOODS)
+
+    @property
     def by_rows(self) -> bool:
-        """Whether missing values call for the likelihood of each row."""
         return self.source.missing == "fiml" and self.source.rows[0].has_missing
 
     @property
+    def rows(self) -> Any:
+        """What a discrepancy of each row is given."""
+        return self.source.rows[1].correlator if self.by_rows else None
+
+    @property
+    def is_heavy(self) -> bool:
+        """Whether each replicate's discrepancy is large, or takes a pass over every row's moments."""
+        return self.by_rows or self.of_weights.by_influences
+
+    @property
     def needs_weights(self) -> bool:
-        return self.by_rows or self.method == "wls" or (self.method == "dwls" and not self.structure.ordinal)
+        has_missing = bool(self.source.sample and self.source.sample.has_missing)
+        return len(self.members) > 1 or has_missing or self.is_heavy or self.of_weights.is_mixed
+
+    @property
+    def at_once(self) -> int:
+        """The resamples that there is room for."""
+        each = self.members.size if self.needs_weights else 1
+        each += len(self.members) * len(self.source.variables) ** 4 // 4 if self.method == "wls" else 0
+        return max(WEIGHTS_AT_ONCE // each, 1)
 
     @cached_property
-    def rows(self) -> FullInformation:
-        return correlations.fiml(self.source.rows[0].values, covariance=True)
-
-    @cached_property
-    def _method(self) -> Method:
-        return Method(self.structure, self.method, self.source.missing == "fiml", self.by_rows)
-
     def of_weights(self) -> Method:
-        """For the sandwich."""
-        if self.method == "wls" and self.structure.ordinal:
-            raise InputError(
-                "The sandwich does not cover WLS for ordinal items. Use the jackknife, or the method 'dwls'."
-            )
-        sample, matrices = self.source.rows
-        values = sample.values if self.needs_weights else None
-        return replace(self._method, correlator=matrices.correlator, values=values)
+        values = correlator = None
+        if self.source.sample:
+            values, correlator = self.source.sample.values, self.source.rows[1].correlator
+            if self.structure.ordinal:
+                values = np.where(self.structure.is_ordinal, category_codes(values).T, values)
+        by_fiml = self.source.missing == "fiml"
+        return Method(self.structure, values, self.members, correlator, self.method, by_fiml, self.by_rows)
+
+    def for_sandwich(self, structure: Structure) -> Method:
+        return replace(self.of_weights, structure=structure)
 
     @cached_property
     def sample(self) -> Implied:
-        return self._method.observed(self.source.moments)
+        """A stack, with one for each group."""
+        return self.of_weights.observed(self.moments, self.weights)
 
     @cached_property
     def of_sample(self) -> Observed:
-        weights = self.source.rows[0].design.row_weights[None] if self.needs_weights else None
-        return batch.take(self.of_resamples(batch.repeat(self.source.moments, 1), weights, None), 0)
+        moments, weights = batch.repeat((self.moments, self.weights if self.needs_weights else None), 1)
+        return batch.take(self._observed(moments, weights, None), 0)
 
-    def of_resamples(self, moments: Any, weights: Any, layout: batch.Layout | None) -> Observed:
-        """Given a layout, a likelihood's matrices are checked for an inverse."""
+    def of_resamples(self, resamples: Resamples, numbers: np.ndarray, layout: batch.Layout) -> Observed:
+        weights = resamples.weights(numbers)[:, None] * self.members if self.needs_weights else None
+        if len(self.members) > 1 or self.by_rows:
+            return self.of_groups(weights, layout)
+        return self._observed(batch.take(resamples.moments(numbers), (slice(None), None)), weights, layout)
+
+    def of_groups(self, weights: Any, layout: batch.Layout) -> Observed:
+        """From weights that are resamples x groups x rows."""
+        return self._observed(None if self.by_rows else self.moments_of(weights), weights, layout)
+
+    def moments_of(self, weights: np.ndarray) -> Moments:
+        """Resamples x groups."""
+        matrices, stack = self.source.rows[1], weights.shape[:2]
+        if matrices.summed:
+            sums = np.stack([_sums(matrices.summed.features, own) for own in weights.swapaxes(0, 1)], axis=1)
+            moments = matrices.of_sums(sums.reshape(-1, *sums.shape[2:]))
+        else:
+            moments = matrices.of_weights(weights.reshape(-1, weights.shape[2]))
+        return jax.tree.map(lambda leaf: leaf.reshape(*stack, *leaf.shape[1:]), moments)
+
+    def _observed(self, moments: Any, weights: Any, layout: batch.Layout | None) -> Observed:
+        """Of resamples x groups. Given a layout, a likelihood's matrices are checked for an inverse."""
+        method, sizes = self.of_weights, moments.n if weights is None else weights.sum(axis=-1)
         if self.by_rows:
-            return Observed(RowLikelihood(weights), np.zeros(len(weights), np.int32))
+            status = flagged((weights @ ~np.isnan(method.values) <= 1).any(axis=(1, 2)), Status.CONSTANT)
+            return Observed(Joint(RowLikelihood(weights), method.shares(sizes)), status)
 
-        def inverse_spreads() -> np.ndarray:
-            return np.array([self._method.inverse_spread(self.influences(one), one) for one in weights])
+        def inverse_spreads(observed: Implied) -> np.ndarray:
+            size = self.structure.stacked(observed).shape[-1]
+            roots = np.full((*sizes.shape, *[size] * (1 + (self.method == "wls"))), np.nan)
+            for place in map(tuple, np.argwhere(usable(moments.status))):
+                by_row = self.influences(own := weights[place], batch.take(observed, place))
+                roots[place] = method.inverse_spread(by_row, own[own > 0])
+            return roots
 
-        with np.errstate(divide="ignore"):
-            discrepancy, status = self._method.discrepancy(moments, inverse_spreads), moments.status
+        with np.errstate(divide="ignore", invalid="ignore"):
+            discrepancy, status = method.discrepancy(moments, weights, inverse_spreads), moments.status
         if isinstance(discrepancy, Squares):
-            singular = ~np.isfinite(discrepancy.metric.root).reshape(len(status), -1).all(axis=1)
-            status = np.maximum(status, flagged(singular, Status.SINGULAR))
+            singular = ~np.isfinite(discrepancy.metric.root).reshape(*status.shape, -1).all(axis=-1)
+            status = np.where(usable(status), np.maximum(status, flagged(singular, Status.SINGULAR)), status)
         elif layout:
-            status = batch.apply(invertibility, (moments,), (), layout.for_lapack())
-        return Observed(discrepancy, status, moments.thresholds)
-
-    def item_scores(self, thresholds: np.ndarray | None) -> ItemScores | None:
-        """How ordinal items' scores follow their latent responses, in the sample or in some resamples."""
-        if not self.structure.ordinal:
-            return None
-        return ItemScores.of(self.source, np.ones(len(self.source.variables)), thresholds)
-
-    def influences(self, weights: np.ndarray) -> np.ndarray:
-        """Rows x stacked moments: n times the change that one more of each row would make."""
-        sample, matrices = self.source.rows
-        rows, size = sample.values.shape
-        require_memory(16 * rows * size**2, f"The method {self.method!r}", rows, "rows")
-        if self.structure.ordinal:
-            summed: Any = matrices.summed
-            tables = batch.once(_tables, (matrices.sums(weights), summed.from_sums), matrices.layout)
-            codes, (later, earlier) = category_codes(sample.values).T, np.tril_indices(size, -1)
-            pair = np.zeros((size, size), int)
-            pair[np.triu_indices(size, 1)] = np.arange(len(later))
-            found = tables[codes[:, earlier], codes[:, later], pair[earlier, later]]
-            return found * ((codes[:, earlier] >= 0) & (codes[:, later] >= 0))
-        return self._method.influences(sample.values, weights)
+            flat = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), moments)
+            status = batch.apply(invertibility, (flat,), (), layout.for_lapack()).reshape(status.shape)
+        return Observed(Joint(discrepancy, method.shares(sizes * 1.0)), status.max(axis=1))
 
     @cached_property
-    def unit_influences(self) -> np.ndarray:
-        """Their cross-products are n times the sampling covariances of the stacked moments, under the design."""
-        design = self.source.rows[0].design
-        return design.independent(self.influences(design.row_weights)) / self.source.n**0.5
+    def steps(self) -> np.ndarray | None:
+        """Variables x thresholds: how much the score of an ordinal variable rises at each."""
+        if not self.structure.ordinal:
+            return None
+        steps = np.zeros((len(self.structure.cuts), max(self.structure.cuts)))
+        for variable in np.flatnonzero(self.structure.cuts):
+            steps[variable, : self.structure.cuts[variable]] = np.diff(self.source.rows[0].categories[variable])
+        return steps
+
+    def influences(self, weights: np.ndarray, observed: Implied) -> np.ndarray:
+        """The rows that have weight x stacked moments: n times the change that one more of each row would make."""
+        method, used, tables = self.of_weights, weights > 0, None
+        rows, size = used.sum(), len(self.source.variables)
+        require_memory(16 * rows * size**2, f"The method {self.method!r}", rows, "rows")
+        if self.structure.ordinal:
+            summed = method.polychoric
+            sums = _sums(summed.features, weights[None])[0]
+            tables = batch.once(_tables, (sums, summed.from_sums), self.source.rows[1].layout)
+        return method.influences(method.values[used], weights[used], observed, tables)
+
+    @cached_property
+    def unit_influences(self) -> list[np.ndarray]:
+        """Their cross-products are a group's n times the sampling covariances of its moments, under the design."""
+        assert self.weights is not None
+        return [
+            design.independent(self.influences(weights, batch.take(self.sample, group))) / size**0.5
+            for group, (design, weights, size) in enumerate(zip(self.designs, self.weights, self.sizes, strict=True))
+        ]
+
+
+def _sums(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For a stack of weights, over the rows to which any of them gives weight."""
+    used = weights.any(axis=0)
+    features, weights = features[:, used].astype(float), weights[:, None, used]
+    some = max(NUMBERS_IN_CACHE // max(features.size, 1), 1)
+    return np.concatenate([cross_products(features, block) for block in batch.blocks(weights, some)])
 
 
 def _tables(sums: Array, from_sums: FromTables) -> AnyArray:

@@ -1,38 +1,56 @@
 """Which way a factor points, where the model fixes its variance and so leaves that open."""
 
+from typing import NamedTuple
+
 import numpy as np
-import pandas as pd
 import scipy
 
-from jaxfa.core.structure import Parts
-from jaxfa.models.cfa.specification import Specification
+from jaxfa.models.cfa.specification import Groups
 
 # A first indicator with less than this share of the factor's largest loading has its sign by chance.
 SOUND_MARKER = 1 / 3
 
 
-def reflections(model: Specification) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Each set of factors that can change sign together and leave the model as it is, lowest order first.
+class Reflection(NamedTuple):
+    """A change of sign, by one factor or by several together, that leaves the model as it is."""
 
-    With each come the signs that this gives to the free parameters.
-    """
-    value, found = model.table["value"].fillna(0).to_numpy(), []
-    for factors in _tied_by_labels(model):
-        signs = _signs_of_rows(model, factors)
+    loadings: np.ndarray  # which rows are those factors' free loadings
+    rows: np.ndarray  # the sign that it gives to each row
+    free: np.ndarray  # and to each free parameter
+
+
+def reflections(model: Groups) -> list[Reflection]:
+    """Lowest order first. Factors that share a loading, in one group or across groups, can only turn together."""
+    columns, first = model.columns, model.first
+    names = len(first.variables) + len(first.factors) + 1
+    left, right = (
+        np.concatenate([number * names + own.sides[side] % names for number, own in enumerate(model.each)])
+        for side in (0, 1)
+    )
+    is_loading, value = columns.op == "=~", np.nan_to_num(columns.value)
+    places = [len(first.variables) + first.factors.index(name) for name in first.indicators]
+    factors = (np.array(places)[:, None] + names * np.arange(len(model.each))).ravel()
+    factors = factors[~np.isin(factors, left[is_loading & (value != 0) & (right % names < len(first.variables))])]
+    if not factors.size:
+        return []
+    has = np.array([model.free_among(is_loading & (left == factor)) for factor in factors], float)
+    count, sets = scipy.sparse.csgraph.connected_components(has @ has.T)
+    found = []
+    for together in (factors[sets == number] for number in range(count)):
+        signs = np.where(np.isin(left, together) != np.isin(right, together), -1.0, 1.0)
         by_parameter = model.free_means(signs)
         if (np.abs(by_parameter) == 1).all() and not value[signs < 0].any():
-            found.append((factors, by_parameter))
+            found.append(Reflection(is_loading & np.isin(left, together) & (columns.free > 0), signs, by_parameter))
     return found
 
 
-def upright(model: Specification, free: np.ndarray, standardised: np.ndarray) -> np.ndarray:
+def upright(model: Groups, free: np.ndarray, standardised: np.ndarray) -> np.ndarray:
     """As in lavaan, a factor points the way of its first indicator; but of most of them, if that one is weak.
 
-    `standardised` has the standardised estimate of each row of the model's table.
+    `standardised` has the standardised estimate of each of the model's rows.
     """
-    for factors, signs in reflections(model):
-        rows = _free_loadings(model, factors).to_numpy()
-        loadings, starts = np.nan_to_num(standardised[rows]), model.table["start"].fillna(0).to_numpy()[rows]
+    for rows, by_row, by_parameter in reflections(model):
+        loadings, starts = np.nan_to_num(standardised[rows]), np.nan_to_num(model.columns.start[rows])
         if not loadings.size:
             continue
         if starts.any():
@@ -42,32 +60,14 @@ def upright(model: Specification, free: np.ndarray, standardised: np.ndarray) ->
         else:
             direction = (loadings**3).sum()
         if direction < 0:
-            free, standardised = free * signs, standardised * _signs_of_rows(model, factors)
+            free, standardised = free * by_parameter, standardised * by_row
     return free
 
 
-def aligned(model: Specification, free: np.ndarray, estimate: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def aligned(model: Groups, free: np.ndarray, estimate: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """A stack of replicates, with each factor pointing as in the estimate. `weights` make parameters comparable."""
-    for factors, signs in reflections(model):
-        own = model.free_among(_free_loadings(model, factors))
+    for rows, _, signs in reflections(model):
+        own = model.free_among(rows)
         overlap = free[:, own] @ (estimate * weights)[own]
         free = np.where(overlap[:, None] < 0, free * signs, free)
     return free
-
-
-def _free_loadings(model: Specification, factors: np.ndarray) -> pd.Series:
-    return (model.table["op"] == "=~") & model.table["lhs"].isin(factors) & (model.table["free"] > 0)
-
-
-def _tied_by_labels(model: Specification) -> list[np.ndarray]:
-    """Factors that share a loading's label can only change sign together."""
-    factors, is_loading = np.array(list(model.indicators)), model.table["op"] == "=~"
-    has = np.array([model.free_among(is_loading & (model.table["lhs"] == name)) for name in factors])
-    count, sets = scipy.sparse.csgraph.connected_components(has @ has.T)
-    return [factors[sets == number] for number in range(count)]
-
-
-def _signs_of_rows(model: Specification, factors: np.ndarray) -> np.ndarray:
-    signs, table = np.where(np.isin(model.factors, factors), -1.0, 1.0)[:, None], model.blank()
-    both, same = signs * signs.T, (1 + table.residuals, 1 + table.intercepts)
-    return model.read(Parts(table.loadings + signs.T, both, both, *same, signs))

@@ -1,4 +1,4 @@
-"""Reading the part of lavaan's model syntax that describes a measurement model."""
+"""Reading lavaan's syntax for factors, regressions, covariances, intercepts and thresholds."""
 
 import math
 import re
@@ -8,19 +8,18 @@ from typing import NamedTuple
 from jaxfa.errors import InputError
 from jaxfa.models.cfa.tokens import PLAIN_NAME, Token, failure, number, tokens
 
-OPERATORS = ("=~", "~~", "~")
+OPERATORS = ("=~", "~~", "~", "|", "~*~")
 OUT_OF_SCOPE = {
     ":=": "defined parameters",
     "==": "constraints other than a shared label",
     "<": "inequality constraints",
     ">": "inequality constraints",
     "<~": "formative factors",
-    "|": "thresholds",
-    "~*~": "scale factors",
-    ":": "groups, levels and interactions",
+    ":": "blocks for groups, levels and interactions",
     "%": "variance shares",
 }
-CALLS_OUT_OF_SCOPE = {"efa": "exploratory blocks", "lower": "bounds", "upper": "bounds", "prior": "priors"}
+CALLS_OUT_OF_SCOPE = {"lower": "bounds", "upper": "bounds", "prior": "priors"}
+INTERCEPT, NO_INTERCEPT = [("number", "1")], [("number", "0")]
 LONGEST = 1_000_000  # characters
 
 
@@ -34,10 +33,21 @@ class Term(NamedTuple):
     value: float | None = None  # if it is fixed; NaN if `NA*` frees it
     label: str = ""
     start: float | None = None
+    block: str = ""  # the exploratory block of the factor on the left
 
     @property
     def key(self) -> tuple[str, str, str]:
         return self.lhs, self.op, self.rhs
+
+
+def identity_of(lhs: str, op: str, rhs: str) -> tuple[str, str, str]:
+    """The same for both ways of writing a covariance."""
+    return (rhs, op, lhs) if op == "~~" and rhs < lhs else (lhs, op, rhs)
+
+
+class _Group(NamedTuple):
+    number: int
+    among: int | None
 
 
 def quoted(name: str) -> str:
@@ -47,18 +57,18 @@ def quoted(name: str) -> str:
     return name if re.fullmatch(PLAIN_NAME, name) and name != "NA" else f"`{name}`"
 
 
-def parse(model: str) -> list[Term]:
-    """The terms in their order.
+def parse(model: str, group: int = 0, among: int | None = None) -> list[Term]:
+    """The terms in their order, for the group of this number `among` so many, if that is known.
 
     >>> parse("f =~ NA*a + b  # two")[0]
-    Term(line=1, lhs='f', op='=~', rhs='a', value=nan, label='', start=None)
+    Term(line=1, lhs='f', op='=~', rhs='a', value=nan, label='', start=None, block='')
     """
     if not isinstance(model, str) or len(model) > LONGEST:
         raise InputError(f"The model comes first, as text like 'f =~ a + b + c' of at most {LONGEST:,} characters.")
     terms: dict[tuple[str, ...], Term] = {}
     for statement in _statements(model):
-        for term in _terms(statement):
-            key = (term.op, *sorted((term.lhs, term.rhs))) if term.op == "~~" else (term.op, term.lhs, term.rhs)
+        for term in _terms(statement, _Group(group, among)):
+            key = identity_of(*term.key)
             terms[key] = _merged(terms[key], term) if key in terms else term
     if not terms:
         raise InputError("The model is empty. Write a factor and its indicators, as in 'f =~ a + b + c'.")
@@ -83,28 +93,34 @@ def _statements(model: str) -> Iterator[list[Token]]:
         yield statement
 
 
-def _terms(statement: list[Token]) -> Iterator[Term]:
+def _terms(statement: list[Token], group: _Group) -> Iterator[Term]:
     _refuse_out_of_scope(statement)
     places = [place for place, token in enumerate(statement) if token.is_symbol(*OPERATORS)]
     if len(places) != 1:
-        problem = "there are two operators in one statement" if places else "there is no =~, ~~ or ~ 1"
+        problem = "there are two operators in one statement" if places else "there is no =~, ~~ or ~"
         raise failure(statement[places[1] if places else 0].line, f"{problem}. Is a + missing, or left over?")
     operator = statement[places[0]]
     for left in _summands(statement[: places[0]], operator):
-        lhs = _name(left)
+        lhs, block = _left_side(left, operator)
         for right in _summands(statement[places[0] + 1 :], operator):
             *modifiers, last = _factors(right)
-            if operator.text != "~":
-                term = Term(last[0].line, lhs, operator.text, _name(last))
-            elif [token.text for token in last] in (["1"], ["0"]):
+            if operator.text == "~" and [(token.kind, token.text) for token in last] in (INTERCEPT, NO_INTERCEPT):
                 term = Term(last[0].line, lhs, "~1", "", 0.0 if last[0].text == "0" else None)
             else:
-                raise failure(
-                    operator.line, "regressions are outside the scope of cfa. Only intercepts, ~ 1, are in it."
-                )
+                term = Term(last[0].line, lhs, operator.text, _name(last), block=block)
             for modifier in modifiers:
-                term = _merged(term, _modified(Term(term.line, *term.key), modifier))
+                term = _merged(term, _modified(Term(term.line, *term.key), modifier, group))
             yield term
+
+
+def _left_side(summand: list[Token], operator: Token) -> tuple[str, str]:
+    """A name, and any block that `efa("block")*` puts it in."""
+    texts = [token.text for token in summand]
+    if texts[:2] != ["efa", "("]:
+        return _name(summand), ""
+    if operator.text != "=~" or texts[3:5] != [")", "*"] or len(texts) < 6:
+        raise failure(operator.line, 'write an exploratory block as in efa("a")*f + efa("a")*g =~ x1 + x2 + x3.')
+    return _name(summand[5:]), texts[2]
 
 
 def _refuse_out_of_scope(statement: list[Token]) -> None:
@@ -154,13 +170,13 @@ def _name(parts: list[Token]) -> str:
     return parts[0].text
 
 
-def _modified(term: Term, modifier: list[Token]) -> Term:
+def _modified(term: Term, modifier: list[Token], group: _Group) -> Term:
     *inside, sign = modifier
     call = ""
-    if len(inside) > 3 and inside[0].text in ("c", "start", "label", "equal") and inside[1].is_symbol("("):
+    if _is_call(inside, "start", "label", "equal"):
         call, inside = inside[0].text, inside[2:-1]
-    if any(token.is_symbol(",") for token in inside) and call == "c":
-        raise failure(sign.line, "multiple groups (c()) are outside the scope of cfa.")
+    if _is_call(inside, "c"):
+        inside = _entry_for(group, inside[2:-1])
     if call == "start" or sign.text == "?":
         return term._replace(start=number(inside))
     if len(inside) == 3 and inside[0].is_symbol("(") and inside[2].is_symbol(")"):
@@ -172,6 +188,22 @@ def _modified(term: Term, modifier: list[Token]) -> Term:
     return term._replace(label="".join(inside[0].text.split()))
 
 
+def _is_call(parts: list[Token], *names: str) -> bool:
+    return len(parts) > 3 and parts[0].text in names and parts[1].is_symbol("(")
+
+
+def _entry_for(group: _Group, listed: list[Token]) -> list[Token]:
+    """Of the entries of `c(a, b)`. One alone serves every group."""
+    *earlier, last = _split(listed, ",")
+    entries, line = [*(entry[:-1] for entry in earlier), last], listed[0].line
+    if not all(entries):
+        raise failure(line, "an entry is missing in c(). Write NA for a parameter that is free.")
+    if len(entries) > 1 and group.among not in (None, len(entries)):
+        found = "no group was given" if group.among == 1 else f"the data has {group.among} groups"
+        raise failure(line, f"c() has {len(entries)} entries, one for each of multiple groups, but {found}.")
+    return entries[group.number % len(entries)]
+
+
 def _merged(first: Term, second: Term) -> Term:
     """A parameter may be written twice, to give it both a label and a value."""
     values, labels = {str(term.value) for term in (first, second)} - {"None"}, {first.label, second.label} - {""}
@@ -181,6 +213,7 @@ def _merged(first: Term, second: Term) -> Term:
         value=second.value if first.value is None else first.value,
         label=first.label or second.label,
         start=second.start if first.start is None else first.start,
+        block=first.block or second.block,
     )
 
 

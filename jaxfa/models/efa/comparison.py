@@ -20,7 +20,7 @@ from jaxfa.models.efa.efa import refitted
 from jaxfa.models.efa.fit import Fit, checked_exploratory
 from jaxfa.models.efa.rotate import loading_matrix
 from jaxfa.models.efa.solution import Rotated
-from jaxfa.resampling.splits import Relabellings
+from jaxfa.resampling.splits import Relabellings, groups_of_units
 from jaxfa.results import measures
 from jaxfa.results.base import Tabled, frozen, numbered
 
@@ -99,7 +99,7 @@ def compare_groups(
     source = fit.source.of(replace(sample, values=_within_groups(fit, sample, places)))
     count = whole_number("permutations", permutations, 1, MOST_REPLICATES)
     settings = ResamplingSettings.checked(options, 2 * (count + 1), seed, fit.loadings.size)
-    resamples = Relabellings(source.rows[1], sample.design, 2, seed, _of_units(sample, places))
+    resamples = Relabellings(source.rows[1], sample.design, 2, seed, groups_of_units(sample.design, places))
     pooled = refitted(fit, source)  # the fit's own factors may partly be the difference in level
     planned = Replicates.planned(pooled, resamples, settings, keep=True)
     actual = driver.replicates(planned.model, resamples, np.arange(2), planned.model.full_effort)
@@ -145,15 +145,6 @@ def _within_groups(fit: Fit, sample: Sample, places: np.ndarray) -> np.ndarray:
     spread = by_group.transform("std").replace(0, 1).fillna(1) / frame.std()
     standard = (frame - by_group.transform("mean")) / spread
     return np.where(np.isin(sample.variables, fit.source.ordinal), sample.values, standard)
-
-
-def _of_units(sample: Sample, places: np.ndarray) -> np.ndarray:
-    unit = sample.design.units()[0]
-    groups = np.zeros(unit.max() + 1, int)
-    groups[unit] = places
-    if (groups[unit] != places).any():
-        raise InputError("Whole clusters are shuffled between the groups, so each cluster must lie within one group.")
-    return groups
 
 
 def _judged(observed: pd.Series, null: np.ndarray, side: int) -> pd.DataFrame:

@@ -43,7 +43,7 @@ def keyed(table):
 @pytest.mark.parametrize("case", CASES)
 def test_parameters_match_lavaan(case):
     ours, theirs = keyed(fitted(case).parameters), keyed(LAVAAN["cases"][case]["parameters"])
-    theirs = theirs.drop("~1") if fitted(case).specification.ordinal else theirs  # lavaan lists them, fixed at zero
+    theirs = theirs.drop("~1") if fitted(case).source.ordinal else theirs  # lavaan lists them, fixed at zero
     assert ours.index.equals(theirs.index)
     for our_name, their_name in {"estimate": "est", "se": "se", "std_lv": "std.lv", "std_all": "std.all"}.items():
         np.testing.assert_allclose(ours[our_name], theirs[their_name], rtol=2e-4, atol=2e-5, err_msg=our_name)

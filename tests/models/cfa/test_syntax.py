@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxfa
-from jaxfa.models.cfa.specification import completed
+from jaxfa.models.cfa.completion import Rules, Written
+from jaxfa.models.cfa.equality import specified
 from jaxfa.models.cfa.syntax import parse, quoted
 from tests.support import NINE, THREE, assert_close
 
@@ -27,13 +28,13 @@ PIECES = [
     "f =~ x1 + x2",
     "start(",
     "c(",
+    "efa(a)*",
+    "~*~",
 ]
 
 
 def table(model):
-    return completed(
-        parse(model), COLUMNS, {}, std_lv=False, meanstructure=False, orthogonal=False, ordinal=False
-    ).table
+    return specified([Written.checked(parse(model, 0, 1), COLUMNS)], Rules()).table
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,11 @@ def test_a_label_joins_parameters_and_shares_a_fixed_value():
         ("f =~ +", "a name is missing"),
         ("f =~ x1 + (1/0)*x2", "expected a number"),
         ("f =~ x1 + equal('f=~x9')*x2", "does not write"),
-        ("f =~ x1 + x2; f ~ x3", "regressions are outside"),
+        ("f =~ x1 + x2; g =~ x3 + x4; f ~ g; g ~ f", "feedback loops"),
+        ("f =~ x1 + x2; x2 ~ f", "both an indicator"),
+        ("f =~ x1 + x2; x1 | t1", "is for ordinal variables"),
+        ("f =~ x1 + c(1,)*x2", "an entry is missing"),
+        ("efa(a)*f =~ x1 + x2; efa(a)*g =~ x3 + x4", "the same observed indicators"),
         ("f =~ x1 + a*x2; d := 2*a", "defined parameters"),
         ("f =~ x1 + c(a, b)*x2", "multiple groups"),
         ("f =~ x1 + a*x2; a > 0", "inequality"),
