@@ -11,6 +11,7 @@ nav:
   - coverage.md
   - scale.md
   - confirmatory.md
+  - components.md
   - criteria.md
   - output.md
   - troubleshooting.md

@@ -46,6 +46,8 @@ if TYPE_CHECKING:
     from jaxfa.models.efa.refine import Refinement, refine
     from jaxfa.models.efa.rotate import rotate
     from jaxfa.models.efa.solution import Rotated
+    from jaxfa.models.epca.epca import epca
+    from jaxfa.models.epca.fit import ComponentFit
     from jaxfa.models.ifa.fit import ItemFit
     from jaxfa.models.ifa.ifa import ifa
     from jaxfa.models.lcfa.fit import ClassFit
@@ -72,6 +74,7 @@ _HOMES = {
     "ClassFit": "models.lcfa.fit",
     "Comparison": "models.efa.comparison",
     "CompetingFits": "diagnostics.competing_fits",
+    "ComponentFit": "models.epca.fit",
     "Confirmatory": "models.cfa.fit",
     "Correlated": "matrices.correlate",
     "Correlations": "data.matrices",
@@ -117,6 +120,7 @@ _HOMES = {
     "difference_test": "models.cfa.difference",
     "efa": "models.efa.efa",
     "efa_many": "simulation.many",
+    "epca": "models.epca.epca",
     "estimate": "models.custom.estimate",
     "example": "data.examples",
     "higher_order": "models.efa.higher_order",

@@ -48,6 +48,7 @@ def scores(
     impute: bool | None = None,
     threshold: float | None = None,
     limits: tuple[float, float] | None = None,
+    offset: Any = None,
 ) -> Any:
     """A score on each factor for each of the fit's rows, or for new ones.
 
@@ -62,6 +63,7 @@ def scores(
         threshold: For the last three, the least loading of an item that counts. The scales are those of `reliability`.
         limits: For `"sum"` and `"mean"`, the lowest and highest possible answer. A reversed item counts as their total
             less the answer. By default they are its declared levels, or else the range of its scale in the fit's rows.
+        offset: A value for each new row, if the fit is from `epca` and was given offsets row by row.
 
     >>> import jaxfa
     >>> scores(jaxfa.efa(jaxfa.example("holzinger9"), 3)).values.shape
@@ -71,7 +73,8 @@ def scores(
         raise InputError(f"Scores are made from a fit, not from a {type(fit).__name__}.")
     if isinstance(fit, RowFit):
         refuse_given("scores that come from each row's likelihood", threshold=threshold)
-        return row_scores(fit, data, method, impute)
+        return row_scores(fit, data, method, impute, offset)
+    refuse_given("a model that has no offsets", offset=offset)
     source, model, method = fit.source, fit.measurement, choice("method", method or "regression", METHODS)
     weights, rows = _weights(fit, method, threshold), _rows(source, data)
     if method not in IN_ITEMS_UNITS:

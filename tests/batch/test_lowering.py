@@ -44,6 +44,8 @@ def tour():
         jaxfa.correlate_many([ITEMS[SIX]], method=method)
     str(jaxfa.cfa(MODEL, holed(NINE), method="mlr", missing="fiml"))
     str(jaxfa.cfa(MODEL, ITEMS, correlation="polychoric", method="dwls"))
+    components = jaxfa.epca(NINE, 3, scale=True)
+    str((jaxfa.standard_errors(components).se.loadings, components.fitted))
     jaxfa.standard_errors(jaxfa.estimate(EqualErrors(), NINE[SIX]))
 
 
