@@ -58,9 +58,9 @@ class Gathering:
     ) -> Self:
         """Add what `work` gives for each chunk. Given a mark of the `job`, the processes in use take a share each."""
         if job and 1 < placement().hosts <= len(numbers):
-            share = hosts.own_share(numbers, job)
-            own = Gathering(len(share)).run(work, share, chunk_size, **options)
-            for stack, total in hosts.every_share(own.stack, own.total):
+            with hosts.sharing(numbers, job) as shared:
+                own = Gathering(len(shared.own)).run(shared.watched(work), shared.own, chunk_size, **options)
+            for stack, total in shared.every_share(own.stack, own.total):
                 self.add(stack, total)
             return self
         with closing(each_chunk(work, numbers, chunk_size, **options)) as results:

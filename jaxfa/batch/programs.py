@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.stages import Compiled
 
-from jaxfa.batch import compiler
+from jaxfa.batch import compiler, memory
 from jaxfa.batch.chunks import stop_if_cancelled
 from jaxfa.batch.devices import placement, using
 from jaxfa.batch.layout import Layout, power_of_two
@@ -113,6 +113,8 @@ def _launch(function: Callable, count: int, block: tuple, shared: tuple, layout:
         slot = _slot(plan, place, layout.dtype, structure, *map(_kind, leaves))
         with slot.lock:  # threads that meet a new program at the same moment would each compile it
             slot.program = slot.program or compiler.compiled(plan, place, arguments)
+        if place.on_cpu and may_wait():
+            return memory.run_within_budget(slot.program, arguments)
         return slot.program(*arguments)
 
 

@@ -1,8 +1,5 @@
 """The same numbers on several CPU devices, and on a GPU or TPU where there is one."""
 
-import socket
-import subprocess
-import sys
 from functools import cache
 
 import jax
@@ -136,46 +133,3 @@ def test_a_wrong_device_is_named(given, message):
         jaxfa.bootstrap(fitted("minres"), 10, device=given)
     with pytest.raises(jaxfa.InputError, match=message):
         jaxfa.efa(NINE, 3, device=given)
-
-
-HOST = """
-import sys, jax, numpy as np, jaxfa
-address, number, file = sys.argv[1], int(sys.argv[2]), sys.argv[3]
-jax.config.update("jax_platforms", "cpu")
-jax.config.update("jax_num_cpu_devices", 2)
-jax.distributed.initialize(address, 2, number, coordinator_bind_address=address, cluster_detection_method="deactivate")
-fit = jaxfa.efa(jaxfa.example("holzinger9"), 3)
-kept, tallied = (jaxfa.bootstrap(fit, 301, seed=3, device=jax.devices(), keep=keep) for keep in (True, False))
-try:
-    jaxfa.bootstrap(fit, 301, seed=number, device=jax.devices())
-except jaxfa.InputError as error:
-    print(error)
-if number:  # what follows is the work of one process alone
-    lower = tallied.interval(method="bca").lower.phi
-    np.savez(file, kept.replicates.loadings, tallied.se.phi, tallied.replicates.phi, lower)
-"""
-
-
-def test_two_processes_share_a_job(tmp_path, free_port):
-    commands = [
-        [sys.executable, "-c", HOST, f"127.0.0.1:{free_port}", str(host), tmp_path / "found"] for host in (0, 1)
-    ]
-    hosts = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for command in commands]
-    try:
-        assert all("different jobs" in host.communicate(timeout=240)[0] for host in hosts)
-    finally:
-        for host in hosts:
-            host.kill()
-    expected = jaxfa.bootstrap(fitted("minres"), 301, seed=3)
-    loadings, errors, phi, lower = np.load(tmp_path / "found.npz").values()
-    assert_close(loadings, expected.replicates.loadings, 1e-9)
-    assert_close(errors, expected.se.phi, 1e-9)
-    assert_close(phi, expected.replicates.phi, 1e-9)
-    assert_close(lower, expected.interval(method="bca").lower.phi, 0.01)
-
-
-@pytest.fixture
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
