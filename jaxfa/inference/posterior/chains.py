@@ -95,10 +95,10 @@ def predictive_p_value(deviances: np.ndarray, scatters: tuple[Scatter, ...], see
     Whatever the parameters, that ratio for drawn data is a sum over the chi-squares of Bartlett's decomposition.
     """
     random, observed, replicated = np.random.default_rng([seed, 1]), deviances.ravel().copy(), 0.0
-    for covariances, degrees, has_means in scatters:
-        size = len(covariances)
-        observed -= degrees * (np.linalg.slogdet(covariances)[1] + size)
-        pivots = random.chisquare(degrees - np.arange(size), (len(observed), size))
-        others = random.chisquare(size * (size - 1) // 2 + size * has_means, len(observed))
-        replicated += others + (pivots - degrees * (np.log(pivots / degrees) + 1)).sum(axis=1)
+    for scatter in scatters:
+        size, cases = len(scatter.covariances), scatter.cases
+        observed -= cases * (np.linalg.slogdet(scatter.covariances)[1] + size)
+        pivots = random.chisquare(scatter.degrees - np.arange(size), (len(observed), size))
+        others = random.chisquare(size * (size - 1) // 2 + size * scatter.has_means, len(observed))
+        replicated += others + (pivots - cases * (np.log(pivots / cases) + 1)).sum(axis=1)
     return float((replicated >= observed).mean())

@@ -14,6 +14,7 @@ from jax import Array
 from jaxfa import batch
 from jaxfa.core import Outcome
 from jaxfa.errors import InputError
+from jaxfa.inference.fit import ModelFit
 from jaxfa.inference.model import Effort, Model, Stage
 from jaxfa.linalg import AnyArray
 from jaxfa.matrices.estimation import CORRELATIONS
@@ -29,15 +30,19 @@ class Density(Protocol):
     def log_prior(self, position: Array) -> Array: ...
 
     def log_likelihood(self, position: Array) -> Array:
-        """Minus half the deviance: the sum over `Scatter`s of `degrees (ln|Sigma| + tr(S / Sigma))`, and any means'."""
+        """Minus half the deviance: the sum over `Scatter`s of `cases (ln|Sigma| + tr(S / Sigma))`, and any means'."""
 
 
 class Scatter(NamedTuple):
     """One group's data, in the units of the density."""
 
-    covariances: np.ndarray
+    covariances: np.ndarray  # with `cases` as their divisor
     degrees: int  # of freedom: one fewer than the rows
     has_means: bool = False  # the likelihood has a term for them
+
+    @property
+    def cases(self) -> int:
+        return self.degrees + self.has_means
 
 
 class Drawn(NamedTuple):
@@ -92,6 +97,7 @@ class Given(Stage[Drawn, np.ndarray, Any]):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BayesianModel(Model[Drawn, Any]):
+    fit: ModelFit  # whose labels name the draws, including any parameters that the priors set free
     fitted: Model
     density: Density
     start: np.ndarray  # a position near the estimate

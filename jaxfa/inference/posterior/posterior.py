@@ -72,7 +72,7 @@ def posterior(
     with batch.using(settings.device.first()):
         transitions, step_size, steps, spent = sample(model, length, chains, warmup, seed, settings)
     positions = Draws(transitions.positions.reshape(-1, unknowns))
-    replicates = Replicates(fit, model, positions, settings, None, keep=True)
+    replicates = Replicates(model.fit, model, positions, settings, None, keep=True)
     replicates = (replicates.checked() if len(model.stages) > 1 else replicates).lengthened(chains * length)
     has_test = fit.source.singularity is None and not fit.source.rounded
     sampling = Sampling(
@@ -95,7 +95,7 @@ def posterior(
         "diverging": transitions.divergent,
         "status": replicates.each.status.reshape(chains, length),
     }
-    result = Posterior(fit, sampling, statistics, replicates.values)
+    result = Posterior(model.fit, sampling, statistics, replicates.values)
     warn_once(result.notes, converged=result.converged)
     return result
 

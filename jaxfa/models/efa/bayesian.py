@@ -106,6 +106,7 @@ def bayesian(fit: Fit, fitted: Model, priors: Priors) -> BayesianExploratory:
     correlations = {"Factor correlations": "phi"} if fit.has_phi else {}
     return BayesianExploratory(
         stages=BayesianModel.stages_of(fitted),
+        fit=fit,
         fitted=fitted,
         density=ExploratoryDensity(
             covariances, np.float64(degrees), basis, np.float64(priors.loadings), np.array(priors.variances)

@@ -1,6 +1,5 @@
 """Exponential-family components against PCA, against their objective written out, and against simulated truth."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
