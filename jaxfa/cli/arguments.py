@@ -220,6 +220,9 @@ def _confirmatory(command: argparse.ArgumentParser) -> None:
 
 def _posterior(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("posterior").add_argument
+    add("--model", metavar="TEXT", help="a confirmatory model or its file, in place of an exploratory fit")
+    add("--std-lv", action="store_true", default=None, help="give its factors unit variance")
+    add("--cross-loading-sd", type=float, metavar="X", help="free the loadings that it leaves out, under this prior")
     add("--draws", type=int, metavar="N", help="how many to keep, over all the chains (default 4000)")
     add("--chains", type=int, metavar="N", help="(default 4)")
     add("--warmup", type=int, metavar="N", help="each chain's transitions in a window of the warm-up (default 100)")

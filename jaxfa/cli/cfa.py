@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 import jaxfa
-from jaxfa.cli import output
+from jaxfa.cli import efa, output
 from jaxfa.cli.arguments import given, only
-from jaxfa.cli.data import read, screened
+from jaxfa.cli.data import analysed, read, screened
 from jaxfa.cli.fit import check_resampling, with_errors
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
@@ -35,6 +35,15 @@ def fitted(options: Namespace) -> jaxfa.Confirmatory:
     return jaxfa.cfa(
         model, data, **given(options, "method", "std_lv", "meanstructure", "orthogonal", "level"), **chosen
     )
+
+
+def fitted_or_exploratory(options: Namespace) -> jaxfa.Confirmatory | jaxfa.Fit:
+    """For a command that takes either --model or the options of `jaxfa fit`."""
+    if options.model is None:
+        return efa.fitted(options, *analysed(options))
+    exploratory = [name for name in efa.OPTIONS if name not in ("method", "seed")]
+    only(options, False, "without --model", *exploratory, "columns", "exclude")
+    return fitted(options)
 
 
 def _model(text: str) -> str:

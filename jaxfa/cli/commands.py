@@ -60,12 +60,7 @@ def _reliability(options: Namespace) -> str:
 
 
 def _validity(options: Namespace) -> str:
-    if options.model is None:
-        fit: ModelFit = efa.fitted(options, *analysed(options))
-    else:
-        exploratory = [name for name in efa.OPTIONS if name not in ("method", "seed")]
-        only(options, False, "without --model", *exploratory, "columns", "exclude")
-        fit = cfa.fitted(options)
+    fit = cfa.fitted_or_exploratory(options)
     warn(fit.notes)
     return shown(jaxfa.validity(fit, replicates=options.bootstrap, seed=options.seed), options)
 

@@ -43,6 +43,7 @@ def tour():
     for method in ("pearson", "polychoric"):
         jaxfa.correlate_many([ITEMS[SIX]], method=method)
     str(jaxfa.cfa(MODEL, holed(NINE), method="mlr", missing="fiml"))
+    jaxfa.posterior(jaxfa.cfa(MODEL, NINE), 16, warmup=2)
     str(jaxfa.cfa(MODEL, ITEMS, correlation="polychoric", method="dwls"))
     components = jaxfa.epca(NINE, 3, scale=True)
     str((jaxfa.standard_errors(components).se.loadings, components.fitted))

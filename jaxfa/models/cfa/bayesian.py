@@ -1,4 +1,4 @@
-"""The posterior of a confirmatory model, with any cross-loadings that its priors set free (Muthen & Asparouhov, 2012)."""
+"""The posterior of a confirmatory model, with any cross-loadings that its priors set free."""
 
 from dataclasses import dataclass, replace
 from typing import cast
