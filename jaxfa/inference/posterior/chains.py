@@ -94,7 +94,8 @@ def predictive_p_value(deviances: np.ndarray, scatters: tuple[Scatter, ...], see
 
     Whatever the parameters, that ratio for drawn data is a sum over the chi-squares of Bartlett's decomposition.
     """
-    random, observed, replicated = np.random.default_rng([seed, 1]), deviances.ravel().copy(), 0.0
+    random, observed = np.random.default_rng([seed, 1]), deviances.ravel().copy()
+    replicated = np.zeros_like(observed)
     for scatter in scatters:
         size, cases = len(scatter.covariances), scatter.cases
         observed -= cases * (np.linalg.slogdet(scatter.covariances)[1] + size)

@@ -108,7 +108,7 @@ class Posterior(Uncertainty):
     @property
     def converged(self) -> bool:
         """Whether the chains have mixed."""
-        return self.available and self._worst.rhat <= HIGHEST_RHAT and self._worst.ess >= FEWEST_EFFECTIVE
+        return self.available and bool(self._worst.rhat <= HIGHEST_RHAT and self._worst.ess >= FEWEST_EFFECTIVE)
 
     def by_chain(self, quantity: str) -> np.ndarray:
         """The draws of a quantity, as chains x draws x its own axes."""
@@ -134,7 +134,7 @@ class Posterior(Uncertainty):
         return to_arviz(self.fit.labels, self.by_chain, self.transitions)
 
     @cached_property
-    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
+    def notes(self) -> tuple[str, ...]:
         notes = []
         if not self.kept.all():
             reasons = Status.reasons(self.transitions["status"].ravel()[: len(self.kept)])
@@ -216,11 +216,11 @@ class Posterior(Uncertainty):
     def _draws(self, quantity: str) -> np.ndarray:
         return self._values(quantity)[: self.settings.draws]
 
-    def _summary(self, function: Callable[..., np.ndarray]) -> Estimates:
+    def _summary(self, function: Callable[..., Any]) -> Estimates:
         self.require_available()
         return Estimates(partial(self._reduced, function), self.fit.labels)
 
-    def _reduced(self, function: Callable[..., np.ndarray], quantity: str) -> np.ndarray:
+    def _reduced(self, function: Callable[..., Any], quantity: str) -> np.ndarray:
         return function(self.survivors(quantity), axis=0)
 
     def _standard_error(self, quantity: str) -> np.ndarray:

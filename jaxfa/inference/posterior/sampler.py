@@ -149,13 +149,13 @@ def _gradient(position: Array, density: Density) -> Array:
 
 def _gradients(density: Density, positions: np.ndarray) -> np.ndarray:
     layout = batch.Layout(POINTS_AT_ONCE, POINTS_AT_ONCE, "float64", solver=False)
-    return batch.apply(_gradient, (positions,), (density,), layout)
+    return np.asarray(batch.apply(_gradient, (positions,), (density,), layout))
 
 
 def _root_of_curvature(density: Density, positions: np.ndarray) -> np.ndarray:
     """Of the inverse of the mean Hessian at these positions, made positive definite."""
     moves = DIFFERENCE * np.eye(positions.shape[1] + 1, positions.shape[1], -1)
-    gradients = sum(_gradients(density, position + moves) for position in positions) / len(positions)
+    gradients = np.mean([_gradients(density, position + moves) for position in positions], axis=0)
     hessian = np.nan_to_num(gradients[0] - gradients[1:]) / DIFFERENCE
     values, vectors = np.linalg.eigh((hessian + hessian.T) / 2)
     return vectors / np.sqrt(np.maximum(np.abs(values), LEAST_CURVATURE))

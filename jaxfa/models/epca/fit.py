@@ -16,6 +16,7 @@ from jaxfa.errors import InputError, refuse_given
 from jaxfa.inference.model import Changes
 from jaxfa.inference.rows import RowFit, Scored
 from jaxfa.limits import check_variables
+from jaxfa.linalg import AnyArray
 from jaxfa.models.efa.expressions import expression
 from jaxfa.models.efa.solution import RotationSettings
 from jaxfa.models.epca import sandwich
@@ -123,7 +124,7 @@ class ComponentFit(RowFit):
         return pd.DataFrame(origins + deviations * self._moments[0], self.source.rows[0].index, self.variables)
 
     @cached_property
-    def _moments(self) -> tuple[np.ndarray, np.ndarray]:
+    def _moments(self) -> tuple[AnyArray, AnyArray]:
         if self.model is None:
             raise InputError("A fit that was loaded from a file has no rows. Fit the data again.")
         stage = cast(ComponentModel, self.model).decomposer

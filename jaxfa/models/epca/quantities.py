@@ -80,7 +80,8 @@ def _slopes(summary: Summary, responses: Responses) -> np.ndarray:
 
 
 def _intercepts(summary: Summary, responses: Responses) -> np.ndarray:
-    found, (origins, deviations) = {}, summary.units
+    found: dict[int, np.ndarray] = {}
+    origins, deviations = summary.units
     for (family, columns, _), baseline in zip(responses.blocks, summary.baselines, strict=True):
         own = Ordinal.intercepts(baseline) if isinstance(family, Ordinal) else baseline.intercepts
         own = family.contrasts @ own if isinstance(family, Nominal) else own

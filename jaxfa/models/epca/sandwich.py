@@ -17,6 +17,7 @@ from jaxfa.inference.implicit import DIRECTIONS_AT_ONCE, central_differences, li
 from jaxfa.inference.model import Changes, Effort
 from jaxfa.inference.replication import FINEST_TOLERANCE
 from jaxfa.limits import require_memory
+from jaxfa.linalg import AnyArray
 from jaxfa.models.epca.model import ComponentModel
 from jaxfa.models.epca.objective import (
     Components,
@@ -46,7 +47,7 @@ def changes(model: ComponentModel, weights: np.ndarray, names: tuple[str, ...], 
     estimate, inverses, summary = batch.once(_at_estimate, (weights, stage.estimate, stage.problem), layout, **static)
     total = size + sum(map(np.size, jax.tree.leaves(summary)))
 
-    def derivatives(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def derivatives(numbers: np.ndarray) -> tuple[AnyArray, AnyArray]:
         directions = (numbers[:, None] == np.arange(total)).astype(float)
         return batch.apply(_derivatives, (directions,), (weights, estimate, inverses, stage.problem), layout, **static)
 

@@ -24,7 +24,8 @@ def row_scores(values: np.ndarray, offsets: np.ndarray | None, summary: Summary,
     """A row that has no finite scores, as may happen with no penalty, gets NaN."""
     layout = batch.Layout(1024, 1, "float64").fitting(values.shape[1])
     layout = layout.for_products(min(MOST_LANES, CELLS_AT_ONCE / values.shape[1]))
-    return Scored(*batch.apply(_of_row, (values, offsets), (summary,), layout, responses=responses))
+    scores, errors = batch.apply(_of_row, (values, offsets), (summary,), layout, responses=responses)
+    return Scored(np.asarray(scores), np.asarray(errors))
 
 
 def _of_row(values: Array, offset: Array | None, summary: Summary, *, responses: Responses) -> tuple[Array, Array]:
