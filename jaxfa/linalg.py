@@ -22,11 +22,18 @@ LEAST_INVERTIBLE = 1e-11  # eigenvalue of a matrix with a unit diagonal; less is
 
 
 def full_precision(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Stop accelerators from rounding the inputs of float32 matrix products."""
+    """Stop accelerators from rounding the inputs of float32 matrix products.
+
+    It also keeps NumPy's rules of broadcasting and promotion within, where the caller has chosen JAX's strict ones.
+    """
 
     @wraps(function)
     def pinned(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        with jax.default_matmul_precision("highest"):
+        with (
+            jax.default_matmul_precision("highest"),
+            jax.numpy_rank_promotion("allow"),
+            jax.numpy_dtype_promotion("standard"),
+        ):
             return function(*args, **kwargs)
 
     return pinned
@@ -81,7 +88,7 @@ def inverse_and_logdet(matrix: Array) -> tuple[Array, Array]:
         work = jnp.where(here[:, None], row, jnp.where(here, 0, work) - column * row)
         return work, jnp.where(here, pivot[0], pivots)
 
-    result, pivots = _repeat(len(matrix), eliminate, (matrix, jnp.ones_like(matrix[0])))
+    result, pivots = repeated(len(matrix), eliminate, (matrix, jnp.ones_like(matrix[0])))
     return result, jnp.log(pivots).sum()
 
 
@@ -120,7 +127,7 @@ def orthonormalise(matrix: Array) -> Array:
         overlap = jnp.where(index > j, (unit * work).sum(axis=0), 0)
         return jnp.where(index == j, unit, work - unit * overlap)
 
-    return _repeat(matrix.shape[1], project_out, matrix)
+    return repeated(matrix.shape[1], project_out, matrix)
 
 
 @orthonormalise.defjvp
@@ -132,11 +139,37 @@ def _orthonormalise_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[
     return result, result @ (lower - lower.T)
 
 
-def _repeat(count: int, step: Callable[[Any, Result], Result], initial: Result) -> Result:
+def while_loop(unfinished: Callable[[Result], Array], advance: Callable[[Result], Result], initial: Result) -> Result:
+    """`lax.while_loop`, for a state that starts from constants. Under a caller's mesh, those need its types."""
+    mesh = jax.sharding.get_abstract_mesh()
+    if mesh.empty:
+        return lax.while_loop(unfinished, advance, initial)
+    after_one = jax.tree.leaves(jax.eval_shape(advance, initial))
+    varying = frozenset().union(*map(_varying_axes, after_one))
+
+    def typed(leaf: Array) -> Array:
+        if mesh.explicit_axes and jax.typeof(leaf).sharding.mesh.empty:
+            leaf = jax.sharding.reshard(leaf, jax.sharding.PartitionSpec())
+        return lax.pcast(leaf, tuple(varying - _varying_axes(jax.typeof(leaf))), to="varying")
+
+    return lax.while_loop(unfinished, lambda state: jax.tree.map(typed, advance(state)), jax.tree.map(typed, initial))
+
+
+def _varying_axes(kind: Any) -> frozenset:
+    return kind.manual_axis_type.varying if kind.manual_axis_type else frozenset()
+
+
+def repeated(count: int | Array, step: Callable[[Any, Result], Result], initial: Result) -> Result:
     """`fori_loop` as a plain while loop, whose trace has the same form in every version of JAX."""
-    return lax.while_loop(
+    return while_loop(
         lambda state: state[0] < count, lambda state: (state[0] + 1, step(*state)), (np.uint32(0), initial)
     )[1]
+
+
+def as_real(weights: AnyArray, like: AnyArray) -> AnyArray:
+    """Row weights of any type as floats, at least as wide as the scores that they weight."""
+    reals = [np.dtype(part.dtype) for part in (weights, like) if jnp.issubdtype(part.dtype, jnp.floating)]
+    return jnp.asarray(weights, jax.dtypes.canonicalize_dtype(np.result_type(np.float32, *reals or [float])))
 
 
 def descending_eigh(matrix: AnyArray) -> tuple[AnyArray, AnyArray]:

@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxfa.core.matching import best_pairing, favourites
 from jaxfa.core.quantities import derive
 from jaxfa.core.rotation import Solution
 from jaxfa.criteria import Symmetry
@@ -33,17 +34,14 @@ def arrange(solution: Solution, symmetry: Symmetry = Symmetry(), ranks: AnyArray
     larger = (theirs > mine) | ((theirs == mine) & earlier)
     # Within each group, the n-th place goes to the n-th largest factor.
     place, standing = (together & earlier).sum(axis=-1), (together & larger).sum(axis=-1)
-    return _move(solution, together & (standing[..., None] == place), (cubes < 0) & symmetry.flippable)
+    return _move(solution, together & (standing[..., None] == place), (cubes < 0) & (symmetry.flippable > 0))
 
 
 @full_precision
 def align(solution: Solution, reference: Array, symmetry: Symmetry = Symmetry()) -> Solution:
     """Apply the signed permutation that brings the loadings closest to `reference` in least squares."""
-    from optax.assignment import hungarian_algorithm  # slow to import, and the public functions seldom get here
-
     gain, flips = _gains(solution, reference, symmetry)
-    rows, columns = hungarian_algorithm(-gain)
-    pairs = jnp.zeros_like(gain, bool).at[rows, columns].set(True)
+    pairs = best_pairing(jnp.asarray(gain))
     return _move(solution, pairs, (pairs & flips).any(axis=-1))
 
 
@@ -51,8 +49,7 @@ def align(solution: Solution, reference: Array, symmetry: Symmetry = Symmetry())
 def align_by_favourites(solution: Solution, reference: Array, symmetry: Symmetry) -> Solution:
     """Give each factor of the reference its best match. That is `align`, or NaN if two want the same one."""
     gain, flips = _gains(solution, reference, symmetry)
-    xp = namespace(gain)
-    pairs = xp.arange(gain.shape[-1])[:, None] == gain.argmax(axis=-2, keepdims=True)
+    xp, pairs = namespace(gain), favourites(gain)
     distinct = pairs.any(axis=-1, keepdims=True).all(axis=-2, keepdims=True)
     return _move(solution, xp.where(distinct, pairs, np.float32(np.nan)), (pairs & flips).any(axis=-1))
 
@@ -62,14 +59,14 @@ def _gains(solution: Solution, reference: Array, symmetry: Symmetry) -> tuple[Ar
     overlap = solution.loadings.mT @ reference
     xp = namespace(overlap)
     index = xp.arange(overlap.shape[-1])
-    flips = (overlap < 0) & xp.broadcast_to(symmetry.flippable, index.shape)[:, None]
+    flips = (overlap < 0) & xp.broadcast_to(symmetry.flippable > 0, index.shape)[:, None]
     gain = xp.nan_to_num(xp.where(flips, -overlap, overlap) / abs(overlap).max(axis=(-2, -1), keepdims=True))
     return xp.where(_may_swap(symmetry, index), gain, -2 * len(index)), flips
 
 
 def _may_swap(symmetry: Symmetry, index: Array) -> Array:
     groups = 0 * index + symmetry.groups
-    general = (index == 0) & symmetry.general
+    general = (index == 0) & (symmetry.general > 0)
     return (groups == groups[:, None]) & (general == general[:, None])
 
 

@@ -1,12 +1,13 @@
 """Loadings that come straight from an eigendecomposition."""
 
 import jax.numpy as jnp
-from jax import Array, lax
+import numpy as np
+from jax import Array
 
 from jaxfa.core.descent import Outcome
 from jaxfa.core.moments import standardised
 from jaxfa.core.status import Status, flagged
-from jaxfa.linalg import AnyArray, descending_eigh, diagonal, epsilon, identity, namespace
+from jaxfa.linalg import AnyArray, descending_eigh, diagonal, epsilon, identity, namespace, while_loop
 
 SPSS_TOLERANCE = 0.001
 
@@ -30,7 +31,13 @@ def unexplained(matrix: AnyArray) -> AnyArray:
     A trace of ridge gives the right limit, zero, for a variable that the others determine.
     """
     ridged = standardised(matrix) + epsilon(matrix) ** (2 / 3) * identity(matrix)
-    return (diagonal(matrix) / diagonal(namespace(matrix).linalg.inv(ridged)))[..., 0]
+    # JAX's `inv` permutes a constant identity, which explicit sharding finds ambiguous.
+    precision = (
+        np.linalg.inv(ridged)
+        if isinstance(ridged, np.ndarray)
+        else jnp.linalg.solve(ridged, ridged**0.0 * identity(ridged))
+    )
+    return (diagonal(matrix) / diagonal(precision))[..., 0]
 
 
 def iterate_as_spss(matrix: Array, factors: int, max_iterations: Array) -> tuple[Array, Outcome]:
@@ -45,7 +52,7 @@ def iterate_as_spss(matrix: Array, factors: int, max_iterations: Array) -> tuple
         return loadings, updated, jnp.abs((updated - communalities) / variances).max(), iterations + 1
 
     initial = (matrix[:, :factors], variances - unexplained(matrix), jnp.ones_like(variances[0]), jnp.int32(0))
-    loadings, _, change, iterations = lax.while_loop(
+    loadings, _, change, iterations = while_loop(
         lambda state: (state[2] >= SPSS_TOLERANCE) & (state[3] < max_iterations), refit, initial
     )
     status = flagged(~(change < SPSS_TOLERANCE), Status.NOT_CONVERGED)

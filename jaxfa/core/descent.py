@@ -6,15 +6,17 @@ so that the lanes of a `vmap` never wait for each other's backtracking.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from jax.typing import DTypeLike
 
 from jaxfa.core.status import Status, flagged, usable
-from jaxfa.linalg import AnyArray, epsilon, namespace
+from jaxfa.linalg import AnyArray, epsilon, namespace, while_loop
+
+Attempts = TypeVar("Attempts")
 
 LONGEST_MOVE = 0.3  # in any one coordinate; they are all of order 1
 SHORTEST_MOVE = 30  # roundings; after less, the change in the gradient is noise, and so is the next step
@@ -112,7 +114,7 @@ def descend(
         one,
         jnp.int32(-1),
     )
-    final = lax.while_loop(unfinished, advance, initial)
+    final = while_loop(unfinished, advance, initial)
     return final.point, outcome_of(final.evaluation, final.distance <= tolerance, final.iterations)
 
 
@@ -148,3 +150,14 @@ def best(outcomes: Outcome) -> AnyArray:
     eligible &= xp.isfinite(outcomes.value)
     values = xp.where(eligible, outcomes.value, xp.finfo(outcomes.value.dtype).max / 2)
     return xp.argmin(clearly_lower(values.min(axis=-1, keepdims=True), values), axis=-1)
+
+
+def best_attempt(attempts: Attempts) -> Attempts:
+    """Of a record with an `outcome` for each start. It sums, since explicit sharding makes an index ambiguous."""
+    outcomes = attempts.outcome  # type: ignore[attr-defined]
+    is_best = jnp.arange(len(outcomes.value)) == best(outcomes)
+
+    def chosen(leaf: Array) -> Array:
+        return jnp.where(is_best.reshape(-1, *[1] * (leaf.ndim - 1)), leaf, 0).sum(axis=0).astype(leaf.dtype)
+
+    return jax.tree.map(chosen, attempts)

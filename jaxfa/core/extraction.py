@@ -17,9 +17,10 @@ from jaxfa.core.derivatives.extraction import (
     follow_weighted,
 )
 from jaxfa.core.derivatives.implicit import solved
-from jaxfa.core.descent import Limits, Outcome, best
+from jaxfa.core.descent import Limits, Outcome, best_attempt
 from jaxfa.core.moments import Moments, sampling_variances, standardised
 from jaxfa.core.products import in_units
+from jaxfa.core.resampling import normal_draws
 from jaxfa.core.status import Status, flagged, usable
 from jaxfa.linalg import (
     AnyArray,
@@ -58,19 +59,21 @@ class Extraction(NamedTuple):
     outcome: Outcome
 
 
-@partial(jax.jit, static_argnames=("factors", "method", "starts", "seed"))
+@full_precision
 def extract(
     moments: Moments | Array,
     factors: int,
     *,
     method: str = "minres",
-    starts: int = 1,
-    seed: int = 0,
+    starts: int | Extraction | Factors = 1,
+    seed: int | Array = 0,
     limits: Limits = Limits(),
 ) -> Extraction:
     """Extract factors from a correlation or covariance matrix, keeping the best of some starts.
 
-    The loadings and uniquenesses have first derivatives with respect to the matrix, in either mode.
+    `starts` is a number of them, varied by a `seed` or a JAX key. Or it is an earlier extraction to start from, whose
+    orientation is then kept. The loadings and uniquenesses have first derivatives with respect to the matrix, in either
+    mode. They are NaN where the status says that there was no matrix to work on.
 
     >>> matrix = jnp.full((4, 4), 0.49) + 0.51 * jnp.eye(4)
     >>> print(f"{extract(matrix, 1, method='ml').loadings[0, 0]:.3f}")
@@ -82,12 +85,27 @@ def extract(
         moments = Moments(moments, jnp.array(jnp.nan), jnp.int32(Status.OK))
     if not 1 <= factors <= len(moments.matrix):
         raise ValueError(f"Cannot extract {factors} factors from {len(moments.matrix)} variables.")
-    search = partial(_best_extraction, limits=limits, factors=factors, method=method, starts=starts, seed=seed)
-    return solved(search, partial(follow_extraction, method=method), moments)
+    if isinstance(starts, int | np.integer):
+        begin = _mixtures(min(factors + SPARE_AXES, len(moments.matrix)), factors, int(starts), seed)
+    else:
+        begin = Factors(starts.loadings, starts.uniquenesses)
+    return _extract(moments, begin, limits, factors=factors, method=method)
+
+
+@partial(jax.jit, static_argnames=("factors", "method"))
+def _extract(moments: Moments, starts: Array | Factors, limits: Limits, *, factors: int, method: str) -> Extraction:
+    absent = ~jnp.isfinite(moments.matrix).all()
+    status = jnp.maximum(moments.status, flagged(absent, Status.MISSING))
+    moments = moments._replace(matrix=jnp.where(absent, identity(moments.matrix), moments.matrix), status=status)
+    starts = jax.tree.map(lambda part: lax.stop_gradient(part).astype(moments.matrix.dtype), starts)
+    search = partial(_best_extraction, starts=starts, limits=limits, factors=factors, method=method)
+    found = solved(search, partial(follow_extraction, method=method), moments)
+    nothing = jnp.where(found.outcome.status >= Status.SINGULAR.value, jnp.nan, 0)
+    return found._replace(loadings=found.loadings + nothing, uniquenesses=found.uniquenesses + nothing)
 
 
 def _best_extraction(
-    moments: Moments, *, limits: Limits, factors: int, method: str, starts: int, seed: int
+    moments: Moments, *, starts: Array | Factors, limits: Limits, factors: int, method: str
 ) -> Extraction:
     if method == "pca":
         return components(moments, factors=factors)
@@ -95,11 +113,11 @@ def _best_extraction(
         return extract_as_spss(moments, limits, factors=factors)
     if method in NEEDS_INVERSE:
         moments = moments._replace(status=invertibility(moments))
-    origin = first_axes(moments.matrix, factors=factors, method=method)
-    varied = varied_starts(origin, factors, starts, seed)
+    if isinstance(starts, Factors):
+        return extract_from(moments, starts, limits, method=method)
+    varied = _mixed(first_axes(moments.matrix, factors=factors, method=method), starts)
     attempts = jax.vmap(lambda start: extract_from(moments, start, limits, method=method))(varied)
-    winner = best(attempts.outcome)
-    return on_principal_axes(jax.tree.map(lambda leaf: leaf[winner], attempts), method=method)
+    return on_principal_axes(best_attempt(attempts), method=method)
 
 
 @full_precision
@@ -149,19 +167,23 @@ def first_axes(matrix: Array, *, factors: int, method: str) -> Factors:
 @full_precision
 def varied_starts(origin: Factors, factors: int, count: int, seed: int) -> Factors:
     """Starts on a new axis before the variables', made from `first_axes`. The first is the usual."""
-    size = origin.loadings.shape[-1]
-    mixtures = np.tile(np.eye(size, factors, dtype=origin.loadings.dtype), (count, 1, 1))
-    varied = min(WEAKEST_VARIED, factors)
-    random = np.random.default_rng(seed)
-    for start in range(1, count):
-        if start <= min(PLAIN_SWAPS, size - factors):
-            mixtures[start, :, -1] = np.eye(size)[factors - 1 + start]
-        else:
-            draws = random.standard_normal((size - factors + varied, varied))
-            mixtures[start, factors - varied :, -varied:] = np.linalg.qr(draws)[0]
-    return Factors(
-        origin.loadings[..., None, :, :] @ mixtures, origin.uniquenesses[..., None, :].repeat(count, axis=-2)
-    )
+    return _mixed(origin, _mixtures(origin.loadings.shape[-1], factors, count, seed).astype(origin.loadings.dtype))
+
+
+def _mixed(origin: Factors, mixtures: AnyArray) -> Factors:
+    uniquenesses = origin.uniquenesses[..., None, :].repeat(len(mixtures), axis=-2)
+    return Factors(origin.loadings[..., None, :, :] @ mixtures, uniquenesses)
+
+
+def _mixtures(size: int, factors: int, count: int, seed: int | Array) -> AnyArray:
+    """Starts x axes x factors: the usual one, then some that swap the last axis, then random ones."""
+    plain, varied = min(count, 1 + min(PLAIN_SWAPS, size - factors)), min(WEAKEST_VARIED, factors)
+    mixtures = np.tile(np.eye(size, factors), (count, 1, 1))
+    mixtures[:plain, :, -1] = np.eye(size)[factors - 1 : factors - 1 + plain]
+    mixtures[plain:, :, -varied:] = 0
+    draws = normal_draws(seed, (count - plain, size - factors + varied, varied))
+    xp, margins = namespace(draws), ((plain, 0), (factors - varied, 0), (factors - varied, 0))
+    return mixtures + xp.pad(xp.linalg.qr(draws)[0], margins)
 
 
 @full_precision

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxfa.linalg import AnyArray, diagonal, epsilon, full_precision, identity, namespace
+from jaxfa.linalg import AnyArray, as_real, diagonal, epsilon, full_precision, identity, namespace
 
 LEAST_EIGENVALUE = 1e-4  # of a repaired matrix
 NUMBERS_IN_BLOCK = 2**23  # of products of features, within the next limits on its pairs
@@ -42,8 +42,9 @@ class Summed:
     features: AnyArray  # a column for each row
     from_sums: Callable[[Array], Moments]
 
+    @full_precision
     def __call__(self, weights: AnyArray) -> Moments:
-        return self.from_sums(cross_products(self.features, weights))
+        return self.from_sums(cross_products(self.features, as_real(weights, self.features)))
 
 
 @full_precision

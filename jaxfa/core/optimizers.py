@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxfa.core.descent import Evaluation, Limits, Outcome, outcome_of
+from jaxfa.linalg import while_loop
 
 
 class _State(NamedTuple):
@@ -39,7 +40,7 @@ def descend_by(
         point = retraction(point + step.astype(point.dtype))
         return _State(point, evaluate(point), memory, state.iterations + 1)
 
-    final = lax.while_loop(
+    final = while_loop(
         lambda state: (distance(state.evaluation) > tolerance) & (state.iterations < limits.max_iterations),
         advance,
         _State(start, evaluate(start), optimizer.init(start), jnp.int32(0)),

@@ -1,13 +1,14 @@
 """Bootstrap resamples. Each depends on nothing but its seed, its number and the design."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxfa.linalg import AnyArray, full_precision
+from jaxfa.linalg import AnyArray, full_precision, repeated
 
 THREEFRY_ROUNDS, KEY_PARITY = 20, 0x1BD11BDA
 THREEFRY_ROTATIONS = ((10, 26), (11, 21), (13, 27), (23, 5), (6, 20), (17, 11), (25, 10), (18, 20))
@@ -22,8 +23,9 @@ class Urns(NamedTuple):
     ticket_of_row: AnyArray
 
 
+@full_precision
 def bootstrap_counts(seed: ArrayLike, replicate: ArrayLike, n: int, urns: Urns | None = None) -> Array:
-    """How many times one replicate draws each of n rows."""
+    """How many times one replicate draws each of n rows. The seed is a whole number or a JAX key."""
     draws = n if urns is None else len(urns.first)
     return counts_in_blocks(seed, replicate, draws, urns, rows=n, block=draws)
 
@@ -51,8 +53,18 @@ def counts_in_blocks(
             drawn = jnp.asarray(urns.tickets)[first + words % size]
         return counts.at[drawn].add((places < jnp.uint32(draws)).astype(dtype), mode="promise_in_bounds")
 
-    counts = lax.fori_loop(0, -(-draws // block), add_block, jnp.zeros(rows, dtype))
+    counts = repeated(jnp.uint32(-(-draws // block)), add_block, jnp.zeros(rows, dtype))
     return counts if urns is None else counts[urns.ticket_of_row]
+
+
+def is_key(seed: object) -> bool:
+    """Whether it is a JAX key, of the typed kind or the older pair of words, and not a whole number."""
+    return isinstance(seed, Array) and (seed.ndim > 0 or jnp.issubdtype(seed.dtype, jax.dtypes.prng_key))
+
+
+def normal_draws(seed: Any, shape: tuple[int, ...]) -> AnyArray:
+    """From a JAX key; or from a whole number, in NumPy, which waits for no compiler."""
+    return jax.random.normal(seed, shape) if is_key(seed) else np.random.default_rng(seed).standard_normal(shape)
 
 
 def random_words(seed: ArrayLike, replicate: ArrayLike, places: Array) -> Array:
@@ -61,13 +73,14 @@ def random_words(seed: ArrayLike, replicate: ArrayLike, places: Array) -> Array:
     These are the words of `jax.random.bits` under the key (seed, replicate, 0, 0), which cannot begin at a given place.
     """
     zero = jnp.uint32(0)
-    key = [jnp.uint32(seed), jnp.uint32(replicate), zero, zero]
-    key.append(key[0] ^ key[1] ^ KEY_PARITY)
+    low, high = jax.random.bits(seed, (2,), "uint32") if is_key(seed) else (jnp.uint32(seed), zero)
+    key = [low, jnp.uint32(replicate), high, zero]
+    key.append(key[0] ^ key[1] ^ key[2] ^ KEY_PARITY)
 
     def mixed(left: Array, right: Array, bits: int) -> tuple[Array, Array]:
         return left + right, (right << bits | right >> 32 - bits) ^ (left + right)
 
-    a, b, c, d = key[0], key[1] + places, zero, zero
+    a, b, c, d = key[0], key[1] + places, key[2], zero
     for done in range(1, THREEFRY_ROUNDS + 1):
         first, second = THREEFRY_ROTATIONS[(done - 1) % 8]
         (a, d), (c, b) = mixed(a, b, first), mixed(c, d, second)
@@ -81,7 +94,10 @@ def random_words(seed: ArrayLike, replicate: ArrayLike, places: Array) -> Array:
 def normal_covariances(seed: ArrayLike, replicate: ArrayLike, root: Array, n: Array | int) -> Array:
     """The covariances of n normal rows whose true ones are `root @ root.T`, by Bartlett's decomposition."""
     # The four-word Threefry would make the gamma sampler a hundred times as slow.
-    key = jax.random.wrap_key_data(jnp.array([seed, replicate], jnp.uint32), impl="threefry2x32")
+    if is_key(seed):
+        key = jax.random.fold_in(seed, replicate)
+    else:
+        key = jax.random.wrap_key_data(jnp.array([seed, replicate], jnp.uint32), impl="threefry2x32")
     first, second = jax.random.split(key)
     degrees = (n - 1 - jnp.arange(len(root))).astype(root.dtype)
     lengths = jnp.sqrt(jax.random.chisquare(first, jnp.maximum(degrees, 1), dtype=root.dtype))

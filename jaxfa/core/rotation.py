@@ -10,10 +10,12 @@ from jax import Array, lax
 
 from jaxfa.core.derivatives.implicit import solved
 from jaxfa.core.derivatives.rotation import curvatures, follow_matrix
-from jaxfa.core.descent import Evaluation, Limits, Outcome, best, descend
+from jaxfa.core.descent import Evaluation, Limits, Outcome, best_attempt, descend
+from jaxfa.core.extraction import Extraction
 from jaxfa.core.geometry import Geometry, Oblique, geometry
 from jaxfa.core.optimizers import descend_by
-from jaxfa.core.status import Status, flagged
+from jaxfa.core.resampling import normal_draws
+from jaxfa.core.status import Status, flagged, usable
 from jaxfa.core.weighting import Weighting, row_lengths
 from jaxfa.criteria import Criterion
 from jaxfa.criteria._traced import Precision, traced
@@ -44,17 +46,21 @@ class Rotation(NamedTuple):
         return Solution(self.loadings, self.phi, self.matrix)
 
 
+@full_precision
 def rotate(
-    loadings: Array,
+    loadings: Array | Extraction,
     criterion: CriterionLike,
     *,
     oblique: bool | None = None,
     normalize: bool | str | None = None,
     starts: int | AnyArray | None = None,
+    seed: int | Array = 0,
     limits: Limits = Limits(),
     optimizer: Any = None,
 ) -> Rotation:
-    """Rotate from a number of random starts, or a stack of starting matrices, at once, and keep the best.
+    """Rotate from a number of random starts, or from one starting matrix or a stack of them, and keep the best.
+
+    `seed` is a whole number or a JAX key. Given a whole extraction, the result carries on its status.
 
     The factors come in no particular order: `arrange` or `align` gives them one. The result has first derivatives,
     in either mode, with respect to the loadings, the criterion's parameters, and any values that it closes over.
@@ -63,12 +69,18 @@ def rotate(
     >>> print(abs(rotate(unrotated, "varimax").loadings).max().round(3))
     0.707
     """
+    earlier = np.int32(Status.OK)
+    if isinstance(loadings, Extraction):
+        loadings, earlier = loadings.loadings, loadings.outcome.status
     precision = Precision(jnp.result_type(loadings).name, jnp.result_type(float) == jnp.float64)
     criterion = resolve(criterion).with_each_term(lambda term: traced(term, loadings.shape, precision))
     if starts is None or isinstance(starts, int):
-        starts = random_starts(loadings.shape[1], starts or criterion.starts, seed=0)
+        starts = random_starts(loadings.shape[1], starts or criterion.starts, seed)
     weighting, oblique = Weighting.of(normalize, criterion.normalize), criterion.is_oblique(oblique)
-    return _best_rotation(loadings, starts, criterion, weighting, limits, oblique=oblique, optimizer=optimizer)
+    found = _best_rotation(loadings, starts, criterion, weighting, limits, oblique=oblique, optimizer=optimizer)
+    status = jnp.where(jnp.isnan(loadings).any(), Status.MISSING.value, found.outcome.status)
+    status = jnp.where(usable(earlier), jnp.maximum(earlier, status), earlier)
+    return found._replace(outcome=found.outcome._replace(status=status))
 
 
 @partial(jax.jit, static_argnames=("oblique", "optimizer"))
@@ -76,11 +88,10 @@ def _best_rotation(
     loadings: Array, starts: Array, criterion: Criterion, weighting: Weighting, limits: Limits, **static: Any
 ) -> Rotation:
     def search(loadings: Array, criterion: Criterion, weighting: Weighting) -> Rotation:
-        attempts = jax.vmap(lambda start: rotate_from(loadings, start, criterion, weighting, limits, **static))(
-            lax.stop_gradient(starts)
-        )
-        winner = best(attempts.outcome)
-        return jax.tree.map(lambda leaf: leaf[winner], attempts)
+        def attempt(start: Array) -> Rotation:
+            return rotate_from(loadings, lax.stop_gradient(start), criterion, weighting, limits, **static)
+
+        return attempt(starts) if starts.ndim == 2 else best_attempt(jax.vmap(attempt)(starts))
 
     rotation = solved(search, partial(follow_rotation, oblique=static["oblique"]), loadings, criterion, weighting)
     return rotation if criterion.promax_power is None else promax(rotation, criterion.promax_power)
@@ -125,15 +136,16 @@ def relative_value(solution: Solution, criterion: Criterion, weighting: Weightin
     return value / _gradient_scale(criterion, weighted)
 
 
-def random_starts(factors: int, count: int, seed: int) -> np.ndarray:
+@full_precision
+def random_starts(factors: int, count: int, seed: int | Array) -> AnyArray:
     """Uniformly random orthogonal matrices, after a first that is close to the identity.
 
     The identity itself can be a stationary point that is no minimum.
     """
-    draws = np.random.default_rng(seed).standard_normal((count, factors, factors))
-    draws[0] = np.eye(factors) + FIRST_START_NOISE * draws[0]
-    orthogonal, triangular = np.linalg.qr(draws)
-    return orthogonal * np.sign(np.diagonal(triangular, axis1=1, axis2=2))[:, None]
+    draws = normal_draws(seed, (count, factors, factors))
+    xp = namespace(draws)
+    orthogonal, triangular = xp.linalg.qr(xp.concat([identity(draws) + FIRST_START_NOISE * draws[:1], draws[1:]]))
+    return orthogonal * xp.sign(xp.diagonal(triangular, axis1=1, axis2=2))[:, None]
 
 
 @full_precision

@@ -22,7 +22,7 @@ def bi_geomin(epsilon: float = 0.01) -> Criterion:
 
 def _with_general_factor(criterion: Criterion, name: str) -> Criterion:
     function = _OfGroupFactors(criterion.function)
-    return replace(criterion, name=name, function=function, symmetry=Symmetry(general=True), starts=MANY_STARTS)
+    return replace(criterion, name=name, function=function, symmetry=Symmetry(general=1.0), starts=MANY_STARTS)
 
 
 @dataclass(frozen=True)

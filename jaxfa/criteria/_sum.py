@@ -44,7 +44,7 @@ def _common(first: Symmetry, second: Symmetry) -> Symmetry:
         raise InputError(f"These criteria are for different numbers of factors: {min(sizes)} and {max(sizes)}.")
     return Symmetry(
         first.groups * max(sizes, default=1) + second.groups,
-        first.flippable & second.flippable,
-        first.general | second.general,
-        first.complete & second.complete,
+        first.flippable * second.flippable,
+        first.general + second.general - first.general * second.general,
+        first.complete * second.complete,
     )

@@ -13,6 +13,7 @@ from jax import Array
 from jax.typing import DTypeLike
 
 from jaxfa.errors import InputError, flag
+from jaxfa.linalg import full_precision
 
 GROUP_ZEROS = 0.25  # a target's group factor has more than this share of zeros, and an echelon form fewer
 MANY_STARTS = 128  # for a criterion that often has local minima, or may have
@@ -21,13 +22,17 @@ MANY_STARTS = 128  # for a criterion that often has local minima, or may have
 class Symmetry(NamedTuple):
     """The changes to the columns that leave a criterion's value as it is.
 
-    `groups` and `flippable` have one entry for each factor, or one for all of them.
+    `groups` and `flippable` have one entry for each factor, or one for all of them. A criterion holds them all as
+    floats, with 1 for true, so that `jax.grad` can take it as an argument.
     """
 
-    groups: Any = 0  # columns with the same number may swap places
-    flippable: Any = True  # whether a column may change sign
-    general: Any = False  # whether the first column keeps its place
-    complete: Any = True  # false if there may be others, that move several columns at once
+    groups: Any = 0.0  # columns with the same number may swap places
+    flippable: Any = 1.0  # whether a column may change sign
+    general: Any = 0.0  # whether the first column keeps its place
+    complete: Any = 1.0  # false if there may be others, that move several columns at once
+
+    def as_floats(self) -> "Symmetry":
+        return Symmetry(*(part.astype(float) if hasattr(part, "astype") else float(part) for part in self))
 
 
 class Used(NamedTuple):
@@ -80,6 +85,7 @@ class Criterion:
     is_sum: bool = _static(False)  # whether the parameters are `weights` and `terms`
     allows_padding: bool = _static(False)  # zero rows and columns change nothing, or the function takes `used`
 
+    @full_precision
     def __call__(self, loadings: Array, phi: Array | None = None) -> Array:
         loadings = jnp.asarray(loadings)
         if phi is None:

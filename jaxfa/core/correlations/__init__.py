@@ -1,7 +1,7 @@
 """The forms of the first stage. Each takes the data, and returns a function from row weights to `Moments`.
 
-Missing values are NaN. All but `pearson` look at the values to lay out their work, so they need concrete data;
-the functions that they return can be traced.
+Missing values are NaN, and the weights may be of any real, whole or boolean type. The data may be traced too. Ordinal
+items then need `categories`, since the work cannot be laid out by looking at their values.
 """
 
 from jaxfa.core.correlations.full_information import fiml

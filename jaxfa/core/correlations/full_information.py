@@ -16,10 +16,21 @@ from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
 from jaxfa.core.correlations.product_moment import concluded, is_constant, standard_scores
+from jaxfa.core.correlations.tables import is_traced
 from jaxfa.core.derivatives.implicit import change_in, solved
 from jaxfa.core.moments import Moments, cross_products, standardised
 from jaxfa.core.status import Status, flagged
-from jaxfa.linalg import AnyArray, epsilon, full_precision, identity, inverse, inverse_and_logdet, is_singular
+from jaxfa.linalg import (
+    AnyArray,
+    as_real,
+    epsilon,
+    full_precision,
+    identity,
+    inverse,
+    inverse_and_logdet,
+    is_singular,
+    while_loop,
+)
 
 MOST_ITERATIONS = 20_000
 
@@ -32,8 +43,15 @@ class Incomplete(NamedTuple):
     missing: AnyArray  # the variables of each pattern, padded with p
 
 
-def fiml(data: np.ndarray, *, covariance: bool = False) -> "FullInformation":
+@full_precision
+def fiml(data: AnyArray, *, most_missing: int | None = None, covariance: bool = False) -> "FullInformation":
+    """Traced data is quicker given the most values that any row lacks. Should one lack more, the status shows it."""
     scores, scales, centres = standard_scores(data)
+    if is_traced(data):
+        rows, lacking = np.arange(len(data)), jnp.isnan(data)
+        lacked = jnp.sort(jnp.where(lacking, np.arange(len(scales)), len(scales)), axis=1)[:, : most_missing or None]
+        scores = jnp.where(lacking.sum(axis=1).max() > lacked.shape[1], np.nan, scores)
+        return FullInformation(scores, rows[:0], (Incomplete(rows, rows, lacked),), scales, centres, covariance)
     absent = np.isnan(data)
     # A class for each power of four in the number of missing values, and -1 for complete rows.
     size_class = np.ceil(np.log2(np.maximum(absent.sum(axis=1), 1)) / 2) - ~absent.any(axis=1)
@@ -58,6 +76,7 @@ class FullInformation:
 
     @full_precision
     def __call__(self, weights: Array) -> Moments:
+        weights = as_real(weights, self.scores)
         n, present, scores = weights.sum(), ~jnp.isnan(self.scores), jnp.nan_to_num(self.scores)
         counts = present @ weights
         means, squares = scores @ weights / counts, scores**2 @ weights / counts
@@ -144,7 +163,7 @@ def _fixed_point(
         updated = step(state[0])
         return updated, change(state[0], updated), state[2] + 1
 
-    point, last, _ = lax.while_loop(
+    point, last, _ = while_loop(
         lambda state: (state[1] > tolerance) & (state[2] < MOST_ITERATIONS),
         advance,
         (start, (~skip).astype(like.dtype), jnp.int32(0)),

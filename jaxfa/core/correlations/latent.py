@@ -9,7 +9,7 @@ from jax import Array, lax
 from jax.scipy.special import ndtri
 
 from jaxfa.core.derivatives.implicit import change_in
-from jaxfa.linalg import epsilon
+from jaxfa.linalg import epsilon, while_loop
 
 FAR = 100.0  # stands for an infinite threshold
 LARGEST_Z = float(np.arctanh(0.999))
@@ -65,7 +65,7 @@ def maximise(
         return _State(to, low, high, done, move(state.carry, state.z, to), state.iterations + 1)
 
     edge = jnp.full_like(start, jnp.inf)
-    final = lax.while_loop(
+    final = while_loop(
         lambda state: ~state.done.all() & (state.iterations < MOST_ITERATIONS),
         advance,
         _State(start, -edge, edge, settled, carry, jnp.int32(0)),

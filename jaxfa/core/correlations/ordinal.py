@@ -21,7 +21,7 @@ from jaxfa.core.correlations.tables import Tables, category_codes, indicators, t
 from jaxfa.core.derivatives.implicit import change_in, solved
 from jaxfa.core.moments import Moments, Summed
 from jaxfa.core.status import Status, flagged
-from jaxfa.linalg import AnyArray, epsilon
+from jaxfa.linalg import AnyArray, epsilon, full_precision
 
 # Gauss-Legendre nodes that integrate to about 1e-12: out to the start, and then over one step.
 FARTHEST_START = 1.2
@@ -30,9 +30,10 @@ NODES_FOR_STEP = 4
 LEAST_PROBABILITY = 1e-12  # of a cell
 
 
-def polychoric(data: np.ndarray, *, variances: bool = False) -> Summed:
+@full_precision
+def polychoric(data: AnyArray, *, categories: int | None = None, variances: bool = False) -> Summed:
     """Each pair uses the rows where both are present. `variances` adds those that DWLS weights by."""
-    features, positions = indicators(category_codes(data))
+    features, positions = indicators(category_codes(data), categories)
     return Summed(features, FromTables(positions, variances))
 
 

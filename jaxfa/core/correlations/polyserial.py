@@ -19,11 +19,11 @@ from jax.scipy.special import erfc
 from jaxfa.core.correlations.latent import FAR, maximise, normal_density, step_to_peak
 from jaxfa.core.correlations.ordinal import polychoric
 from jaxfa.core.correlations.product_moment import concluded, is_constant, pairwise, pearson, standard_scores
-from jaxfa.core.correlations.tables import category_codes
+from jaxfa.core.correlations.tables import category_codes, is_traced
 from jaxfa.core.derivatives.implicit import solved
 from jaxfa.core.moments import Correlator, Moments, Summed, sampling_variances
 from jaxfa.core.status import Status, flagged
-from jaxfa.linalg import AnyArray
+from jaxfa.linalg import AnyArray, as_real, full_precision
 
 LARGEST_START = 0.9  # correlation
 DIGITS = 7  # at any one score. The errors alternate in sign, so a sum has several more
@@ -33,17 +33,21 @@ NEAREST_POLE = 2.8  # how far from the real line the normal distribution functio
 MARGIN = 0.2  # in Fisher's z, by which a resample's correlation may exceed the first guess at the sample's
 
 
-def mixed(data: np.ndarray, ordinal: np.ndarray, *, variances: bool = False) -> Correlator:
+@full_precision
+def mixed(data: AnyArray, ordinal: np.ndarray, *, categories: int | None = None, variances: bool = False) -> Correlator:
     """`ordinal` says which columns are. Each pair uses the rows where both are present."""
+    data, ordinal = data if is_traced(data) else np.asarray(data), np.asarray(ordinal, bool)
+    of_ordinal = partial(polychoric, categories=categories, variances=variances)
     if ordinal.all():
-        return polychoric(data, variances=variances)
+        return of_ordinal(data)
     measured = data[:, ~ordinal]
-    among_measured = (pairwise if np.isnan(measured).any() else pearson)(measured)
+    among_measured = (pairwise if is_traced(data) or np.isnan(measured).any() else pearson)(measured)
     if not ordinal.any():
         return among_measured
     codes, scores = category_codes(data[:, ordinal]), standard_scores(measured)[0]
-    among_ordinal, places = polychoric(data[:, ordinal], variances=variances), np.argsort(~ordinal, kind="stable")
-    return Mixed(among_ordinal, among_measured, codes, scores, np.argsort(places), _nodes_needed(codes, scores))
+    places = np.argsort(np.argsort(~ordinal, kind="stable"))
+    nodes = 0 if is_traced(data) else _nodes_needed(codes, scores)
+    return Mixed(of_ordinal(data[:, ordinal]), among_measured, codes, scores, places, nodes)
 
 
 def _nodes_needed(codes: np.ndarray, scores: np.ndarray) -> int:
@@ -74,7 +78,9 @@ class Mixed:
     places: AnyArray  # of each variable, when the ordinal ones come first
     nodes: int = field(default=0, metadata={"static": True})
 
+    @full_precision
     def __call__(self, weights: Array) -> Moments:
+        weights = as_real(weights, self.scores)
         ordinal, measured = self.among_ordinal(weights), self.among_measured(weights)
         cuts = jnp.pad(ordinal.thresholds, ((0, 0), (1, 1)), constant_values=((0, 0), (-FAR, FAR)))
         # In float32, the probabilities at outlying nodes would underflow.

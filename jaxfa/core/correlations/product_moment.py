@@ -5,42 +5,54 @@ from dataclasses import dataclass, field
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxfa.core.moments import Moments, Summed, standardised
 from jaxfa.core.status import Status, flagged
-from jaxfa.linalg import AnyArray, epsilon, identity, namespace
+from jaxfa.linalg import AnyArray, epsilon, full_precision, identity, namespace
 
 LARGEST_SMALL_SCORE = 11  # the product of two fits in a byte
 ROWS_TO_GLANCE_AT = 100  # which rules out nearly all data that is not whole
+ROWS_FOR_CENTRE = 32
 NEGLIGIBLE = 1000  # roundings of a sum over the rows
 
 
 @jax.jit
+@full_precision
 def correlate(data: Array, weights: Array | None = None) -> Moments:
     """Pearson correlations of the columns of `data`, with each row counted `weights` times."""
-    return pearson(data)(jnp.ones_like(data[:, 0]) if weights is None else weights)
+    moments = pearson(data)(jnp.ones_like(data[:, 0]) if weights is None else weights)
+    return moments._replace(status=jnp.maximum(moments.status, flagged(jnp.isnan(data).any(), Status.MISSING)))
 
 
+@full_precision
 def pearson(data: AnyArray, *, covariance: bool = False) -> Summed:
     xp = namespace(data)
     scores, scales, centres = (xp is np and _small_whole_scores(data)) or standard_scores(data)
     return Summed(xp.concat([xp.ones_like(scores[:1]), scores]), FromComplete(scales, covariance, centres))
 
 
-def pairwise(data: np.ndarray, *, covariance: bool = False) -> Summed:
+@full_precision
+def pairwise(data: AnyArray, *, covariance: bool = False) -> Summed:
     """Each pair uses the rows where both are present, for its means and deviations too."""
-    scores, scales, _ = standard_scores(data)
-    present, scores = ~np.isnan(scores), np.nan_to_num(scores)
-    return Summed(np.vstack([np.ones_like(scores[0]), present, scores, scores**2]), FromPairs(scales, covariance))
+    xp, (scores, scales, _) = namespace(data), standard_scores(data)
+    present, scores = ~xp.isnan(scores), xp.nan_to_num(scores)
+    return Summed(xp.vstack([xp.ones_like(scores[0]), present, scores, scores**2]), FromPairs(scales, covariance))
 
 
 def standard_scores(data: AnyArray) -> tuple[AnyArray, AnyArray, AnyArray]:
     """A row of scores for each variable, its scale and its centre. Sums of their products lose no digits."""
     xp = namespace(data)
-    # The median, so that a resample that lacks a wild value is not left far from the centre.
-    complete = xp is np and not np.isnan(data).any()  # NumPy is then several times as quick
-    centres = (xp.median if complete else xp.nanmedian)(data, axis=0)
+    # A median, so that a resample that lacks a wild value is not left far from the centre. That of a few rows will do,
+    # and XLA would take minutes to sort constant data while it compiles.
+    some = data[:: max(len(data) // ROWS_FOR_CENTRE, 1)]
+    if xp is np and not np.isnan(data).any():  # NumPy is then several times as quick
+        centres = np.median(some, axis=0)
+    elif xp is np:
+        centres = np.nanmedian(data, axis=0)
+    else:
+        medians = jnp.nanmedian(lax.optimization_barrier(lax.stop_gradient(some)), axis=0)
+        centres = jnp.where(jnp.isnan(medians), jnp.nanmean(data, axis=0), medians)
     centred = data - centres
     reach = xp.nanmax(abs(centred), axis=0)
     reach = xp.where(reach > 0, reach, 1)

@@ -4,23 +4,26 @@ from dataclasses import dataclass, field
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from jaxfa.core.correlations.product_moment import concluded, is_constant
-from jaxfa.core.correlations.tables import category_codes, indicators, tabulate
+from jaxfa.core.correlations.tables import category_codes, indicators, is_traced, tabulate
 from jaxfa.core.moments import Correlator, Moments, Summed, cross_products, standardised
-from jaxfa.linalg import AnyArray, identity
+from jaxfa.linalg import AnyArray, as_real, full_precision, identity
 
 MOST_TABULATED = 12  # categories; with more, ranking the rows is quicker than counting the cells
 
 
-def spearman(data: np.ndarray) -> Correlator:
-    """Each pair is ranked among the rows where both are present."""
+@full_precision
+def spearman(data: AnyArray, *, categories: int | None = None) -> Correlator:
+    """Each pair is ranked among the rows where both are present. Few `categories` make traced data quicker."""
     codes = category_codes(data)
-    if codes.max() >= MOST_TABULATED:
-        return FromRows(codes, int(codes.max()) + 1, bool(codes.min() < 0))
-    features, positions = indicators(codes)
+    distinct = categories or len(data) if is_traced(codes) else int(codes.max()) + 1
+    if distinct > MOST_TABULATED:
+        return (
+            FromRows(codes, len(data), True) if is_traced(codes) else FromRows(codes, distinct, bool(codes.min() < 0))
+        )
+    features, positions = indicators(codes, distinct)
     return Summed(features, FromTables(positions))
 
 
@@ -51,7 +54,9 @@ class FromRows:
     distinct: int = field(metadata={"static": True})
     incomplete: bool = field(metadata={"static": True})
 
+    @full_precision
     def __call__(self, weights: Array) -> Moments:
+        weights = as_real(weights, self.codes)
         n = weights.sum()
         if not self.incomplete:
             covariances = cross_products(jax.vmap(self._ranks, (0, None))(self.codes, weights), weights) / n

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -9,10 +10,17 @@ from jax import Array
 from jaxfa.linalg import AnyArray, epsilon
 
 
-def category_codes(data: np.ndarray) -> np.ndarray:
+def is_traced(data: AnyArray) -> bool:
+    return isinstance(data, jax.core.Tracer)
+
+
+def category_codes(data: AnyArray) -> AnyArray:
     """A row for each variable of its values' ranks among its distinct values, from 0. A missing value is -1."""
-    codes = [np.where(np.isnan(column), -1, np.unique(column, return_inverse=True)[1]) for column in data.T]
-    return np.array(codes, np.int32)
+    if is_traced(data):
+        places = jax.vmap(lambda column: jnp.unique(column, return_inverse=True, size=len(column))[1])(data.T)
+        return jnp.where(jnp.isnan(data.T), -1, places).astype(np.int32)
+    columns = np.asarray(data).T
+    return np.array([np.where(np.isnan(one), -1, np.unique(one, return_inverse=True)[1]) for one in columns], np.int32)
 
 
 class Tables(NamedTuple):
@@ -39,11 +47,18 @@ class Tables(NamedTuple):
         return jnp.append(by_pair, jnp.array(diagonal, by_pair.dtype))[cell]
 
 
-def indicators(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def indicators(codes: AnyArray, categories: int | None = None) -> tuple[AnyArray, np.ndarray]:
     """Features that say "at most this category", and their positions by category and variable.
 
     The indicator of a variable's top category says only that it is present, so complete variables share one.
+    Traced codes get so many `categories` each. Should they have more, no row counts, and the status shows that.
     """
+    if is_traced(codes):
+        if categories is None:
+            raise ValueError("Traced data needs categories=, the most distinct values that any ordinal column has.")
+        at_most = (codes >= 0) & (codes <= np.arange(categories)[:, None, None]) & (codes.max() < categories)
+        table = jnp.vstack([jnp.ones(codes.shape[1], bool), at_most.reshape(-1, codes.shape[1])])
+        return table.astype(np.int8), 1 + np.arange(categories * len(codes), dtype=np.int32).reshape(categories, -1)
     features = [np.ones(codes.shape[1], bool)]
     positions = np.zeros((codes.max() + 1, len(codes)), np.int32)
     for variable, column in enumerate(codes):

@@ -47,7 +47,8 @@ def probed(criterion: Criterion, shape: tuple[int, int], layout: batch.Layout) -
     groups = np.arange(factors)
     np.minimum.at(groups, right[same[swaps]], left[same[swaps]])
     general = factors > 2 and same[-1] and (groups[1:] == 1).all()
-    return replace(criterion, symmetry=Symmetry(groups, same[1 : 1 + factors], bool(general), bool(same[:-1].all())))
+    symmetry = Symmetry(groups, same[1 : 1 + factors], bool(general), bool(same[:-1].all()))
+    return replace(criterion, symmetry=symmetry.as_floats())
 
 
 def _moved_value(order: Array, signs: Array, criterion: Criterion, loadings: Array, phi: Array) -> Array:

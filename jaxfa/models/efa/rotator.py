@@ -123,7 +123,7 @@ class Rotator(Stage[AnyArray, AnyArray, Rotation]):
         if self.symmetry.complete:
             return moved
         before = self._values(solutions)
-        for candidate in (move(self.symmetry._replace(flippable=True)), move(Symmetry())):
+        for candidate in (move(self.symmetry._replace(flippable=1.0)), move(Symmetry())):
             same = abs(self._values(candidate) - before) < 1000 * epsilon(before) * (1 + abs(before))
             moved = batch.where(same | namespace(before).isnan(candidate.loadings[:, 0, 0]), candidate, moved)
         return moved
