@@ -5,11 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import scipy
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import _check_feature_names_in, check_array, check_is_fitted, validate_data
 
 import jaxfa
+from jaxfa import batch
+from jaxfa.data.frames import is_sparse
+
+LEAST_UNIQUENESS = 1e-9  # so that components have a likelihood
+NUMBERS_AT_ONCE = 2**22
 
 
 class FactorAnalysis(TransformerMixin, BaseEstimator):
@@ -57,7 +61,7 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         values = self._checked(X, reset=True, ensure_min_samples=3, ensure_min_features=2)
-        data = pd.DataFrame(values, columns=_check_feature_names_in(self))
+        data = values if is_sparse(values) else pd.DataFrame(values, columns=_check_feature_names_in(self))
         matrix = jaxfa.correlate(data, method=self.correlation, missing=self.missing)
         factors, method, seed = self.n_components, self.method, self.random_state or 0
         if factors is None:
@@ -76,7 +80,8 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        found = jaxfa.scores(self.fit_, self._checked(X, reset=False), method=self.scores, impute=True).values
+        values = self._checked(X, reset=False)
+        found = jaxfa.scores(self.fit_, values, method=self.scores, impute=None if is_sparse(values) else True).values
         return np.nan_to_num(found)  # a row with no values is at the mean
 
     def inverse_transform(self, X: Any) -> np.ndarray:
@@ -88,27 +93,36 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):
     def score(self, X: Any, y: Any = None) -> float:
         """The mean normal log likelihood of the rows, by which `GridSearchCV` can choose the number of factors."""
         check_is_fitted(self)
-        values, (_, means, deviations) = self._checked(X, reset=False), self.fit_.source.scaling
-        model = self.fit_.measurement
-        implied = model._replace(residuals=np.diag(np.maximum(model.residuals.diagonal(), 1e-9))).implied
-        standard, present = (values - means) / deviations, ~np.isnan(values)
-        pattern = np.unique(present, axis=0, return_inverse=True)[1].ravel()
-        total = -(present * np.log(deviations)).sum()
-        for rows in pd.Series(pattern).groupby(pattern).indices.values():
-            if (has := present[rows[0]]).any():
-                normal = scipy.stats.multivariate_normal(cov=implied[np.ix_(has, has)])
-                total += normal.logpdf(standard[rows][:, has]).sum()
-        return float(total / len(values))
+        values = self._checked(X, reset=False)
+        blocks = batch.blocks(np.arange(values.shape[0]), max(NUMBERS_AT_ONCE // values.shape[1], 1))
+        dense = (values[block].toarray() if is_sparse(values) else values[block] for block in blocks)
+        return float(sum(map(self._log_likelihood, dense)) / values.shape[0])
+
+    def _log_likelihood(self, values: np.ndarray) -> float:
+        """Of what each row has, by Woodbury's identity, so that no features x features matrix is formed."""
+        fit, (_, means, deviations), present = self.fit_, self.fit_.source.scaling, ~np.isnan(values)
+        roots = np.sqrt(np.maximum(fit.uniquenesses / fit.source.variances, LEAST_UNIQUENESS))
+        axes = fit.standardised_loadings @ np.linalg.cholesky(fit.phi) / roots[:, None]
+        whitened = np.nan_to_num((values - means) / deviations / roots)
+        deviance = (present @ np.log(2 * np.pi * (deviations * roots) ** 2)).sum()
+        for rows in pd.Series(range(len(values))).groupby([row.tobytes() for row in present]).indices.values():
+            own = axes * present[rows[0], :, None]
+            information = np.eye(own.shape[1]) + own.T @ own
+            factors = np.linalg.solve(information, own.T @ whitened[rows].T).T
+            squares = ((whitened[rows] - factors @ own.T) ** 2).sum() + (factors**2).sum()
+            deviance += len(rows) * np.linalg.slogdet(information)[1] + squares
+        return -deviance / 2
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
         _check_feature_names_in(self, input_features)
         return np.array(self.fit_.factors, object)
 
-    def _checked(self, X: Any, **rules: Any) -> np.ndarray:
-        return validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", **rules)
+    def _checked(self, X: Any, **rules: Any) -> Any:
+        return validate_data(self, X, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan", **rules)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         return tags

@@ -89,7 +89,7 @@ class ModelFit(FromSource, Loadings):
 
     @property
     def standardised_loadings(self) -> np.ndarray:
-        return self.loadings / np.sqrt(self.matrix.diagonal())[:, None]
+        return self.loadings / np.sqrt(self.source.variances)[:, None]
 
     @property
     def item_correlations(self) -> np.ndarray:
@@ -162,6 +162,11 @@ class ModelFit(FromSource, Loadings):
     def cells_with(self, errors: Errors, quantity: str, style: Style) -> pd.DataFrame:
         parts = (self, errors.lower, errors.upper)
         return style.intervals(*(self.labels.frame(quantity, getattr(part, quantity)) for part in parts))
+
+    @property
+    def saved_matrix(self) -> np.ndarray | None:
+        """None if the fit has no need of one."""
+        return self.matrix
 
     @property
     def extracted(self) -> int | None:

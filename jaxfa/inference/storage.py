@@ -67,7 +67,7 @@ def source_record(fit: ModelFit) -> dict[str, Any]:
     return {
         "n": fit.n,
         "dropped": fit.dropped,
-        **({"matrix": None, "columns": asdict(fit.columns)} if isinstance(fit, RowFit) else {"matrix": fit.matrix}),
+        **({"matrix": None, "columns": asdict(fit.columns)} if isinstance(fit, RowFit) else {"matrix": fit.saved_matrix}),
         "data": source.description,
         "correlation": source.correlation,
         "normal_theory": source.is_normal_theory,
@@ -199,7 +199,10 @@ class Saved:
     def _source(self) -> Source:
         record, items = self.record, self.record["item_moments"]
         n = whole_number("n", record["n"], 3, 2**53)
-        matrix = None if "columns" in record else self.symmetric("matrix", "pp", definite=not record["ordinal"])
+        moments = None
+        if record["matrix"] is not None:
+            matrix = self.symmetric("matrix", "pp", definite=not record["ordinal"])
+            moments = Moments(matrix, np.array(n, matrix.dtype), np.int32(Status.OK))
         means, deviations = (
             None if record[name] is None else self.array(name, "p", dtype="float64") for name in ("means", "deviations")
         )
@@ -213,11 +216,12 @@ class Saved:
             },
         )
         return _SavedSource(
-            None if matrix is None else Moments(matrix, np.array(n, matrix.dtype), np.int32(Status.OK)),
+            moments,
             self.labels.variables,
             n,
             choice("correlation", record["correlation"], CORRELATIONS),
             ordinal=tuple(map(str, record["ordinal"])),
+            deferred_dtype=self.dtype,
             rounded=bool(record["rounded"]),
             item_moments=items
             and tuple(self.array(name, shape, items, "float64") for name, shape in ITEM_SHAPES.items()),

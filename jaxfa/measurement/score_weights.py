@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxfa.linalg import diagonal, matrix_power
+from jaxfa.core import scores
+from jaxfa.core.scores import RIDGE
+from jaxfa.linalg import diagonal
 
 METHODS = {
     "regression": "Thurstone's regression",
@@ -19,9 +21,25 @@ METHODS = {
     "mean": "keyed mean",
 }
 NEED_INVERSE = ("regression", "tenberge")
-RIDGE = 1e-9  # lets a singular matrix be inverted, and moves no weight visibly
 # Where an unbiased score would vary this many times as much as its factor, the row says nothing about that factor.
 UNDETERMINED = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Unformed:
+    """`loadings @ phi @ loadings.T` plus a diagonal, for more variables than such a matrix should have."""
+
+    loadings: np.ndarray
+    phi: np.ndarray
+    uniquenesses: np.ndarray
+
+    __array_ufunc__ = None  # so that NumPy leaves a product to us
+
+    def __rmatmul__(self, left: np.ndarray) -> np.ndarray:
+        return left @ self.loadings @ self.phi @ self.loadings.T + left * self.uniquenesses
+
+    def __matmul__(self, right: np.ndarray) -> np.ndarray:
+        return (right.mT @ self).mT
 
 
 class Measurement(NamedTuple):
@@ -29,8 +47,8 @@ class Measurement(NamedTuple):
 
     loadings: np.ndarray
     phi: np.ndarray
-    residuals: np.ndarray  # the covariances of the unique parts
-    matrix: np.ndarray  # what a regression on the variables inverts
+    residuals: np.ndarray  # the covariances of the unique parts; beside an `Unformed` matrix, only their variances
+    matrix: Any  # what a regression on the variables inverts
     components: bool = False  # of a principal components analysis
     means: np.ndarray | None = None  # of the variables in their own units, if the model has any
     factor_means: np.ndarray | float = 0.0
@@ -50,15 +68,15 @@ class Measurement(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ModelWeights:
-    """Each method starts from the loadings times the inverse of some matrix, and then rescales them."""
-
     method: str
     model: Measurement
 
     @cached_property
     def complete(self) -> np.ndarray:
         """Variables x factors."""
-        return self._rescaled(self._unscaled)
+        if self.model.components:
+            return self._rescaled(self._unscaled)
+        return scores.score_weights(*self.model[:4], method=self.method)
 
     def without(self, absent: np.ndarray) -> np.ndarray:
         """Rows x variables x factors, for rows x the variables that each lacks. An undetermined factor's are NaN."""
@@ -67,9 +85,12 @@ class ModelWeights:
         block = np.take_along_axis(inverse_rows, absent[:, None, :], axis=2)
         unscaled = self._unscaled - inverse_rows.mT @ np.linalg.solve(block, self._unscaled[absent])
         unscaled[np.arange(len(absent))[:, None], absent] = 0
+        return self._where_determined(unscaled)
+
+    def _where_determined(self, unscaled: np.ndarray) -> np.ndarray:
         if self._method == "regression":
             return self._rescaled(unscaled)
-        variances = diagonal(self._inverse_information(unscaled)).mT
+        variances = diagonal(scores.inverse_information(unscaled, *self.model[:2])).mT
         return np.where(variances > UNDETERMINED * self.model.phi.diagonal(), np.nan, self._rescaled(unscaled))
 
     @property
@@ -79,15 +100,7 @@ class ModelWeights:
 
     @cached_property
     def _metric(self) -> np.ndarray:
-        model = self.model
-        match self._method:
-            case "bartlett":  # gives what the residuals' own matrix would, and allows a residual of zero
-                return model.implied
-            case "anderson-rubin":
-                return model.residuals
-            case "component":
-                return np.eye(model.matrix.shape[-1])
-        return model.matrix
+        return scores.metric(self._method, *self.model[:4])
 
     @cached_property
     def _precision(self) -> np.ndarray:
@@ -100,24 +113,32 @@ class ModelWeights:
         return np.linalg.solve(self._metric, self.model.loadings)
 
     def _rescaled(self, unscaled: np.ndarray) -> np.ndarray:
-        match self._method:
-            case "regression":
-                return unscaled @ self.model.phi
-            case "tenberge":
-                root = matrix_power(self.model.phi, 0.5)
-                return self._uncorrelated(unscaled @ root) @ root
-            case "anderson-rubin":
-                return self._uncorrelated(unscaled)
-        return unscaled @ self._inverse_information(unscaled)
+        return scores.rescaled(self._method, unscaled, self.model.loadings, self.model.phi, self.model.matrix)
 
-    def _inverse_information(self, unscaled: np.ndarray) -> np.ndarray:
-        information = self.model.loadings.mT @ unscaled
-        return np.linalg.inv(information + RIDGE / diagonal(self.model.phi) * np.eye(information.shape[-1]))
 
-    def _uncorrelated(self, weights: np.ndarray) -> np.ndarray:
-        values, vectors = np.linalg.eigh(weights.mT @ self.model.matrix @ weights)
-        least = np.finfo(float).eps * values[..., -1:] + np.finfo(float).tiny
-        return weights @ (vectors * np.maximum(values, least)[..., None, :] ** -0.5 @ vectors.mT)
+@dataclass(frozen=True, eq=False)
+class WideWeights(ModelWeights):
+    """By Woodbury's identity. The sample's matrix has no inverse, so a regression uses the model's."""
+
+    @cached_property
+    def complete(self) -> np.ndarray:
+        return self._rescaled(self._from(self.model.loadings))
+
+    def without(self, absent: np.ndarray) -> np.ndarray:
+        loadings = np.repeat(self.model.loadings[None], len(absent), axis=0)
+        loadings[np.arange(len(absent))[:, None], absent] = 0
+        return self._where_determined(self._from(loadings))
+
+    def _from(self, loadings: np.ndarray) -> np.ndarray:
+        model = self.model
+        if self._method == "component":
+            return loadings
+        if model.components and self._method in NEED_INVERSE:
+            return loadings @ np.linalg.pinv(model.phi @ loadings.mT @ loadings)
+        weighted = loadings / np.maximum(model.residuals, RIDGE)[:, None]
+        if self._method == "anderson-rubin":
+            return weighted
+        return weighted @ np.linalg.inv(np.eye(len(model.phi)) + model.phi @ loadings.mT @ weighted)
 
 
 @dataclass(frozen=True, eq=False)

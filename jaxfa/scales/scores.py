@@ -13,6 +13,7 @@ from jaxfa.core.moments import standardised
 from jaxfa.data.matrices import dependent_variables
 from jaxfa.data.sample import Sample
 from jaxfa.data.screening import looks_like_code
+from jaxfa.data.sparse import SparseSample, sparse_table
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, flag, listed, number_between, refuse_given, warn_once
@@ -26,8 +27,10 @@ from jaxfa.measurement.score_weights import (
     LevelWeights,
     Measurement,
     ModelWeights,
+    Unformed,
     UnitWeights,
     Weights,
+    WideWeights,
 )
 from jaxfa.results.base import Labels, Tabled, frozen
 from jaxfa.scales import item_sums
@@ -123,6 +126,8 @@ def _weights(fit: ModelFit, method: str, threshold: float | None) -> Weights:
     if threshold is not None:
         raise InputError("threshold applies only to the methods 'unit', 'sum' and 'mean'.")
     model = fit.measurement
+    if isinstance(model.matrix, Unformed):
+        return WideWeights(method, model)
     if method == "regression" or not model.levels:
         _check_possible(method, model, fit.source)
         return ModelWeights(method, model)
@@ -149,6 +154,20 @@ def _check_possible(method: str, model: Measurement, source: Source) -> None:
     unit_factors = model.loadings * np.sqrt(model.phi.diagonal())
     if (method != "regression" or model.components) and np.linalg.matrix_rank(unit_factors, rtol=1e-7) < len(model.phi):
         raise InputError("Some factor has no loadings of its own, so it has no such scores. Use another method.")
+
+
+def _of_sparse_rows(fit: ModelFit, data: Any, method: str, weights: Weights) -> "Scores":
+    """Standardising would make them dense, so the weights are put into their units instead."""
+    source, sample = fit.source, fit.source.sample if data is None else None
+    table = sample.table if isinstance(sample, SparseSample) else sparse_table(data)
+    if table.shape[1] != len(source.variables):
+        raise InputError(f"The new data has {table.shape[1]:,} columns, where the fit has {len(source.variables):,}.")
+    _, means, deviations = source.scaling
+    if means is None or method in IN_ITEMS_UNITS or fit.measurement.means is not None:
+        raise InputError("These scores need dense rows, and the data is a sparse matrix. Pass its .toarray().")
+    in_units = weights.complete / deviations[:, None]
+    values = frozen(table @ in_units - means @ in_units)
+    return Scores(method, fit, weights, values, None, pd.RangeIndex(len(values)), sample, [], ())
 
 
 def _rows(source: Source, data: Any) -> pd.DataFrame | None:
@@ -180,7 +199,8 @@ def _incomplete_rows(missing: np.ndarray, weights: Weights) -> Iterator[tuple[np
 
 
 def _strays(rows: pd.DataFrame, standard: np.ndarray) -> list[str]:
-    far = {name: rows[name][outside].unique() for name, outside in zip(rows, np.abs(standard.T) > FAR_OUT, strict=True)}
+    outside = np.abs(standard) > FAR_OUT
+    far = {rows.columns[at]: rows.iloc[outside[:, at], at].unique() for at in np.flatnonzero(outside.any(axis=0))}
     return [str(name) for name, values in far.items() if any(map(looks_like_code, values))]
 
 
@@ -274,9 +294,11 @@ class Scores(Tabled):
 
     @cached_property
     def _latent_quality(self) -> Quality:
+        if not self._fit.source.ordinal:
+            return self._quality
         model = self._fit.measurement
         responses = ItemMoments.linear(self._fit.source.correlations, model.loadings, model.phi)
-        return quality(responses, model.phi, self._blocks()) if self._fit.source.ordinal else self._quality
+        return quality(responses, model.phi, self._blocks())
 
     def _blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The weights that scored the rows, and the cases that each scored. With no rows, those of a complete one."""

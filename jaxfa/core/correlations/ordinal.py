@@ -133,7 +133,7 @@ def _cells(at_corners: Array) -> Array:
 
 def _category_means(cuts: Array, shares: Array) -> Array:
     """The mean of the latent variable within each category."""
-    return -jnp.diff(normal_density(cuts), axis=0, prepend=0, append=0) / jnp.where(shares > 0, shares, 1)
+    return -jnp.diff(jnp.pad(normal_density(cuts), ((1, 1), (0, 0))), axis=0) / jnp.where(shares > 0, shares, 1)
 
 
 def _first_guess(tables: Tables, cuts: Array, shares: Array) -> Array:
@@ -174,7 +174,8 @@ def _influences(tables: Tables, cuts: Array, z: Array, probabilities: Array) -> 
 
     def through_thresholds(weights: Array, own: Array, other: Array, below: Array) -> Array:
         """For each category on the first axis, its effect on the score by way of that variable's cuts."""
-        conditional = jnp.diff(_conditional(own, other, z), axis=1, prepend=0, append=1)
+        padded = jnp.pad(_conditional(own, other, z), ((0, 0), (1, 1), (0, 0)), constant_values=(0, 1))
+        conditional = jnp.diff(padded, axis=1)
         by_cut = ((weights[:-1] - weights[1:]) * conditional).sum(axis=1, keepdims=True)
         at_or_above = jnp.cumsum(jnp.pad(by_cut, ((0, 1), (0, 0), (0, 0)))[::-1], axis=0)[::-1]
         return (at_or_above - (by_cut * below).sum(axis=0)) / tables.counts.sum(axis=(0, 1))

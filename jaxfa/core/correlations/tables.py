@@ -44,7 +44,7 @@ class Tables(NamedTuple):
         cell = np.full((size, size), len(by_pair), np.int32)
         left, right = np.triu_indices(size, 1)
         cell[left, right] = cell[right, left] = np.arange(len(by_pair))
-        return jnp.append(by_pair, jnp.array(diagonal, by_pair.dtype))[cell]
+        return jnp.pad(by_pair, (0, 1), constant_values=diagonal)[cell]
 
 
 def indicators(codes: AnyArray, categories: int | None = None) -> tuple[AnyArray, np.ndarray]:
@@ -72,8 +72,8 @@ def indicators(codes: AnyArray, categories: int | None = None) -> tuple[AnyArray
 def tabulate(sums: Array, positions: AnyArray) -> Tables:
     left, right = np.triu_indices(positions.shape[1], 1)
     cumulative = sums[positions[:, None, left], positions[None, :, right]]
-    counts = jnp.diff(jnp.diff(cumulative, axis=0, prepend=0), axis=1, prepend=0)
-    margins = jnp.diff(sums[0, positions], axis=0, prepend=0)
+    counts = jnp.diff(jnp.diff(jnp.pad(cumulative, ((1, 0), (1, 0), (0, 0))), axis=0), axis=1)
+    margins = jnp.diff(jnp.pad(sums[0, positions], ((1, 0), (0, 0))), axis=0)
     # Differences of weighted sums leave rounding error in the empty cells.
     noise = min(1000 * epsilon(sums), 1e-6) * sums[0, 0]
     return Tables(jnp.where(counts > noise, counts, 0), jnp.where(margins > noise, margins, 0), sums[0, 0])

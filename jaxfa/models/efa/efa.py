@@ -13,13 +13,14 @@ from jaxfa.core import Extraction, Limits, Status
 from jaxfa.core.extraction import NEEDS_INVERSE, SEARCHED
 from jaxfa.core.moments import standardised
 from jaxfa.criteria.names import CriterionLike
-from jaxfa.data.sample import DataOptions
+from jaxfa.data.sample import DataOptions, Sample
 from jaxfa.errors import InputError, choice, listed, refuse_given, warn_once
 from jaxfa.inference import driver
 from jaxfa.limits import WIDEST_SCALES
 from jaxfa.matrices.default_correlation import default_correlation
 from jaxfa.matrices.estimation import precision
 from jaxfa.matrices.source import Source, load
+from jaxfa.models.efa import wide_model
 from jaxfa.models.efa.fit import METHODS, Fit, Settings
 from jaxfa.models.efa.model import Exploratory
 from jaxfa.models.efa.options import (
@@ -31,6 +32,8 @@ from jaxfa.models.efa.options import (
     make_rotator,
 )
 from jaxfa.models.efa.rotate import check_room, reported
+from jaxfa.models.efa.wide_fit import WideFit
+from jaxfa.models.efa.wide_model import Weighted, WideExploratory, WideExtractor
 from jaxfa.results.base import frozen
 
 
@@ -57,7 +60,8 @@ def efa(
     """Extract factors and rotate them.
 
     Args:
-        data: A frame or array with a row for each case, the result of `correlate`, or a declared matrix.
+        data: A frame or array with a row for each case, which may be sparse; the result of `correlate`; or a
+            declared matrix.
         factors: How many to extract.
         method: `"minres"` (also `"uls"`), `"paf"`, `"ml"`, `"gls"`, `"dwls"` or `"pca"`.
         rotation: A name, something from `jaxfa.criteria`, a JAX function of the loadings, or None.
@@ -121,13 +125,18 @@ def fit_source(
     extractor = make_extractor(method, source.variables, factors, extraction_starts, options)
     solver, tries = extractor.method, extractor.starts
     _check_scales(source, solver)
-    notes = [*source.notes, *_check_rank(source, method)]
-
     check_room(rotator, (variables, factors))
-    model = Exploratory(stages=(extractor, rotator)).with_room()
+    is_wide = wide_model.suits(source, solver)
+    if is_wide and (sample := source.sample):
+        notes, extractor = list(source.notes), WideExtractor.like(extractor, source)
+        _check_rows(sample, factors, solver)
+        statistics: object = Weighted.of(sample.design.row_weights, source.dtype)
+    else:
+        notes, statistics = [*source.notes, *_check_rank(source, method)], source.moments
+    model = (WideExploratory if is_wide else Exploratory)(stages=(extractor, rotator)).with_room()
     with batch.using(batch.Placement.for_one_problem(options.get("device"))), ThreadPoolExecutor(1) as spare_core:
         spare_core.submit(batch.for_another_thread(model.compile_ahead))
-        extractions, rotations = driver.solve(model, batch.repeat(source.moments, 1), model.full_effort)
+        extractions, rotations = driver.solve(model, batch.repeat(statistics, 1), model.full_effort)
         extraction = jax.tree.map(np.copy, batch.take(extractions.best, 0))
         rotated, matrix = reported(
             extraction.loadings, model.rotator, rotations, source.variables, options.get("preset")
@@ -135,7 +144,7 @@ def fit_source(
     extracted = extraction.outcome.status != Status.NOT_CONVERGED
     heywood = [name for name, at_bound in zip(source.variables, extraction.heywood, strict=True) if at_bound]
     notes += _extraction_notes(extraction, heywood)
-    identified = solver not in SEARCHED or not _is_one_of_many(source, extraction.loadings)
+    identified = is_wide or solver not in SEARCHED or not _is_one_of_many(source, extraction.loadings)
     if not identified:
         notes.append(
             "Many different sets of loadings fit this matrix exactly, so these are arbitrary. Use fewer factors."
@@ -156,7 +165,7 @@ def fit_source(
         notes=(*notes, *rotated.notes),
     )
     extractor = replace(extractor, estimate=extractor.restart(extraction), is_last=rotator.criterion is None)
-    return Fit(
+    return (WideFit if is_wide else Fit)(
         **vars(rotated),
         uniquenesses=frozen(extraction.uniquenesses),
         heywood=heywood,
@@ -185,8 +194,15 @@ def _check_rank(source: Source, method: str) -> list[str]:
     return ["The matrix is singular: {}. {}.".format(*source.singularity)]
 
 
+def _check_rows(sample: Sample, factors: int, solver: str) -> None:
+    """As many factors as the rows span would leave nothing unique, and are components."""
+    most = min(len(sample.index), len(sample.variables)) - 1 - (solver != "pca")
+    if factors > most:
+        raise InputError(f"These rows can give at most {most:,} factors, not {factors:,}. Use fewer, or more rows.")
+
+
 def _check_scales(source: Source, solver: str) -> None:
-    deviations = np.sqrt(np.asarray(source.moments.matrix).diagonal())
+    deviations = np.sqrt(source.variances)
     if solver in ("minres", "spss-paf") and deviations.max() > WIDEST_SCALES * deviations.min():
         small, large = (source.variables[place] for place in (deviations.argmin(), deviations.argmax()))
         raise InputError(

@@ -132,7 +132,7 @@ class Fit(ModelFit, Rotated):
     @cached_property
     def variance_share(self) -> np.ndarray:
         """Each factor's share of the total variance."""
-        return frozen(self.variance / np.trace(self.matrix))
+        return frozen(self.variance / self.source.variances.sum())
 
     @property
     def extracted(self) -> int:
@@ -174,7 +174,7 @@ class Fit(ModelFit, Rotated):
         rotated = self.reflected(*(1 + place for place in self.settings.reflected)) if self.settings.reflected else self
         rotator = self.resamplable_model().rotator
         solution = Solution(rotated.loadings, rotated.phi, rotated.rotation_matrix)
-        unit = 1 if rotator.weighting.unit_rows else self.matrix.diagonal().mean() ** 0.5
+        unit = 1 if rotator.weighting.unit_rows else self.source.variances.mean() ** 0.5
         if (sharpness := rotator.sharpness(solution, float(unit / self.effective_n**0.5))) > SHARPEST:
             raise InputError(
                 f"With {self.n:,} rows, {rotator.criterion} has in effect a corner that holds some loadings still, so "

@@ -1,6 +1,7 @@
 """An exploratory fit in a saved file."""
 
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from jaxfa.errors import choice, random_seed, whole_number
 from jaxfa.inference.storage import EDITED, Saved
 from jaxfa.models.efa.fit import METHODS, Fit, Settings
 from jaxfa.models.efa.minima import Minima
+from jaxfa.models.efa.wide_fit import WideFit
 from jaxfa.results.indices import Indices
 
 SHAPES = {"loadings": "pk", "unrotated": "pk", "rotation_matrix": "kk", "uniquenesses": "p"}
@@ -16,6 +18,8 @@ SHAPES = {"loadings": "pk", "unrotated": "pk", "rotation_matrix": "kk", "uniquen
 
 def record(fit: Fit) -> dict[str, Any]:
     names = (*SHAPES, "phi", "criterion", "unique", "heywood")
+    if isinstance(fit, WideFit):
+        return {name: getattr(fit, name) for name in (*names, "matching_phi")} | {"search": fit.rotation_fact}
     indices = (
         None if fit.source.is_normal_theory else {one.name: getattr(fit.indices, one.name) for one in fields(Indices)}
     )
@@ -29,7 +33,8 @@ def restored(saved: Saved) -> Fit:
     whole_number("max_iterations", settings.max_iterations, 1)
     whole_number("general_factor", settings.general_factor or 0, 0, factors - 1)
     random_seed(settings.seed)
-    fit = Fit(
+    is_wide = record["matrix"] is None
+    fit = (partial(WideFit, saved_phi=saved.array("matching_phi", "kk", dtype="float64")) if is_wide else Fit)(
         **{name: saved.array(name, shape) for name, shape in SHAPES.items()},
         phi=saved.symmetric("phi", "kk"),
         criterion=float(record["criterion"]),
@@ -46,7 +51,8 @@ def restored(saved: Saved) -> Fit:
         search=str(record["search"]),
         saved_indices=Indices.restored(record["indices"]) if record.get("indices") else None,
     )
-    units = np.sqrt(np.outer(fit.matrix.diagonal(), fit.matrix.diagonal()))
-    if not (np.abs(fit.loadings @ fit.phi @ fit.loadings.T - fit.reproduced) < EDITED * units).all():
+    structure, units = fit.unrotated @ fit.rotation_matrix, np.sqrt(fit.source.variances)[:, None]
+    phi = fit.rotation_matrix.T @ fit.rotation_matrix
+    if not (np.abs(fit.structure - structure) < EDITED * units).all() or np.abs(fit.phi - phi).max() > EDITED:
         raise ValueError("its loadings and phi do not agree with its unrotated loadings")
     return fit
