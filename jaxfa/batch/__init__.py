@@ -3,6 +3,7 @@
 from jaxfa.batch.chunks import Gathering, each_chunk, in_chunks, progress_bar
 from jaxfa.batch.devices import Placement, for_another_thread, placement, using
 from jaxfa.batch.layout import NUMBERS_AT_ONCE, Layout
+from jaxfa.batch.own_functions import OwnFunction
 from jaxfa.batch.programs import (
     apply,
     apply_to_shares,
@@ -21,6 +22,7 @@ __all__ = [
     "NUMBERS_AT_ONCE",
     "Gathering",
     "Layout",
+    "OwnFunction",
     "Placement",
     "apply",
     "apply_to_shares",

@@ -27,6 +27,7 @@ REDUCTIONS: dict[str, tuple[Callable, Callable]] = {
     "reduce_prod": (lax.reduce_prod, lax.mul),
     "reduce_max": (lax.reduce_max, lax.max),
 }
+LONGEST_IN_PIECES = 256  # terms of a sum. A longer one, as over the rows, is left to the library
 LONGEST_UNROLLED = 9  # terms of a reduction that the compiler will unroll
 
 DimensionNumbers = tuple[tuple[Sequence[int], Sequence[int]], ...]  # the summed and the batched axes of each side
@@ -72,7 +73,7 @@ def _apply(hints: bool, equation: JaxprEqn, inputs: list[Any]) -> Any:
     match name:
         case _ if name in kernels.ELEMENTWISE:
             return bind(*inputs)
-        case _ if name in REDUCTIONS and inputs[0].size:
+        case _ if name in REDUCTIONS and inputs[0].size and _is_short(equation, given["axes"]):
             return _reduce(_itself, name, inputs, mirrored(given["axes"], equation.invars[0]))
         case "reduce_min" | "reduce_and" | "reduce_or":
             return bind(*inputs, axes=mirrored(given["axes"], equation.invars[0]))
@@ -93,7 +94,7 @@ def _apply(hints: bool, equation: JaxprEqn, inputs: list[Any]) -> Any:
             return bind(*inputs, **{key: value and value[::-1] for key, value in given.items()})
         case "dynamic_slice":
             return bind(inputs[0], *inputs[:0:-1], slice_sizes=given["slice_sizes"][::-1])
-        case "dot_general" if _is_real_product(equation):
+        case "dot_general" if _is_real_product(equation) and _is_short(equation, given["dimension_numbers"][0][0]):
             product = _product_of(given["dimension_numbers"], hints)
             return kernels.unfused(product, *inputs) if hints else product(*inputs)
         case "while":
@@ -104,6 +105,10 @@ def _apply(hints: bool, equation: JaxprEqn, inputs: list[Any]) -> Any:
             return _replay(hints, given["call_jaxpr"], *inputs)
     results = bind(*map(_reversed, inputs))
     return list(map(_reversed, results)) if equation.primitive.multiple_results else _reversed(results)
+
+
+def _is_short(equation: JaxprEqn, axes: Sequence[int]) -> bool:
+    return all(cast(Array, equation.invars[0].aval).shape[axis] <= LONGEST_IN_PIECES for axis in axes)
 
 
 def _is_real_product(equation: JaxprEqn) -> bool:

@@ -1,6 +1,6 @@
 """The last stage: giving the factors an order and signs, within what the criterion allows."""
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 from jax import Array
 
@@ -37,11 +37,12 @@ def arrange(solution: Solution, symmetry: Symmetry = Symmetry(), ranks: AnyArray
     return _move(solution, together & (standing[..., None] == place), (cubes < 0) & (symmetry.flippable > 0))
 
 
+@jax.jit
 @full_precision
 def align(solution: Solution, reference: Array, symmetry: Symmetry = Symmetry()) -> Solution:
     """Apply the signed permutation that brings the loadings closest to `reference` in least squares."""
     gain, flips = _gains(solution, reference, symmetry)
-    pairs = best_pairing(jnp.asarray(gain))
+    pairs = best_pairing(gain)
     return _move(solution, pairs, (pairs & flips).any(axis=-1))
 
 

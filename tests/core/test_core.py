@@ -54,7 +54,7 @@ def test_a_criterions_parameter_can_be_vmapped():
 def test_failure_is_a_status_that_stays_in_its_lane():
     matrices = jnp.stack([jnp.asarray(NINE.corr()), jnp.ones((9, 9)), jnp.full((9, 9), jnp.nan)])
     status = jax.vmap(lambda matrix: core.extract(matrix, 3, method="ml").outcome.status)(matrices)
-    assert status.tolist() == [core.Status.OK, core.Status.SINGULAR, core.Status.SINGULAR]
+    assert status.tolist() == [core.Status.OK, core.Status.SINGULAR, core.Status.MISSING]
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
