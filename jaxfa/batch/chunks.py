@@ -99,6 +99,9 @@ def each_chunk(
 
     Compiled code releases the GIL, so threads suffice. Progress shows by default where a person can see it.
     """
+    if threads == 1 and hasattr(_worker, "cancelled"):  # a worker's own job needs no further thread
+        yield from ((chunk, work(chunk)) for chunk in blocks(numbers, chunk_size))
+        return
     if placement().on_cpu:
         threads = threads or available_cores()
         rounds = -(-len(numbers) // (chunk_size * threads))  # so that every thread gets as many chunks

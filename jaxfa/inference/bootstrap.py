@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Any, Unpack, overload
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,7 @@ from jaxfa.inference.model import REPLICATE_TOLERANCE
 from jaxfa.inference.replicates import Replicates
 from jaxfa.inference.resampled import Resampled
 from jaxfa.inference.run import ResamplingOptions, ResamplingSettings
+from jaxfa.inference.stacks import ManyErrors, Stack, errors_of_each
 from jaxfa.inference.statistic import Statistic, evaluated
 from jaxfa.limits import MOST_REPLICATES
 from jaxfa.resampling.resamples import NormalSamples
@@ -37,8 +38,12 @@ SALIENT = 0.3
 MOST_ACCELERATION_GROUPS = 5000  # beyond this, more would move no limit visibly
 
 
+@overload
+def bootstrap(fit: ModelFit, replicates: int = ..., **options: Any) -> "Bootstrap": ...
+@overload
+def bootstrap(fit: Stack, replicates: int = ..., **options: Any) -> ManyErrors: ...
 def bootstrap(
-    fit: ModelFit,
+    fit: ModelFit | Stack,
     replicates: int = 2000,
     *,
     seed: int = 0,
@@ -46,11 +51,11 @@ def bootstrap(
     statistic: Callable[[Any], Any] | None = None,
     keep: bool | None = None,
     **options: Unpack[ResamplingOptions],
-) -> "Bootstrap":
+) -> "Bootstrap | ManyErrors":
     """Refit on rows drawn with replacement; or on whole clusters, and within strata, if the fit has them.
 
     Args:
-        fit: The result of `efa`, `cfa` or `estimate`.
+        fit: The result of `efa`, `cfa` or `estimate`. That of `efa_many` gives errors for each data set.
         seed: Fixes the resamples, whatever the devices, the chunk size and the number of threads.
         parametric: Draw normal samples that have the fit's matrix instead. A declared matrix always does.
         statistic: Your own JAX function of a solution, which has `loadings`, `phi` and the other quantities that
@@ -76,12 +81,19 @@ def bootstrap(
     >>> boot.interval(0.9).lower.loadings.shape
     (9, 3)
     """
-    checked_fit(fit)
-    if statistic is not None:
-        _estimate_of(fit, statistic)  # so that a mistake in it shows before the wait
-    result = resample(
-        fit, replicates, seed, options, parametric=parametric, keep=optional_flag("keep", keep), statistic=statistic
-    )
+    keep = optional_flag("keep", keep)
+
+    def of_one(fit: ModelFit, options: ResamplingOptions) -> Bootstrap:
+        checked_fit(fit)
+        if statistic is not None:
+            _estimate_of(fit, statistic)  # so that a mistake in it shows before the wait
+        return resample(fit, replicates, seed, options, parametric=parametric, keep=keep, statistic=statistic)
+
+    result: Bootstrap | ManyErrors
+    if isinstance(fit, Stack):
+        result = errors_of_each(fit, fit.bare, of_one, options, whole_number("replicates", replicates, 2))
+    else:
+        result = of_one(fit, options)
     warn_once(result.notes)
     return result
 

@@ -1,8 +1,8 @@
 """The jackknife: leaving out one row, or one group of rows, at a time."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Unpack
+from functools import cached_property, partial
+from typing import Any, Unpack, overload
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from jaxfa.inference.influence import Influence
 from jaxfa.inference.replicates import Replicates
 from jaxfa.inference.replication import FINEST_TOLERANCE, Replication
 from jaxfa.inference.run import ResamplingOptions, ResamplingSettings
+from jaxfa.inference.stacks import ManyErrors, Stack, errors_of_each
 from jaxfa.resampling.omissions import Omissions, omissions
 
 # Where each replicate has to pass over all the rows, leaving out every one would take time of order n squared.
@@ -20,14 +21,18 @@ DEFAULT_GROUPS = 1000
 TOLERANCE_FOR_ONE = 1e-5
 
 
+@overload
+def jackknife(fit: ModelFit, **options: Any) -> "Jackknife": ...
+@overload
+def jackknife(fit: Stack, **options: Any) -> ManyErrors: ...
 def jackknife(
-    fit: ModelFit,
+    fit: ModelFit | Stack,
     *,
     groups: int | None = None,
     seed: int | None = None,
     keep: bool | None = None,
     **options: Unpack[ResamplingOptions],
-) -> "Jackknife":
+) -> "Jackknife | ManyErrors":
     """Refit without each row in turn, or without each cluster if the fit has them.
 
     Args:
@@ -41,6 +46,23 @@ def jackknife(
     >>> jackknife(jaxfa.efa(jaxfa.example("holzinger9"), 3)).se.loadings.shape
     (9, 3)
     """
+    of_one = partial(jackknifed, groups=groups, seed=seed, keep=optional_flag("keep", keep))
+    result: Jackknife | ManyErrors
+    if isinstance(fit, Stack):
+        result = errors_of_each(fit, fit.bare, of_one, options, whole_number("groups", groups or fit.most_cases, 2))
+    else:
+        result = of_one(fit, options)
+    warn_once(result.notes)
+    return result
+
+
+def jackknifed(
+    fit: ModelFit,
+    options: ResamplingOptions,
+    groups: int | None = None,
+    seed: int | None = None,
+    keep: bool | None = None,
+) -> "Jackknife":
     checked_fit(fit)
     if groups is None and seed is not None:
         raise InputError("seed applies only with groups: leaving out single rows involves no chance.")
@@ -49,9 +71,7 @@ def jackknife(
     else:
         groups = whole_number("groups", groups, 2, int(fit.source.rows[0].design.units()[2].sum()))
     settings = ResamplingSettings.checked(options, groups or fit.n, random_seed(seed or 0), fit.loadings.size)
-    result = leave_out(fit, groups, settings, optional_flag("keep", keep))
-    warn_once(result.notes)
-    return result
+    return leave_out(fit, groups, settings, keep)
 
 
 def leave_out(fit: ModelFit, groups: int | None, settings: ResamplingSettings, keep: bool | None) -> "Jackknife":

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Unpack
+from functools import cached_property, partial
+from typing import Any, Unpack, overload
 
 import numpy as np
 
@@ -14,13 +14,20 @@ from jaxfa.inference.influence import Influence
 from jaxfa.inference.intervals import Degrees
 from jaxfa.inference.model import REPLICATE_TOLERANCE, Changes, Model
 from jaxfa.inference.run import Run, RunOptions
+from jaxfa.inference.stacks import ManyErrors, Stack, errors_of_each
 from jaxfa.inference.uncertainty import Uncertainty
 from jaxfa.limits import require_memory
 from jaxfa.resampling.omissions import Omissions, omissions
 from jaxfa.results.base import Estimates
 
 
-def standard_errors(fit: ModelFit, *, method: str | None = None, **options: Unpack[RunOptions]) -> "StandardErrors":
+@overload
+def standard_errors(fit: ModelFit, **options: Any) -> "StandardErrors": ...
+@overload
+def standard_errors(fit: Stack, **options: Any) -> ManyErrors: ...
+def standard_errors(
+    fit: ModelFit | Stack, *, method: str | None = None, **options: Unpack[RunOptions]
+) -> "StandardErrors | ManyErrors":
     """Standard errors and intervals from the derivatives of the estimate, for any model, method and criterion.
 
     Args:
@@ -33,6 +40,13 @@ def standard_errors(fit: ModelFit, *, method: str | None = None, **options: Unpa
     >>> standard_errors(jaxfa.efa(jaxfa.example("holzinger9"), 3)).se.phi[0].round(2)
     array([0.  , 0.07, 0.07])
     """
+    of_one = partial(analytic_errors, method=method)
+    result = errors_of_each(fit, fit.__getitem__, of_one, options) if isinstance(fit, Stack) else of_one(fit, options)
+    warn_once(result.notes)
+    return result
+
+
+def analytic_errors(fit: ModelFit, options: RunOptions, method: str | None) -> "StandardErrors":
     source = checked_fit(fit).source
     known_options(options, RunOptions)
     method = choice("method", method or ("sandwich" if source.sample else "information"), ("sandwich", "information"))
@@ -45,7 +59,6 @@ def standard_errors(fit: ModelFit, *, method: str | None = None, **options: Unpa
     else:
         result = Sandwich(fit, method, notes, run, "row" if source.sample.design.clusters is None else "cluster")
     _ = result.se.loadings  # so that the wait, and any failure, belong to this call
-    warn_once(result.notes)
     return result
 
 

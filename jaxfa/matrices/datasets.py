@@ -1,8 +1,12 @@
 """The first stage for a stack of separate data sets."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy
 from jax import Array
 
@@ -12,9 +16,42 @@ from jaxfa.core.correlations.ordinal import FromTables
 from jaxfa.core.correlations.product_moment import FromComplete
 from jaxfa.core.correlations.tables import indicators
 from jaxfa.core.moments import cross_products
+from jaxfa.data.coding import Coding
+from jaxfa.data.design import Design
+from jaxfa.data.sample import Sample
+from jaxfa.matrices.default_correlation import Choice
+from jaxfa.matrices.source import Source, estimated
 
 KINDS = ("pearson", "covariance", "spearman", "polychoric")
 FEWEST_ROWS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class StackSources:
+    """Makes the source of any one data set, from its complete rows, which have been checked with all the others."""
+
+    stack: np.ndarray
+    variables: tuple[str, ...]
+    correlation: str
+    dtype: str
+    variances: bool
+    indices: Sequence[pd.Index] = ()  # of each one's rows, if they came as tables
+    coding: Coding = field(default_factory=Coding)
+
+    def __getitem__(self, number: int) -> Source:
+        index = self.indices[number] if self.indices else pd.RangeIndex(self.stack.shape[1])
+        values = self.stack[number, : len(index)]
+        kept, given = ~np.isnan(values).any(axis=1), pd.DataFrame(values, index, self._columns, copy=False)
+        used, dropped, design = index if kept.all() else index[kept], int((~kept).sum()), Design(int(kept.sum()))
+        sample = Sample(
+            values[kept], self.variables, used, "listwise", dropped, design, (), self.coding, given, kept, {}, {}
+        )
+        chosen = Choice(self.correlation, self.variables if self.correlation == "polychoric" else ())
+        return estimated(sample, chosen, self.dtype, variances=self.variances)
+
+    @cached_property
+    def _columns(self) -> pd.Index:
+        return pd.Index(self.variables)
 
 
 def moments_of(stack: np.ndarray, kind: str, layout: batch.Layout, *, variances: bool = False) -> Moments:

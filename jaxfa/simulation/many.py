@@ -1,14 +1,13 @@
 """Fitting or rotating a stack of problems in one call."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 
 from jaxfa import batch
 from jaxfa.core import Status
-from jaxfa.core.status import flagged, usable
+from jaxfa.core.status import flagged
 from jaxfa.criteria.names import CriterionLike
 from jaxfa.data.columns import Patterns
 from jaxfa.data.stacks import stacked
@@ -23,6 +22,7 @@ from jaxfa.models.efa.rotate import labels_for, loading_matrix
 from jaxfa.models.efa.rotator import Rotator
 from jaxfa.models.efa.solution import Rotated, RotationSettings
 from jaxfa.results.base import frozen, numbered
+from jaxfa.simulation.many_fits import ManyFits, Solved
 from jaxfa.simulation.many_matrices import StackOptions, are_matrices, matrices_of
 from jaxfa.simulation.many_solutions import ManySolutions, Searched, concluded
 
@@ -41,8 +41,13 @@ def efa_many(
     columns: Patterns = None,
     exclude: Patterns = None,
     as_is: bool | None = None,
+    missing: str | None = None,
+    frequencies: Any = None,
+    weights: Any = None,
+    clusters: Any = None,
+    strata: Any = None,
     **options: Unpack[RotationOptions],
-) -> "ManySolutions":
+) -> ManyFits:
     """Fit each data set as `efa` would. One that fails is NaN, and its `status` says why.
 
     Args:
@@ -50,7 +55,8 @@ def efa_many(
         matrices: Declares that an array holds correlation or covariance matrices, and not scores. A stack that is
             square and symmetric is refused until this says which it is.
         align_to: Loadings that each solution's factors are matched to, as far as the criterion allows.
-        missing_codes, columns, exclude, as_is: As for `correlate`.
+        missing_codes, columns, exclude, as_is, missing, frequencies, weights, clusters, strata: As for
+            `correlate_many`.
 
     >>> import jaxfa
     >>> data = jaxfa.example("holzinger9")
@@ -58,7 +64,8 @@ def efa_many(
     (2, 9, 3)
     """
     method = choice("method", method, METHODS)
-    reading = StackOptions(missing_codes=missing_codes, columns=columns, exclude=exclude, as_is=as_is)
+    reading = StackOptions(missing_codes=missing_codes, columns=columns, exclude=exclude, as_is=as_is, missing=missing)
+    reading |= StackOptions(frequencies=frequencies, weights=weights, clusters=clusters, strata=strata)
     if correlation is None and is_spss(options.get("preset")) and not are_matrices(data, matrices):
         correlation = "pearson"
     source = matrices_of(data, correlation, matrices, precision(options.get("dtype")), method, reading)
@@ -68,13 +75,14 @@ def efa_many(
     _check_units(source.moments.matrix, method, extractor.method, rotator)
 
     model = Exploratory(stages=(extractor, rotator))
+    reference = _reference(align_to, source.variables, shape, rotator)
 
-    def solved(numbers: np.ndarray) -> tuple[driver.Search, Any, Any]:
-        extractions, rotations = driver.solve(model, batch.take(source.moments, numbers), model.full_effort)
-        return rotations, extractions.best.uniquenesses, extractions.best.outcome.status
+    def solved(numbers: np.ndarray) -> Solved:
+        return Solved.of(model, driver.solve(model, batch.take(source.moments, numbers), model.full_effort), reference)
 
-    result = _rotated(solved, len(source.status), shape, source.variables, rotator, align_to, options)
-    result = replace(result, n=source.n, data_notes=source.data_notes)
+    found = _in_chunks(solved, len(source.status), shape, rotator, options)
+    known = {"n": source.n, "data_notes": source.data_notes, "_method": method, "_sources": source.sources}
+    result = ManyFits.of(found, model, source.variables, options.get("preset"), **known)
     warn_once(result.notes)
     return result
 
@@ -89,12 +97,16 @@ def rotate_many(
         raise InputError("Each matrix needs a row for each variable, the same factors, and no missing loadings.")
     rotator = make_rotator(rotation, names, shape, options)
     _check_scales(np.linalg.norm(stack, axis=2), not rotator.weighting.unit_rows and shape[1] > 1, np.median)
+    variables = names or numbered("V", shape[0])
+    reference = _reference(align_to, variables, shape, rotator)
 
-    def given(numbers: np.ndarray) -> tuple[driver.Search, Any, Any]:
-        unrotated = np.nan_to_num(stack[numbers]).astype(rotator.layout.dtype)
-        return driver.solve_stage(rotator, unrotated, rotator.starts), None, flagged(absent[numbers], Status.MISSING)
+    def rotated(numbers: np.ndarray) -> Searched:
+        search = driver.solve_stage(rotator, np.nan_to_num(stack[numbers]).astype(rotator.layout.dtype), rotator.starts)
+        return concluded(rotator, search, flagged(absent[numbers], Status.MISSING), reference, name_ranks(variables))
 
-    result = _rotated(given, len(stack), shape, names or numbered("V", shape[0]), rotator, align_to, options)
+    found = _in_chunks(rotated, len(stack), shape, rotator, options)
+    labels, settings = labels_for(rotator, variables, shape[1]), RotationSettings.of(rotator, options.get("preset"))
+    result = ManySolutions(*Searched(*map(frozen, found))[:-1], None, labels, settings)
     warn_once(result.notes)
     return result
 
@@ -108,35 +120,21 @@ def _unrotated(loadings: Any) -> tuple[np.ndarray, tuple[str, ...] | None]:
     return stacked(loadings, by_rows=True)
 
 
-def _reference(align_to: Any, variables: tuple[str, ...], shape: tuple[int, int]) -> np.ndarray:
+def _reference(
+    align_to: Any, variables: tuple[str, ...], shape: tuple[int, int], rotator: Rotator
+) -> np.ndarray | None:
+    if align_to is None:
+        return None
     reference, names = loading_matrix(align_to.to_frame() if isinstance(align_to, Rotated) else align_to)
     if reference.shape != shape:
         raise InputError(f"align_to needs {shape[0]} x {shape[1]} loadings.")
-    return reference[[names.index(name) for name in variables]] if names and set(names) == set(variables) else reference
+    rows = [names.index(name) for name in variables] if names and set(names) == set(variables) else slice(None)
+    return reference[rows].astype(rotator.layout.dtype)
 
 
-def _rotated(
-    rotations_of: Callable[[np.ndarray], tuple[driver.Search, Any, Any]],
-    count: int,
-    shape: tuple[int, int],
-    variables: tuple[str, ...],
-    rotator: Rotator,
-    align_to: Any,
-    options: RotationOptions,
-) -> "ManySolutions":
-    reference = None if align_to is None else _reference(align_to, variables, shape).astype(rotator.layout.dtype)
-
-    def solve(numbers: np.ndarray) -> tuple[Searched, Any]:
-        rotations, uniquenesses, status = rotations_of(numbers)
-        searched = concluded(rotator, rotations, status, reference, name_ranks(variables))
-        return searched, batch.put(uniquenesses, ~usable(searched.status), np.nan) if uniquenesses is not None else None
-
+def _in_chunks(solve: Callable, count: int, shape: tuple[int, int], rotator: Rotator, options: RotationOptions) -> Any:
     with batch.using(batch.Placement.for_many(options.get("device"), count * rotator.starts * shape[0] * shape[1])):
-        at_once = max(rotator.layout.capacity // 8, 1)
-        searched, uniquenesses = batch.in_chunks(solve, np.arange(count), at_once, label="Fits")
-    settings = RotationSettings.of(rotator, options.get("preset"))
-    labels = labels_for(rotator, variables, shape[1])
-    return ManySolutions(*Searched(*map(frozen, searched)), uniquenesses, labels, settings)
+        return batch.in_chunks(solve, np.arange(count), max(rotator.layout.capacity // 8, 1), label="Fits")
 
 
 def _check_units(matrices: Any, method: str, solver: str, rotator: Rotator) -> None:

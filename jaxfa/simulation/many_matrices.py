@@ -13,6 +13,7 @@ from jaxfa.core.moments import sampling_variances, standardised
 from jaxfa.core.status import flagged, usable
 from jaxfa.data.coding import Coding
 from jaxfa.data.columns import Patterns, select
+from jaxfa.data.design import PARTS
 from jaxfa.data.frames import as_pandas
 from jaxfa.data.matrices import ROUNDING, Covariances, beyond_rounding, repaired
 from jaxfa.data.sample import looks_like_matrix, loss_notes, suspect_notes
@@ -20,13 +21,13 @@ from jaxfa.data.screening import codes_by_column
 from jaxfa.data.stacks import stacked, suspects, table_lengths, without_codes
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
-from jaxfa.errors import InputError, choice, flag, known_options, refuse_given, warn_once
+from jaxfa.errors import InputError, choice, flag, known_options, listed, refuse_given, warn_once
 from jaxfa.limits import MOST_CATEGORIES
 from jaxfa.matrices.correlate import Correlated
-from jaxfa.matrices.datasets import KINDS, moments_of
-from jaxfa.matrices.default_correlation import are_binary
+from jaxfa.matrices.datasets import KINDS, StackSources, moments_of
+from jaxfa.matrices.default_correlation import are_binary, default_correlation
 from jaxfa.matrices.estimation import CORRELATIONS, precision
-from jaxfa.matrices.source import load
+from jaxfa.matrices.source import Source, load
 from jaxfa.results.base import Labels, frozen, numbered
 from jaxfa.results.printing import Printed
 
@@ -38,17 +39,23 @@ class StackOptions(TypedDict, total=False):
     columns: Patterns
     exclude: Patterns
     as_is: bool | None
+    missing: str | None
+    frequencies: Any  # this and the next three: the name of a column, or values for each data set
+    weights: Any
+    clusters: Any
+    strata: Any
 
 
 def correlate_many(
     data: Any, *, method: str = "pearson", dtype: Any = None, **options: Unpack[StackOptions]
 ) -> "ManyMatrices":
-    """The matrix of each data set, from its complete rows.
+    """The matrix of each data set, by default from its complete rows.
 
     Args:
         data: A data sets x rows x variables array, or a list of frames or arrays with the same variables.
         method: `"pearson"`, `"covariance"`, `"spearman"` or `"polychoric"`.
-        options: `missing_codes`, `columns`, `exclude` and `as_is`, as for `correlate`.
+        options: `missing_codes`, `columns`, `exclude`, `as_is` and `missing`, as for `correlate`. So are `weights`,
+            `frequencies`, `clusters` and `strata`, each the name of a column or a list of values for each data set.
     """
     known_options(options, StackOptions)
     result = _estimated(data, method, precision(dtype), options, variances=True)
@@ -76,18 +83,42 @@ def matrices_of(
         return _declared(*stacked(data), dtype)
     if not all(declared):
         raise InputError(f"Item {declared.index(False)} is not a matrix, as others are. Give all in one form.")
-    result = _declared(*stacked([one.to_frame().reindex(list(data[0].variables)) for one in data]), dtype)
-    result = replace(result, moments=result.moments._replace(n=np.array([one.n for one in data], dtype)))
-    if method != "dwls":
-        return result
-    variances = [_variances(one, result.variables, dtype) for one in data]
-    return replace(result, moments=result.moments._replace(variances=np.array(variances)))
+    return _of_sources([load(one, None, dtype, {}, variances=method == "dwls") for one in data], method == "dwls")
 
 
-def _variances(matrix: Covariances | Correlated, variables: tuple[str, ...], dtype: str) -> Any:
-    source = load(matrix, None, dtype, {}, variances=True)
-    order = [source.variables.index(name) for name in variables]
-    return sampling_variances(source.moments.matrix, source.moments.variances)[np.ix_(order, order)]
+def _of_sources(sources: Sequence[Source], variances: bool) -> "ManyMatrices":
+    variables = sources[0].variables
+    for number, source in enumerate(sources):
+        if differing := set(source.variables) ^ set(variables):
+            raise InputError(f"Table {number} differs from the first in the variables {listed(sorted(differing))}.")
+    sources = [source if source.variables == variables else source.again(variables) for source in sources]
+
+    def of_one(source: Source) -> Moments:
+        matrix, n, status, cells = source.moments[:4]
+        return batch.repeat(Moments(matrix, n, status, sampling_variances(matrix, cells) if variances else None), 1)
+
+    noted = [number for number, source in enumerate(sources) if source.notes]
+    notes = tuple(
+        f"In data set {number} (of {len(noted):,} with notes): {' '.join(sources[number].notes)}"
+        for number in noted[:1]
+    )
+    moments = batch.concatenate(list(map(of_one, sources)))
+    return ManyMatrices(moments, variables, sources[0].correlation, notes, sources)
+
+
+def _one_by_one(data: Any, kind: str | None, dtype: str, options: StackOptions, variances: bool) -> "ManyMatrices":
+    by_table = {name: value for name, value in options.items() if name in PARTS and not isinstance(value, str | None)}
+    for name, values in by_table.items():
+        if np.isscalar(values) or len(values) != len(data):  # type: ignore[arg-type]
+            raise InputError(f"{name} takes the name of a column, or a list of values for each of the data sets.")
+    sources = []
+    for number, table in enumerate(data):
+        own: Any = options | {name: values[number] for name, values in by_table.items()}  # type: ignore[index]
+        try:
+            sources.append(load(table, kind, dtype, own, variances=variances, default=default_correlation))
+        except InputError as error:
+            raise InputError(f"Data set {number}: {error}") from None
+    return _of_sources(sources, variances)
 
 
 def _declared(stack: np.ndarray, names: tuple[str, ...] | None, dtype: str) -> "ManyMatrices":
@@ -141,6 +172,8 @@ def _is_ordinal(data: Any, stack: np.ndarray, names: tuple[str, ...] | None) -> 
 def _estimated(
     data: Any, kind: str | None, dtype: str, options: StackOptions, *, variances: bool, sure: bool = True
 ) -> "ManyMatrices":
+    if options.get("missing") not in (None, "listwise") or any(options.get(part) is not None for part in PARTS):
+        return _one_by_one(data, kind, dtype, options, variances)
     stack, names, notes = _screened(data, options)
     if not sure and looks_like_matrix(stack[0]):
         raise InputError("The tables are square and symmetric. Say whether they are matrices, with matrices=True.")
@@ -160,7 +193,12 @@ def _estimated(
         max(batch.NUMBERS_AT_ONCE // 16 // stack[0].size, 1),
         label="Correlations",
     )
-    return ManyMatrices(moments, names, kind, tuple(notes))
+    variables = names or numbered("V", stack.shape[2])
+    tables = [as_pandas(table) for table in data] if isinstance(data, Sequence) else []
+    codes = codes_by_column(options.get("missing_codes"), list(tables[0] if tables else variables))
+    coding = Coding.of(tables[0][list(variables)] if tables else pd.DataFrame(columns=list(variables)), codes)
+    sources = StackSources(stack, variables, kind, dtype, variances, [table.index for table in tables], coding)
+    return ManyMatrices(moments, names, kind, tuple(notes), sources)
 
 
 class Many(Printed):
@@ -185,6 +223,7 @@ class ManyMatrices(Many):
     names: tuple[str, ...] | None
     method: str
     data_notes: tuple[str, ...]
+    sources: Sequence[Source] | StackSources | None = None  # none for matrices that came without their n
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -196,7 +235,7 @@ class ManyMatrices(Many):
 
     @property
     def n(self) -> np.ndarray | None:
-        """The complete rows of each data set. None for matrices that came without."""
+        """The rows analysed in each data set. None for matrices that came without."""
         return None if np.isnan(self.moments.n).any() else frozen(self.moments.n.round().astype(int))
 
     @property

@@ -29,6 +29,8 @@ class Searched(NamedTuple):
     status: Any
     starts_at_lowest: Any
     minima: Any  # how many distinct ones the starts reached
+    matrix: Any  # the rotation matrix of these factors
+    gap: Any  # from the lowest minimum to the next
 
 
 def concluded(rotator: Rotator, search: Search[Rotation], status: Any, reference: Any, ranks: np.ndarray) -> Searched:
@@ -37,10 +39,23 @@ def concluded(rotator: Rotator, search: Search[Rotation], status: Any, reference
     rotation, places = search.best, ranked(search.outcomes)
     with np.errstate(invalid="ignore"):  # in those that failed
         found = rotation.solution
-        loadings, phi, _ = rotator.arranged(found, ranks) if reference is None else rotator.aligned(found, reference)
+        loadings, phi, matrix = (
+            rotator.arranged(found, ranks) if reference is None else rotator.aligned(found, reference)
+        )
     status = np.where(usable(status), np.maximum(status, rotation.outcome.status), status)
-    searched = Searched(loadings, phi, rotation.criterion, status, (places == 0).sum(axis=1), places.max(axis=1) + 1)
-    return batch.put(searched, ~usable(status), Searched(np.nan, np.nan, np.nan, status[~usable(status)], 0, 0))
+    counts = (places == 0).sum(axis=1), places.max(axis=1) + 1
+    searched = Searched(loadings, phi, rotation.criterion, status, *counts, matrix, gap_to_rival(search))
+    failed = Searched(np.nan, np.nan, np.nan, status[~usable(status)], 0, 0, np.nan, np.inf)
+    return batch.put(searched, ~usable(status), failed)
+
+
+def gap_to_rival(search: Search) -> np.ndarray:
+    """For each problem, how far the next lowest minimum that its starts reached lies above the lowest."""
+    if search.outcomes is None:
+        return np.full(batch.length(search.best), np.inf)
+    return np.where(
+        ranked(search.outcomes) > 0, search.outcomes.value - search.best.outcome.value[:, None], np.inf
+    ).min(axis=1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,10 +68,11 @@ class ManySolutions(Many):
     status: np.ndarray
     starts_at_lowest: np.ndarray
     minima: np.ndarray  # how many distinct ones the starts reached
+    rotation_matrix: np.ndarray
     uniquenesses: np.ndarray | None  # none if the loadings were given
     labels: Labels
     settings: RotationSettings
-    n: np.ndarray | None = None  # the complete rows of each data set, if they are known
+    n: np.ndarray | None = None  # the rows analysed in each data set, if they are known
     data_notes: tuple[str, ...] = ()
 
     @property

@@ -1,28 +1,35 @@
-"""Simulation studies of how well rotations recover a known pattern."""
+"""Simulation studies of how well a known pattern is recovered, and how often intervals cover."""
 
 from collections import OrderedDict
-from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from jaxfa import batch
-from jaxfa.core import Solution, Status
-from jaxfa.errors import InputError, choice, listed, whole_number
+from jaxfa.core import Moments, Status
+from jaxfa.errors import InputError, choice, listed, refuse_given, whole_number
 from jaxfa.inference import driver
+from jaxfa.inference.bootstrap import resample
+from jaxfa.inference.jackknife import jackknifed
+from jaxfa.inference.stacks import ManyErrors, errors_of_each
+from jaxfa.inference.standard_errors import analytic_errors
 from jaxfa.limits import MOST_REPLICATES, require_memory
-from jaxfa.matrices.datasets import moments_of
-from jaxfa.models.efa.extractor import Extractor
+from jaxfa.matrices.datasets import StackSources, moments_of
 from jaxfa.models.efa.fit import METHODS
 from jaxfa.models.efa.model import Exploratory
 from jaxfa.models.efa.options import RotationOptions, checked_factors, make_extractor, make_rotator
 from jaxfa.models.efa.rotator import Rotator
-from jaxfa.results import measures
-from jaxfa.simulation.many_solutions import Searched, concluded
+from jaxfa.simulation.many_fits import ManyFits, Solved
 from jaxfa.simulation.population import Population
+from jaxfa.simulation.recovery import coverage, recovery
+
+REPLICATES = 500
+DATA_SETS_WITH_ERRORS = 64  # in one chunk, whose replicates are all kept until it ends
+ALONE = {"threads": 1, "progress": False}  # each chunk has one thread already
 
 
 def study(
@@ -31,16 +38,26 @@ def study(
     criteria: Any = "oblimin",
     *,
     datasets: int = 500,
+    factors: int | None = None,
+    errors: str | None = None,
+    replicates: int | None = None,
+    level: float | None = None,
+    interval: str | None = None,
     method: str = "minres",
     correlation: str | None = None,
     extraction_starts: int | None = None,
     **options: Unpack[RotationOptions],
 ) -> pd.DataFrame:
-    """Draw data sets, extract the true number of factors from each, and rotate them by every criterion.
+    """Draw data sets, extract factors from each, and rotate them by every criterion.
 
     Args:
         n: The rows in a data set, or a list of such sizes.
         criteria: A criterion, a list of them, or a mapping from your own labels to them.
+        factors: How many to extract, if not the true number.
+        errors: `"bootstrap"`, `"jackknife"`, `"sandwich"` or `"information"`, to find each fit's intervals.
+        replicates: For each bootstrap. The default is 500.
+        level: Of the intervals, by default 0.95.
+        interval: Their method, if not the default.
         correlation: The default is `"polychoric"` for ordinal variables and `"pearson"` for others.
         options: As for `efa`. `seed` fixes the data too, which is `population.sample(n, datasets, seed=seed)`.
 
@@ -49,6 +66,10 @@ def study(
         `least_congruence` compare it with the population under the best signed permutation, and `assigned` is the
         share of variables that load most on their true factor. The rest describe the solution and its search.
 
+        With `errors` there are also `large_se`, `large_width` and `large_coverage`, for the loadings of 0.4 or more,
+        and likewise `small_...` and `phi_...`. What the intervals should cover is the same analysis of the
+        population's `matrix`.
+
     >>> population = Population(np.kron(np.eye(2), [[0.8], [0.7], [0.6]]), phi=0.3)
     >>> results = study(population, 500, ["quartimin", "varimax"], datasets=50)
     >>> results.groupby("criterion")["rmse"].mean().idxmin()
@@ -56,32 +77,38 @@ def study(
     """
     if not isinstance(population, Population):
         raise InputError(f"A study takes a jaxfa.Population, not a {type(population).__name__}.")
-    shape, method = population.pattern.shape, choice("method", method, METHODS)
-    checked_factors(shape[1], shape[0], method)
+    (size, true_count), method = population.pattern.shape, choice("method", method, METHODS)
+    shape = size, checked_factors(true_count if factors is None else factors, size, method)
     sizes = [whole_number("n", size, 3) for size in (n if np.ndim(n) else [n])]
     if not sizes:
         raise InputError("A study needs at least one n.")
     numbers = np.arange(whole_number("datasets", datasets, 1, MOST_REPLICATES))
     kinds = ("pearson", "spearman") if population.thresholds is None else ("polychoric", "pearson", "spearman")
     kind = choice("correlation for this population", correlation or kinds[0], kinds)
-    rotators = _rotators(criteria, population, options)
+    rotators = _rotators(criteria, population, shape, options)
     extractor = make_extractor(method, population.labels.variables, shape[1], extraction_starts, options)
     require_memory(200 * max(sizes) * shape[0], "Each data set", max(sizes), "rows")
     workload = len(numbers) * sum(rotator.starts for rotator in rotators.values()) * population.pattern.size
-    parts, most_at_once = {}, max(extractor.layout.capacity // 8, 1)
-    for size in sizes:
-        work = partial(_run, population, size, kind, extractor, list(rotators.values()))
-        at_once = int(np.clip(batch.NUMBERS_AT_ONCE // 8 // (size * shape[0]), 1, most_at_once))
+    models = [Exploratory(stages=(extractor, rotator)) for rotator in rotators.values()]
+    errors_of = _errors(errors, replicates, level, interval, extractor.seed)
+    design = _Design(
+        population, kind, method, models, errors_of, {"level": 0.95 if level is None else level, "method": interval}
+    )
+    parts, most_at_once = {}, DATA_SETS_WITH_ERRORS if errors else max(extractor.layout.capacity // 8, 1)
+    for rows in sizes:
+        at_once = int(np.clip(batch.NUMBERS_AT_ONCE // 8 // (rows * size), 1, most_at_once))
         with batch.using(batch.Placement.for_many(options.get("device"), workload)):
-            results = batch.in_chunks(work, numbers, at_once, label=f"n = {size}")
+            results = batch.in_chunks(partial(design.run, rows), numbers, at_once, label=f"n = {rows}")
         for label, columns in zip(rotators, results, strict=True):
-            parts[size, label] = pd.DataFrame(columns)
+            parts[rows, label] = pd.DataFrame(columns)
     frame = pd.concat(parts, names=["n", "criterion", "dataset"]).reset_index()
     return frame.assign(status=frame["status"].map({status.value: status.name.lower() for status in Status}))
 
 
-def _rotators(criteria: Any, population: Population, options: RotationOptions) -> dict[Any, Rotator]:
-    make = partial(make_rotator, variables=population.labels.variables, shape=population.pattern.shape, options=options)
+def _rotators(
+    criteria: Any, population: Population, shape: tuple[int, int], options: RotationOptions
+) -> dict[Any, Rotator]:
+    make = partial(make_rotator, variables=population.labels.variables, shape=shape, options=options)
     if isinstance(criteria, Mapping):
         rotators = {label: make(criterion) for label, criterion in criteria.items()}
     else:
@@ -96,39 +123,55 @@ def _rotators(criteria: Any, population: Population, options: RotationOptions) -
     return rotators
 
 
-def _run(
-    population: Population, n: int, kind: str, extractor: Extractor, rotators: list[Rotator], numbers: np.ndarray
-) -> list[dict[str, Any]]:
-    stack = population.numbered(n, numbers, extractor.seed)
-    moments = moments_of(stack, kind, extractor.layout, variances=extractor.method == "dwls")
-    stages, results = list[driver.Search](), []
-    for rotator in rotators:  # they share the first one's extraction
-        model = Exploratory(stages=(extractor, rotator))
-        extractions, rotations = stages = driver.solve(model, moments, model.full_effort, stages[:1])
-        found = concluded(rotator, rotations, extractions.best.outcome.status, None, np.arange(stack.shape[2]))
-        results.append(_recovery(population, rotator, found))
-    return results
+def _errors(
+    name: str | None, replicates: int | None, level: float | None, interval: str | None, seed: int
+) -> Callable[[ManyFits], ManyErrors] | None:
+    """Without the warnings of the public functions, since a data set that has no errors shows as NaN."""
+    if name is None:
+        refuse_given("a study without errors", replicates=replicates, level=level, interval=interval)
+        return None
+    if (name := choice("errors", name, ("bootstrap", "jackknife", "sandwich", "information"))) == "bootstrap":
+        count = whole_number("replicates", REPLICATES if replicates is None else replicates, 2, MOST_REPLICATES)
+        return lambda fits: errors_of_each(
+            fits, fits.bare, lambda fit, own: resample(fit, count, seed, own), ALONE, count
+        )
+    refuse_given(f"the {name}", replicates=replicates)
+    if name == "jackknife":
+        return lambda fits: errors_of_each(fits, fits.bare, jackknifed, ALONE, fits.most_cases)
+    return lambda fits: errors_of_each(fits, fits.__getitem__, partial(analytic_errors, method=name), ALONE)
 
 
-def _recovery(population: Population, rotator: Rotator, found: Searched) -> dict[str, Any]:
-    pattern, failed = population.pattern.astype(found.loadings.dtype), np.isnan(found.criterion)
-    with np.errstate(invalid="ignore"):  # in those that failed
-        freely = replace(rotator, criterion=None)
-        loadings, phi, _ = freely.aligned(Solution(found.loadings, found.phi, found.phi), pattern)
-    errors, congruence = loadings - pattern, measures.congruence(loadings, pattern)
-    pairs = max(population.phi.size - len(population.phi), 1)
-    recovery = {
-        "rmse": np.sqrt((errors**2).mean(axis=(1, 2))),
-        "largest_error": np.abs(errors).max(axis=(1, 2)),
-        "congruence": congruence.mean(axis=1),
-        "least_congruence": congruence.min(axis=1),
-        "phi_rmse": np.sqrt(((phi - population.phi) ** 2).sum(axis=(1, 2)) / pairs),
-        "assigned": (np.abs(loadings).argmax(axis=2) == np.abs(pattern).argmax(axis=1)).mean(axis=1),
-        "value": found.criterion,
-        "share_at_lowest": found.starts_at_lowest / rotator.starts,
-        "minima": found.minima,
-        "hyperplane_count": measures.hyperplane_count(loadings),
-        "complexity": measures.complexity(loadings).mean(axis=1),
-    }
-    columns = {name: np.where(failed, np.nan, values) for name, values in recovery.items()}
-    return OrderedDict(status=found.status, **columns)  # joining the chunks would sort the keys of a plain dict
+@dataclass(frozen=True, eq=False)
+class _Design:
+    population: Population
+    correlation: str
+    method: str
+    models: list[Exploratory]  # which share one extractor
+    errors_of: Callable[[ManyFits], ManyErrors] | None
+    interval: dict[str, Any]
+
+    def run(self, n: int, numbers: np.ndarray) -> list[dict[str, Any]]:
+        extractor, population = self.models[0].extractor, self.population
+        stack, variances = population.numbered(n, numbers, extractor.seed), extractor.method == "dwls"
+        sources = StackSources(stack, population.labels.variables, self.correlation, extractor.layout.dtype, variances)
+        moments, results = moments_of(stack, self.correlation, extractor.layout, variances=variances), []
+        for place, fits in enumerate(self._fitted(moments, n=np.full(len(numbers), n), _sources=sources)):
+            # Joining the chunks would sort the keys of a plain dict.
+            columns = OrderedDict(status=fits.status, **recovery(fits, population.pattern, population.phi))
+            if self.errors_of:
+                truth = self._truths[place]
+                columns |= coverage(fits, self.errors_of(fits), truth.loadings[0], truth.phi[0], **self.interval)
+            results.append(columns)
+        return results
+
+    @cached_property
+    def _truths(self) -> list[ManyFits]:
+        moments = Moments(self.population.matrix, np.array(np.nan), np.int32(Status.OK))
+        return list(self._fitted(batch.repeat(batch.cast(moments, self.models[0].layout.dtype), 1), _sources=None))
+
+    def _fitted(self, moments: Moments, **known: Any) -> Iterator[ManyFits]:
+        searches: list[driver.Search] = []
+        for model in self.models:
+            searches = driver.solve(model, moments, model.full_effort, searches[:1])
+            solved = Solved.of(model, searches, None)
+            yield ManyFits.of(solved, model, self.population.labels.variables, None, _method=self.method, **known)

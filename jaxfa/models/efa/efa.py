@@ -1,7 +1,7 @@
 """Exploratory factor analysis."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxfa import batch
 from jaxfa.core import Extraction, Limits, Status
-from jaxfa.core.extraction import NEEDS_INVERSE, SEARCHED
+from jaxfa.core.extraction import NEEDS_INVERSE
 from jaxfa.core.moments import standardised
 from jaxfa.criteria.names import CriterionLike
 from jaxfa.data.sample import DataOptions, Sample
@@ -32,6 +32,7 @@ from jaxfa.models.efa.options import (
     make_rotator,
 )
 from jaxfa.models.efa.rotate import check_room, reported
+from jaxfa.models.efa.solution import Rotated
 from jaxfa.models.efa.wide_fit import WideFit
 from jaxfa.models.efa.wide_model import Weighted, WideExploratory, WideExtractor
 from jaxfa.results.base import frozen
@@ -123,56 +124,65 @@ def fit_source(
     factors = checked_factors(factors, variables, method)
     rotator = make_rotator(rotation, source.variables, (variables, factors), options)
     extractor = make_extractor(method, source.variables, factors, extraction_starts, options)
-    solver, tries = extractor.method, extractor.starts
-    _check_scales(source, solver)
+    _check_scales(source, extractor.method)
     check_room(rotator, (variables, factors))
-    is_wide = wide_model.suits(source, solver)
-    if is_wide and (sample := source.sample):
-        notes, extractor = list(source.notes), WideExtractor.like(extractor, source)
-        _check_rows(sample, factors, solver)
-        statistics: object = Weighted.of(sample.design.row_weights, source.dtype)
+    statistics: object
+    if source.sample and wide_model.suits(source, extractor.method):
+        _check_rows(source.sample, factors, extractor.method)
+        model: Exploratory = WideExploratory(stages=(WideExtractor.like(extractor, source), rotator))
+        statistics = Weighted.of(source.sample.design.row_weights, source.dtype)
     else:
-        notes, statistics = [*source.notes, *_check_rank(source, method)], source.moments
-    model = (WideExploratory if is_wide else Exploratory)(stages=(extractor, rotator)).with_room()
+        _check_rank(source, method)
+        model, statistics = Exploratory(stages=(extractor, rotator)), source.moments
+    padded = model.with_room()
     with batch.using(batch.Placement.for_one_problem(options.get("device"))), ThreadPoolExecutor(1) as spare_core:
-        spare_core.submit(batch.for_another_thread(model.compile_ahead))
-        extractions, rotations = driver.solve(model, batch.repeat(statistics, 1), model.full_effort)
+        spare_core.submit(batch.for_another_thread(padded.compile_ahead))
+        extractions, rotations = driver.solve(padded, batch.repeat(statistics, 1), model.full_effort)
         extraction = jax.tree.map(np.copy, batch.take(extractions.best, 0))
-        rotated, matrix = reported(
-            extraction.loadings, model.rotator, rotations, source.variables, options.get("preset")
-        )
-    extracted = extraction.outcome.status != Status.NOT_CONVERGED
-    heywood = [name for name, at_bound in zip(source.variables, extraction.heywood, strict=True) if at_bound]
-    notes += _extraction_notes(extraction, heywood)
-    identified = is_wide or solver not in SEARCHED or not _is_one_of_many(source, extraction.loadings)
+        rotated = reported(extraction.loadings, padded.rotator, rotations, source.variables, options.get("preset"))
+    return with_cautions(assembled(source, model, method, extraction, *rotated))
+
+
+def assembled(
+    source: Source, model: Exploratory, method: str, extraction: Extraction, rotated: Rotated, descent: np.ndarray
+) -> Fit:
+    """The fit that some solutions make. `descent` is the rotation matrix where the solver left it."""
+    extractor, rotator = model.extractor, model.rotator
+    settings = Settings(
+        **vars(rotated.settings),
+        factors=extractor.factors,
+        method=method,
+        extraction_starts=extractor.starts,
+        correlation=source.correlation,
+        missing=source.missing,
+    )
+    converged = rotated.converged and bool(extraction.outcome.status != Status.NOT_CONVERGED)
+    extractor = replace(extractor, estimate=extractor.restart(extraction), is_last=rotator.criterion is None)
+    return (WideFit if isinstance(model, WideExploratory) else Fit)(
+        **vars(replace(rotated, converged=converged, settings=settings)),
+        uniquenesses=frozen(extraction.uniquenesses),
+        heywood=[source.variables[place] for place in np.flatnonzero(extraction.heywood)],
+        source=source,
+        model=replace(model, stages=(extractor, rotator)).starting_from(descent, rotated.loadings),
+        extraction=extraction,
+    )
+
+
+def with_cautions(fit: Fit) -> Fit:
+    """With notes on its data and its extraction, before those on its rotation."""
+    assert fit.extraction
+    assert fit.model
+    source, notes, identified = fit.source, list(fit.source.notes), True
+    if not isinstance(fit, WideFit):
+        if fit.settings.method != "pca" and not source.of_persons and source.singularity:
+            notes.append("The matrix is singular: {}. {}.".format(*source.singularity))
+        identified = not (fit.model.extractor.is_iterative and _is_one_of_many(source, fit.unrotated))
+    notes += _extraction_notes(fit.extraction, fit.heywood)
     if not identified:
         notes.append(
             "Many different sets of loadings fit this matrix exactly, so these are arbitrary. Use fewer factors."
         )
-
-    rotated = replace(
-        rotated,
-        converged=bool(extracted) and rotated.converged,
-        unique=identified and rotated.unique,
-        settings=Settings(
-            **asdict(rotated.settings),
-            factors=factors,
-            method=method,
-            extraction_starts=tries,
-            correlation=source.correlation,
-            missing=source.missing,
-        ),
-        notes=(*notes, *rotated.notes),
-    )
-    extractor = replace(extractor, estimate=extractor.restart(extraction), is_last=rotator.criterion is None)
-    return (WideFit if is_wide else Fit)(
-        **vars(rotated),
-        uniquenesses=frozen(extraction.uniquenesses),
-        heywood=heywood,
-        source=source,
-        model=replace(model, stages=(extractor, rotator)).starting_from(matrix, rotated.loadings),
-        extraction=extraction,
-    )
+    return replace(fit, unique=identified and fit.unique, notes=(*notes, *fit.notes))
 
 
 def refitted(fit: Fit, source: Source) -> Fit:
@@ -185,13 +195,9 @@ def refitted(fit: Fit, source: Source) -> Fit:
     return fit_source(source, settings.factors, settings.method, model.rotator.criterion, tries, options)
 
 
-def _check_rank(source: Source, method: str) -> list[str]:
-    """Refuse a singular matrix where the method needs its inverse, and warn where it only distorts."""
+def _check_rank(source: Source, method: str) -> None:
     if method in NEEDS_INVERSE and (reason := source.no_inverse(METHODS[method].capitalize())):
         raise InputError(f"{reason.removesuffix('.')}, or use the method 'minres'.")
-    if method == "pca" or source.of_persons or not source.singularity:
-        return []
-    return ["The matrix is singular: {}. {}.".format(*source.singularity)]
 
 
 def _check_rows(sample: Sample, factors: int, solver: str) -> None:
