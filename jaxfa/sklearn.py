@@ -62,17 +62,17 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         values = self._checked(X, reset=True, ensure_min_samples=3, ensure_min_features=2)
         data = values if is_sparse(values) else pd.DataFrame(values, columns=_check_feature_names_in(self))
-        matrix = jaxfa.correlate(data, method=self.correlation, missing=self.missing)
+        reading: dict[str, Any] = {"correlation": self.correlation, "missing": self.missing}
         factors, method, seed = self.n_components, self.method, self.random_state or 0
         if factors is None:
-            factors = max(jaxfa.retention(matrix, rules="kaiser", seed=seed).recommended, 1)
+            factors = max(jaxfa.retention(data, rules="kaiser", seed=seed, **reading).recommended, 1)
         if values.shape[1] == 2 and factors == 1 and method != "pca":
             warnings.warn(
                 "Two features cannot identify a factor, so this is their first component.", jaxfa.FitWarning, 2
             )
             method = "pca"
         options = {name: getattr(self, name) for name in ("rotation", "oblique", "normalize", "starts")}
-        self.fit_ = jaxfa.efa(matrix, factors, method=method, seed=seed, **options)
+        self.fit_ = jaxfa.efa(data, factors, method=method, seed=seed, **options, **reading)
         jaxfa.scores(self.fit_, method=self.scores)  # a method that cannot work fails now
         self.n_components_ = factors
         self.components_, self.phi_, self.noise_variance_ = self.fit_.loadings.T, self.fit_.phi, self.fit_.uniquenesses

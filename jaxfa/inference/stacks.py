@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -67,6 +67,10 @@ class Each(Printed, Generic[Result]):
     fits: Stack
     _results: Sequence[Result | InputError]
     _run: Run
+
+    def __post_init__(self) -> None:
+        if all(isinstance(result, InputError) for result in self._results):
+            raise cast(InputError, self._results[int(usable(self.fits.status).argmax())])
 
     def __len__(self) -> int:
         return len(self._results)
@@ -147,10 +151,7 @@ def errors_of_each(
             own, count = own | {"start": "warm"}, len(fits)
         else:
             count = max(count, len(results) // 2)
-    ordered = [results[number] for number in range(len(fits))]
-    if all(isinstance(result, InputError) for result in ordered):
-        raise ordered[int(usable(fits.status).argmax())]
-    return ManyErrors(fits, ordered, run)
+    return ManyErrors(fits, [results[number] for number in range(len(fits))], run)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -40,6 +40,7 @@ def correlate(data: Any, *, method: str = "pearson", dtype: Any = None, **option
            [0.809, 1.   ]])
     """
     result = Correlated(load(data, method, precision(dtype), options))
+    _ = result.matrix  # which wide data would leave until it is needed
     warn_once(result.notes)
     return result
 

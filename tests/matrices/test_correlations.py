@@ -237,7 +237,7 @@ def test_variables_that_never_meet_are_named(missing):
         (holed(ITEMS), {"method": "polychoric", "missing": "fiml"}, "Use 'pairwise'"),
         (ITEMS, {"ordinal": "x1"}, "only to mixed"),
         (ITEMS, {"wieghts": "x1"}, "Did you mean 'weights'"),
-        (np.eye(3, 5001), {}, "limit is 5,000"),
+        (np.eye(3, 5001) + np.arange(3)[:, None] ** 2, {}, "limit is 5,000"),
     ],
 )
 def test_what_cannot_be_estimated_is_refused(data, options, message):
