@@ -20,11 +20,13 @@ if TYPE_CHECKING:
     from jaxfa.diagnostics.retention import Retention, retention
     from jaxfa.inference.bootstrap import Bootstrap, bootstrap
     from jaxfa.inference.jackknife import Jackknife, jackknife
+    from jaxfa.inference.mapping import map_resamples, map_stack
     from jaxfa.inference.posterior.posterior import posterior
     from jaxfa.inference.posterior.priors import Priors
     from jaxfa.inference.posterior.result import Posterior
     from jaxfa.inference.reweight import Reweighted, reweight
     from jaxfa.inference.split_half import SplitHalf, split_half
+    from jaxfa.inference.stacks import ManyErrors
     from jaxfa.inference.standard_errors import StandardErrors, standard_errors
     from jaxfa.inference.statistic import Statistic
     from jaxfa.inference.storage import load, save
@@ -55,11 +57,13 @@ if TYPE_CHECKING:
     from jaxfa.reporting.report import report
     from jaxfa.results.indices import Indices
     from jaxfa.scales.coefficients import Reliability, Scales
+    from jaxfa.scales.many_scores import ManyScores
     from jaxfa.scales.reliability import reliability
     from jaxfa.scales.row_scores import RowScores
     from jaxfa.scales.scores import Scores, scores
     from jaxfa.scales.validity import Validity, validity
     from jaxfa.simulation.many import efa_many, rotate_many
+    from jaxfa.simulation.many_fits import ManyFits
     from jaxfa.simulation.many_matrices import ManyMatrices, correlate_many
     from jaxfa.simulation.many_solutions import ManySolutions
     from jaxfa.simulation.path import RotationPath, rotation_path
@@ -87,7 +91,10 @@ _HOMES = {
     "Invariance": "models.cfa.ladder",
     "ItemFit": "models.ifa.fit",
     "Jackknife": "inference.jackknife",
+    "ManyErrors": "inference.stacks",
+    "ManyFits": "simulation.many_fits",
     "ManyMatrices": "simulation.many_matrices",
+    "ManyScores": "scales.many_scores",
     "ManySolutions": "simulation.many_solutions",
     "MultiGroup": "models.cfa.multigroup",
     "Population": "simulation.population",
@@ -129,6 +136,8 @@ _HOMES = {
     "jackknife": "inference.jackknife",
     "lcfa": "models.lcfa.lcfa",
     "load": "inference.storage",
+    "map_resamples": "inference.mapping",
+    "map_stack": "inference.mapping",
     "posterior": "inference.posterior.posterior",
     "q_analysis": "models.efa.q_analysis",
     "read": "data.files.reading",

@@ -81,7 +81,7 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         values = self._checked(X, reset=False)
-        found = jaxfa.scores(self.fit_, values, method=self.scores, impute=None if is_sparse(values) else True).values
+        found = jaxfa.scores(self.fit_, values, method=self.scores, impute=True).values
         return np.nan_to_num(found)  # a row with no values is at the mean
 
     def inverse_transform(self, X: Any) -> np.ndarray:

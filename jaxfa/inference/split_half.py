@@ -17,7 +17,7 @@ from jaxfa.inference.fit import ModelFit, checked_fit
 from jaxfa.inference.replicates import Replicates
 from jaxfa.inference.rows import RowFit
 from jaxfa.inference.run import ResamplingOptions, ResamplingSettings
-from jaxfa.limits import MOST_REPLICATES
+from jaxfa.limits import MOST_REPLICATES, check_variables
 from jaxfa.measurement.score_weights import METHODS, NEED_INVERSE, ModelWeights
 from jaxfa.resampling.splits import Splits
 from jaxfa.results import measures
@@ -71,6 +71,7 @@ def _method(fit: ModelFit, scores: str | None) -> str:
     if isinstance(fit, RowFit):
         return choice("scores", scores or next(iter(fit.SCORES)), fit.SCORES)
     method, model = choice("scores", scores or "regression", [*METHODS][:-1]), fit.measurement
+    check_variables(len(fit.variables))
     if model.levels and method != "regression":
         raise InputError("The halves of a model with higher-order factors can be scored only by regression.")
     if method in NEED_INVERSE and not model.components and (fit.source.singularity or fit.n // 2 <= len(fit.variables)):

@@ -67,7 +67,11 @@ def source_record(fit: ModelFit) -> dict[str, Any]:
     return {
         "n": fit.n,
         "dropped": fit.dropped,
-        **({"matrix": None, "columns": asdict(fit.columns)} if isinstance(fit, RowFit) else {"matrix": fit.saved_matrix}),
+        **(
+            {"matrix": None, "columns": asdict(fit.columns)}
+            if isinstance(fit, RowFit)
+            else {"matrix": fit.saved_matrix}
+        ),
         "data": source.description,
         "correlation": source.correlation,
         "normal_theory": source.is_normal_theory,

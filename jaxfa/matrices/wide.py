@@ -6,6 +6,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 import scipy
+from jax.tree_util import Partial
 
 from jaxfa import batch
 from jaxfa.core import Moments
@@ -96,7 +97,7 @@ class SparseMatrices(Matrices):
     @classmethod
     def of(cls, rows: Rows, dtype: str) -> Self:
         count, size = rows.table.shape
-        return cls(_not_traceable, count, False, batch.Layout.choose(size, size**2, dtype), rows)
+        return cls(Partial(_not_traceable), count, False, batch.Layout.choose(size, size**2, dtype), rows)
 
     def of_weights(self, weights: Any) -> Moments:
         check_variables(len(self.sparse.units))

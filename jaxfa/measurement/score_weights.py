@@ -120,6 +120,8 @@ class ModelWeights:
 class WideWeights(ModelWeights):
     """By Woodbury's identity. The sample's matrix has no inverse, so a regression uses the model's."""
 
+    variances: np.ndarray  # of the variables as they were analysed, since components of covariances depend on them
+
     @cached_property
     def complete(self) -> np.ndarray:
         return self._rescaled(self._from(self.model.loadings))
@@ -134,7 +136,8 @@ class WideWeights(ModelWeights):
         if self._method == "component":
             return loadings
         if model.components and self._method in NEED_INVERSE:
-            return loadings @ np.linalg.pinv(model.phi @ loadings.mT @ loadings)
+            weighted = loadings * self.variances[:, None]
+            return weighted @ np.linalg.pinv(model.phi @ loadings.mT @ weighted)
         weighted = loadings / np.maximum(model.residuals, RIDGE)[:, None]
         if self._method == "anderson-rubin":
             return weighted

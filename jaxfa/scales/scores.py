@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from jaxfa import batch
 from jaxfa.core.moments import standardised
+from jaxfa.data.frames import is_sparse
 from jaxfa.data.matrices import dependent_variables
 from jaxfa.data.sample import Sample
 from jaxfa.data.screening import looks_like_code
@@ -19,6 +20,7 @@ from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, flag, listed, number_between, refuse_given, warn_once
 from jaxfa.inference.fit import ModelFit
 from jaxfa.inference.rows import RowFit
+from jaxfa.inference.stacks import Stack
 from jaxfa.matrices.source import Source
 from jaxfa.measurement.item_scores import ItemMoments
 from jaxfa.measurement.score_weights import (
@@ -35,6 +37,7 @@ from jaxfa.measurement.score_weights import (
 from jaxfa.results.base import Labels, Tabled, frozen
 from jaxfa.scales import item_sums
 from jaxfa.scales.group_means import GroupMeans, compared
+from jaxfa.scales.many_scores import scores_of_each
 from jaxfa.scales.row_scores import row_scores
 
 FAR_OUT = 6  # standard deviations
@@ -44,7 +47,7 @@ IN_ITEMS_UNITS = ("sum", "mean")
 
 
 def scores(
-    fit: ModelFit,
+    fit: ModelFit | Stack,
     data: Any = None,
     *,
     method: str | None = None,
@@ -56,6 +59,7 @@ def scores(
     """A score on each factor for each of the fit's rows, or for new ones.
 
     Args:
+        fit: Any fit. The result of `efa_many` gives scores for each data set.
         data: New rows. Their columns are matched by name, and standardised as the fit's were.
         method: For `ifa` and `lcfa`, `"eap"` (the default) or `"map"`; the result is then a `RowScores`. For a linear
             model, `"regression"` (the default), `"bartlett"`, `"anderson-rubin"`, `"tenberge"`, `"component"` or
@@ -72,6 +76,21 @@ def scores(
     >>> scores(jaxfa.efa(jaxfa.example("holzinger9"), 3)).values.shape
     (301, 3)
     """
+    of_one = partial(_scores, method=method, impute=impute, threshold=threshold, limits=limits, offset=offset)
+    result = scores_of_each(fit, data, of_one) if isinstance(fit, Stack) else of_one(fit, data)
+    warn_once(result.notes)
+    return result
+
+
+def _scores(
+    fit: ModelFit,
+    data: Any,
+    method: str | None,
+    impute: bool | None,
+    threshold: float | None,
+    limits: tuple[float, float] | None,
+    offset: Any,
+) -> Any:
     if not isinstance(fit, ModelFit):
         raise InputError(f"Scores are made from a fit, not from a {type(fit).__name__}.")
     if isinstance(fit, RowFit):
@@ -79,10 +98,12 @@ def scores(
         return row_scores(fit, data, method, impute, offset)
     refuse_given("a model that has no offsets", offset=offset)
     source, model, method = fit.source, fit.measurement, choice("method", method or "regression", METHODS)
-    weights, rows = _weights(fit, method, threshold), _rows(source, data)
+    weights = _weights(fit, method, threshold)
     if method not in IN_ITEMS_UNITS:
         refuse_given(f"the method {method!r}", limits=limits)
-    if rows is None:
+    if is_sparse(data) or (data is None and isinstance(source.sample, SparseSample)):
+        return _of_sparse_rows(fit, data, method, weights)
+    if (rows := _rows(source, data)) is None:
         if impute is not None:
             raise InputError("impute applies only where there are rows to score. Pass the data.")
         return Scores(method, fit, weights, None, None, None, None, [], ())
@@ -109,9 +130,7 @@ def scores(
             f"A value in {listed(strays)} is far beyond the fitted ones, and looks like a code for a missing answer."
         )
     sample = source.sample if data is None else None
-    result = Scores(method, fit, weights, frozen(values), missing, rows.index, sample, strays, tuple(notes), reversals)
-    warn_once(result.notes)
-    return result
+    return Scores(method, fit, weights, frozen(values), missing, rows.index, sample, strays, tuple(notes), reversals)
 
 
 def _weights(fit: ModelFit, method: str, threshold: float | None) -> Weights:
@@ -127,7 +146,7 @@ def _weights(fit: ModelFit, method: str, threshold: float | None) -> Weights:
         raise InputError("threshold applies only to the methods 'unit', 'sum' and 'mean'.")
     model = fit.measurement
     if isinstance(model.matrix, Unformed):
-        return WideWeights(method, model)
+        return WideWeights(method, model, fit.source.variances)
     if method == "regression" or not model.levels:
         _check_possible(method, model, fit.source)
         return ModelWeights(method, model)

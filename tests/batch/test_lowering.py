@@ -7,6 +7,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+import scipy.sparse
 
 import jaxfa
 from docs.equal_errors import EqualErrors
@@ -37,6 +38,7 @@ def tour():
     str(jaxfa.efa(holed(NINE[SIX]), 1, missing="fiml").indices)
     resampled(BOTH[SIX], method="paf", preset="spss", correlation="mixed", rotation=None)
     resampled(NINE[SIX], method="pca", correlation="spearman", rotation=None)
+    jaxfa.efa(scipy.sparse.csr_array(NINE[:8]), 1, method="ml")
     plain.model.rotator.aligned(
         batch.repeat(jaxfa.core.Solution(np.ones((6, 2)), np.eye(2), np.eye(2)), 1), plain.loadings
     )
@@ -71,7 +73,8 @@ def test_the_tour_reaches_every_program(launched):
     source = "".join(file.read_text() for file in Path(jaxfa.__file__).parent.rglob("*.py"))
     named = set(
         re.findall(
-            r"(?:batch\.(?:apply|apply_to_stack|apply_to_shares|once))\(\s*(?:\w+\.)?(?!self|function)(\w+),", source
+            r"(?:batch\.(?:apply|apply_to_stack|apply_to_shares|once))\(\s*(?:\w+\.)?(?!self|function|own,)(\w+),",
+            source,
         )
     )
     assert len(named) > 30

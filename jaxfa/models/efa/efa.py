@@ -34,7 +34,7 @@ from jaxfa.models.efa.options import (
 from jaxfa.models.efa.rotate import check_room, reported
 from jaxfa.models.efa.solution import Rotated
 from jaxfa.models.efa.wide_fit import WideFit
-from jaxfa.models.efa.wide_model import Weighted, WideExploratory, WideExtractor
+from jaxfa.models.efa.wide_model import WideExploratory, WideExtractor, weighted
 from jaxfa.results.base import frozen
 
 
@@ -130,7 +130,7 @@ def fit_source(
     if source.sample and wide_model.suits(source, extractor.method):
         _check_rows(source.sample, factors, extractor.method)
         model: Exploratory = WideExploratory(stages=(WideExtractor.like(extractor, source), rotator))
-        statistics = Weighted.of(source.sample.design.row_weights, source.dtype)
+        statistics = weighted(source.sample.design.row_weights, source.dtype)
     else:
         _check_rank(source, method)
         model, statistics = Exploratory(stages=(extractor, rotator)), source.moments

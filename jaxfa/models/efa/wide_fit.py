@@ -12,7 +12,7 @@ from jaxfa.measurement.item_scores import ItemMoments
 from jaxfa.measurement.score_weights import Measurement, Unformed
 from jaxfa.models.efa.fit import Fit
 from jaxfa.models.efa.solution import Rotated
-from jaxfa.models.efa.wide_model import Weighted, WideExploratory
+from jaxfa.models.efa.wide_model import WideExploratory, weighted
 from jaxfa.results.base import frozen
 
 
@@ -29,7 +29,7 @@ class WideFit(Fit):
     @property
     def statistics(self) -> Any:
         assert self.source.sample
-        return Weighted.of(self.source.sample.design.row_weights, self.source.dtype)
+        return weighted(self.source.sample.design.row_weights, self.source.dtype)
 
     @cached_property
     def eigenvalues(self) -> np.ndarray:
@@ -43,7 +43,7 @@ class WideFit(Fit):
             return self.saved_phi
         assert self.model
         loadings, uniquenesses = self._standardised
-        weights = loadings if self.settings.method == "pca" else loadings / uniquenesses[:, None]
+        weights = loadings * (self.source.variances if self.settings.method == "pca" else 1 / uniquenesses)[:, None]
         matrix = self.model.rows.moments(self.statistics.weights).matrix
         common = (weights.T @ in_units(matrix, matrix.variances[:, None] ** 0.5) - weights.T * uniquenesses) @ weights
         to_factors = np.linalg.pinv(weights.T @ loadings)

@@ -1,7 +1,7 @@
 """An exploratory model that is fitted to the rows, and never forms their matrix."""
 
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from jax import Array
@@ -11,7 +11,7 @@ from jaxfa.core import Extraction, Limits, extract_from
 from jaxfa.core.extraction import LEAST_UNIQUENESS, SPARE_AXES, Factors, as_components, varied_starts
 from jaxfa.core.products import in_units, moments_of_rows
 from jaxfa.inference import padding
-from jaxfa.linalg import AnyArray
+from jaxfa.inference.rows import RowWeights
 from jaxfa.matrices.source import Source
 from jaxfa.matrices.wide import Rows
 from jaxfa.models.efa.extractor import Extractor
@@ -33,14 +33,9 @@ def suits(source: Source, solver: str) -> bool:
     return solver == "ml" or size > padding.MOST_VARIABLES
 
 
-class Weighted(NamedTuple):
-    weights: AnyArray  # of the rows
-    status: AnyArray
-    repaired: None = None
-
-    @classmethod
-    def of(cls, weights: np.ndarray, dtype: str) -> Self:
-        return cls(weights.astype(dtype), np.zeros(weights.shape[:-1], np.int32))
+def weighted(weights: np.ndarray, dtype: str) -> RowWeights:
+    """A constant column is found by the solver, which passes over the rows in any case."""
+    return RowWeights(weights.astype(dtype), np.zeros(weights.shape[:-1], np.int32))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +95,7 @@ class WideExploratory(Exploratory):
         return cast(WideExtractor, self.extractor).rows
 
     def statistics(self, resamples: Resamples, numbers: np.ndarray) -> Any:
-        return Weighted.of(resamples.weights(numbers), self.layout.dtype)
+        return weighted(resamples.weights(numbers), self.layout.dtype)
 
     def of_statistics(self, name: str, statistics: Any) -> np.ndarray:
         return np.array([self.rows.eigenvalues(self.rows.moments(weights).matrix) for weights in statistics.weights])

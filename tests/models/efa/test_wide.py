@@ -125,7 +125,7 @@ def test_sparse_rows_are_never_made_dense():
         (lambda: jaxfa.efa_many([SPARSE], 2), "sparse csr_matrix.*toarray"),
         (lambda: jaxfa.efa(object(), 2), "not a object"),
         (lambda: jaxfa.efa(WIDE, 59, method="ml"), "at most 58 factors"),
-        (lambda: jaxfa.efa(simulated(10, 5001), 2, method="gls"), "Only PCA, minres and ML"),
+        (lambda: jaxfa.efa(simulated(40, 5001), 2, method="dwls"), "Only PCA, minres and ML"),
     ],
 )
 def test_what_cannot_be_done_is_refused_with_a_remedy(call, message):
