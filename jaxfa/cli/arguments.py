@@ -1,6 +1,7 @@
 """The command's arguments. An option that is left out takes its default from the Python function."""
 
 import argparse
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
@@ -25,7 +26,7 @@ def parser() -> argparse.ArgumentParser:
             help=summary,
             usage="%(prog)s FILE [options]",
             description=f"{summary[0].upper()}{summary[1:]}.",
-            epilog=f"Example: jaxfa {name} example:holzinger9 {example}",
+            epilog=f"Example: jaxfa {name} {'items.csv' if name == 'ifa' else 'example:holzinger9'} {example}",
         )
         command.add_argument(
             "file", metavar="FILE", help="a text, Excel, SPSS, SAS, Stata or Parquet file, or example:holzinger9"
@@ -45,8 +46,8 @@ def only(options: argparse.Namespace, condition: object, when: str, *names: str)
         raise InputError(f"--{next(iter(found)).replace('_', '-')} applies only {when}.")
 
 
-def _data(command: argparse.ArgumentParser, *, by_model: bool = False) -> None:
-    """`by_model` leaves out what a confirmatory model settles or cannot use."""
+def _data(command: argparse.ArgumentParser, *, by_model: bool = False, by_rows: bool = False) -> None:
+    """`by_model` leaves out what a confirmatory model settles or cannot use, and `by_rows` all that is of a matrix."""
     add = command.add_argument_group("data").add_argument
     if by_model:
         add(
@@ -57,13 +58,15 @@ def _data(command: argparse.ArgumentParser, *, by_model: bool = False) -> None:
     else:
         add("--columns", **PATTERNS, help="analyse only these: names, patterns like 'A*', or ranges like A1:A5")
         add("--exclude", **PATTERNS, help="leave these out")
+    if not by_model and not by_rows:
         add(
             "--correlation",
             metavar="NAME",
             help="pearson, covariance, spearman, polychoric or mixed (default: pearson, unless the items are binary)",
         )
         add("--ordinal", **PATTERNS, help="for mixed correlations (default: the columns of few values)")
-    add("--missing", metavar="NAME", help="listwise (default), pairwise or fiml")
+    treatments = "fiml (default) or listwise" if by_rows else "listwise (default), pairwise or fiml"
+    add("--missing", metavar="NAME", help=treatments)
     add(
         "--missing-codes", nargs="+", action="extend", metavar="CODE", help="values that mean no answer: -99, or 'A*=9'"
     )
@@ -77,8 +80,11 @@ def _data(command: argparse.ArgumentParser, *, by_model: bool = False) -> None:
     add("--as-is", action="store_true", default=None, help="analyse what look like respondent numbers or missing codes")
 
     add = command.add_argument_group("file").add_argument
-    add("--matrix", choices=("correlations", "covariances"), help="the file holds a matrix; give --n too")
-    add("--n", type=int, help="the number of rows that the matrix came from")
+    if by_rows:
+        command.set_defaults(matrix=None, n=None)
+    else:
+        add("--matrix", choices=("correlations", "covariances"), help="the file holds a matrix; give --n too")
+        add("--n", type=int, help="the number of rows that the matrix came from")
     add("--sheet", metavar="NAME", help="of a workbook")
     add("--header", type=int, metavar="ROW", help="the row of names, or 0 for none (default: found)")
     add("--delimiter", metavar="CHARACTER", help="(default: found)")
@@ -97,6 +103,14 @@ def _model(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("model").add_argument
     add("-k", "--factors", type=int, metavar="K", help="how many to extract (default: the recommended number)")
     add("--method", metavar="NAME", help="minres (default), paf, ml, gls, dwls or pca")
+    _rotation(add)
+    add("--max-iterations", type=int, metavar="N", help="the limit for each solver (default 5000)")
+    add("--reflect", **PATTERNS, help="change the sign of these factors, such as F2")
+    add("--preset", metavar="spss", help="follow SPSS's conventions")
+    add("--seed", type=int, metavar="N", help="fixes the starts and the resamples (default 0)")
+
+
+def _rotation(add: Callable[..., object]) -> None:
     add("--rotation", metavar="NAME", help="oblimin (default), varimax, promax, geomin, none, and others")
     add("--gamma", type=float, help="for oblimin (default 0)")
     add("--kappa", type=float, help="for --rotation crawford-ferguson (default 0)")
@@ -109,10 +123,6 @@ def _model(command: argparse.ArgumentParser) -> None:
     add("--normalize", action=argparse.BooleanOptionalAction, help="Kaiser normalisation")
     add("--cureton-mulaik", dest="normalize", action="store_const", const="cureton-mulaik", help="weight rows by angle")
     add("--starts", type=int, metavar="N", help="random starts for the rotation")
-    add("--max-iterations", type=int, metavar="N", help="the limit for each solver (default 5000)")
-    add("--reflect", **PATTERNS, help="change the sign of these factors, such as F2")
-    add("--preset", metavar="spss", help="follow SPSS's conventions")
-    add("--seed", type=int, metavar="N", help="fixes the starts and the resamples (default 0)")
 
 
 def _resampling(command: argparse.ArgumentParser) -> None:
@@ -174,7 +184,8 @@ def _scoring(command: argparse.ArgumentParser) -> None:
     add(
         "--scores",
         metavar="NAME",
-        help="regression (default), bartlett, anderson-rubin, tenberge, component, unit, sum or mean",
+        help="regression (default), bartlett, anderson-rubin, tenberge, component, unit, sum or mean; "
+        "for a fit from ifa or lcfa, eap (default) or map",
     )
     add(
         "--limits",
@@ -253,6 +264,47 @@ def _family(command: argparse.ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="fixes the starts and the resamples (default 0)")
 
 
+def _items(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("model").add_argument
+    add("-k", "--factors", type=int, required=True, metavar="K", help="from 1 to 12")
+    _rotation(add)
+    add("--likelihood-starts", type=int, metavar="N", help="of the search for the maximum (default 4, or 1 for one)")
+    add("--integration-tolerance", type=float, metavar="X", help="the error to allow in the log likelihood")
+    _likelihood(add)
+
+
+def _classes(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("model").add_argument
+    add("-k", "--factors", type=int, required=True, metavar="K", help="how many discrete factors")
+    add("--factor-levels", type=int, nargs="+", metavar="N", help="of every factor, or of each (default 2)")
+    _response_families(add)
+    add("--correlated", action="store_true", help="let the factors be associated")
+    add("--penalty", type=float, metavar="X", help="keeps probabilities off 0 and 1; 0 is plain ML (default 1)")
+    add("--starts", type=int, metavar="N", help="random ones (default 64)")
+    _likelihood(add)
+
+
+def _response_families(add: Callable[..., object]) -> None:
+    names = "binary, ordinal, nominal, normal, poisson or negative-binomial"
+    add(
+        "--family",
+        dest="families",
+        **PATTERNS,
+        help=f"{names}: for all columns, or for some as in 'A*=nominal' (default: by values)",
+    )
+
+
+def _likelihood(add: Callable[..., object]) -> None:
+    add("--max-iterations", type=int, metavar="N", help="the limit for each search (default 2000)")
+    add("--seed", type=int, metavar="N", help="fixes the starts and the resamples (default 0)")
+
+
+def _look(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("what to show").add_argument
+    add("--sort", action="store_true", default=None, help="group the variables by factor")
+    add("--blank", type=float, metavar="X", help="hide loadings smaller than this")
+
+
 def _output(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("output").add_argument
     add("--digits", type=int, metavar="N", help="decimal places (default 2)")
@@ -284,6 +336,16 @@ COMMANDS = {
         "give Bayesian estimates and credible intervals",
         "--factors 3 --draws 4000",
         (_posterior, _model, _files, _data, _output),
+    ),
+    "ifa": (
+        "fit graded-response or 2PL factors to ordered or binary items",
+        "--factors 2 --errors sandwich",
+        (_items, _resampling, _look, _files, partial(_data, by_rows=True), _output),
+    ),
+    "lcfa": (
+        "fit discrete factors, which sort the rows into latent classes",
+        "--factors 2 --save classes.json",
+        (_classes, _resampling, _look, _files, partial(_data, by_rows=True), _output),
     ),
     "model": (
         "fit a model of your own",

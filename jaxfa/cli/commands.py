@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import jaxfa
-from jaxfa.cli import cfa, efa, posterior, score
+from jaxfa.cli import cfa, efa, mixtures, posterior, score
 from jaxfa.cli.arguments import given, only
 from jaxfa.cli.data import analysed, split
 from jaxfa.cli.fit import check_resampling, with_errors
@@ -89,6 +89,8 @@ RUN: dict[str, Callable[[Namespace], str]] = {
     "model": _model,
     "cfa": cfa.run,
     "posterior": posterior.run,
+    "ifa": mixtures.items,
+    "lcfa": mixtures.classes,
     "score": score.run,
     "reliability": _reliability,
 }

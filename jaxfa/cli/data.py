@@ -21,6 +21,7 @@ from jaxfa.data.levels import answers_in
 from jaxfa.data.sample import chosen_columns, looks_like_matrix
 from jaxfa.data.screening import codes_by_column, suspects
 from jaxfa.errors import InputError, expanded, listed
+from jaxfa.responses.columns import with_nominal_words
 
 LAYOUT = ("sheet", "header", "delimiter", "decimal", "encoding")
 FOR_COLUMNS = re.compile(r"(?!-?\d+=)([^=]*\S)=(.*)", re.DOTALL)  # as in A*=never, but not in 1=never or 1 = never
@@ -75,7 +76,7 @@ def screened(data: Any, chosen: Any, options: Namespace) -> Any:
     if options.matrix:
         return chosen
     if not options.as_is:
-        _refuse_suspects(as_numbers(chosen_columns(data, chosen)[0]))
+        _refuse_suspects(as_numbers(with_nominal_words(chosen_columns(data, chosen)[0], families(options))))
     return chosen | {"as_is": True}
 
 
@@ -93,6 +94,13 @@ def _options(options: Namespace, names: list[str]) -> dict[str, Any]:
 def split(texts: list[str], names: Collection[str]) -> list[str]:
     """Commas separate patterns too, except within the name of a column."""
     return [part.strip() for text in texts for part in ([text] if text in names else text.split(",")) if part]
+
+
+def families(options: Namespace) -> dict[str, str] | None:
+    """Each word of --family is a response family, after any pattern and =. One with no pattern is for the rest."""
+    words = getattr(options, "families", None) or ()
+    pairs = sorted((text.rpartition("=")[::2] for text in words), key=lambda pair: bool(pair[0]))
+    return {pattern or "*": name for pattern, name in pairs} or None
 
 
 def _codes(options: Namespace) -> dict[str, list[str]]:

@@ -35,7 +35,7 @@ def run(options: Namespace) -> str:
 
 
 def fitted(options: Namespace, data: Any, chosen: Any) -> jaxfa.Fit:
-    rotation = _rotation(options)
+    rotation = rotation_of(options)
     default = partial(default_correlation, pearson_for="the SPSS preset" if is_spss(options.preset) else "")
     kind, variances = chosen.pop("correlation", None), str(options.method).lower() == "dwls"
     matrix = jaxfa.Correlated(load(data, kind, precision(None), chosen, variances=variances, default=default))
@@ -59,7 +59,7 @@ def _fit_of(matrix: jaxfa.Correlated, rotation: Any, options: Namespace) -> jaxf
     return replace(fit, notes=(note, *fit.notes))
 
 
-def _rotation(options: Namespace) -> Any:
+def rotation_of(options: Namespace) -> Any:
     only(options, options.rotation is None, "without --rotation", "target")
     name = "target" if options.target else choice("rotation", options.rotation or "oblimin", [*criteria.NAMED, "none"])
     for parameter in PARAMETERS:

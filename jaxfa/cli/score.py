@@ -27,7 +27,7 @@ def run(options: Namespace) -> str:
     only(options, False, "with --matrix", "n")
     source = opened(options)
     kept = select(source.names, split(options.keep, source.names)) if options.keep else []
-    scoring = {"method": options.scores or "regression", **given(options, "impute", "limits")}
+    scoring = {"method": options.scores, **given(options, "impute", "limits")}
     if options.fit:
         fit, notes = jaxfa.load(options.fit), tuple[str, ...]()
         found = jaxfa.scores(fit, rows_of(source, options, fit.variables, blank_rows=True)[0], **scoring)

@@ -51,6 +51,7 @@ class ModelFit(FromSource, Loadings):
     converged: bool
 
     FAMILY: ClassVar[str]  # its folder in `jaxfa.models`
+    FIGURES: ClassVar[tuple[str, ...]] = ()  # its own plots, which the report draws for each factor
     names_its_items: ClassVar[bool] = False  # the user said which items each factor has
 
     def resamplable_model(self) -> Model:

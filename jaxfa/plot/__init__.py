@@ -3,6 +3,7 @@
 from jaxfa.plot.chains import trace
 from jaxfa.plot.diagrams import diagram
 from jaxfa.plot.grids import loadings, residuals
+from jaxfa.plot.responses import information, profiles
 from jaxfa.plot.searches import minima, path, scree
 from jaxfa.plot.spread import factors, influence, intervals, stability
 
@@ -10,10 +11,12 @@ __all__ = [
     "diagram",
     "factors",
     "influence",
+    "information",
     "intervals",
     "loadings",
     "minima",
     "path",
+    "profiles",
     "residuals",
     "scree",
     "stability",

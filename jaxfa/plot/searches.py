@@ -10,7 +10,6 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from jaxfa.diagnostics.retention import Retention
 from jaxfa.errors import InputError
-from jaxfa.models.efa.solution import Rotated
 from jaxfa.plot import canvas
 from jaxfa.plot.canvas import BLUE, GREY, VERMILION
 from jaxfa.simulation.path import RotationPath
@@ -39,8 +38,8 @@ def scree(retention: Any, *, ax: Axes | None = None) -> Axes:
 
 def minima(fit: Any, *, ax: Axes | None = None) -> Axes:
     """The lowest minima of the rotation: the value of each, and the share of the starts that ended there."""
-    solution = canvas.expect(getattr(fit, "fit", fit), Rotated, "efa or rotate")
-    if not (shown := solution.minima[:MOST_MINIMA]):
+    solution: Any = canvas.solution_of(fit)
+    if not (shown := getattr(solution, "minima", ())[:MOST_MINIMA]):
         raise InputError("This result has no minima: it was not rotated, did not converge, or was loaded from a file.")
     ax = canvas.canvas(ax, 6.4, canvas.height(len(shown)) + 0.3)
     colours = [VERMILION if place == solution.settings.minimum else BLUE for place in range(len(shown))]

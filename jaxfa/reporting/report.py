@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -146,6 +147,8 @@ class _Writer:
         parts = [self.shown(replace(solution, tables={})), page.figure("Loadings", plot.loadings, fit)]
         if len(fit.variables) <= MOST_IN_DIAGRAM:
             parts.append(page.figure("Path diagram", plot.diagram, fit))
+        for name, factor in product(fit.FIGURES, fit.factors):
+            parts.append(page.figure(f"{name.capitalize()}: {factor}", getattr(plot, name), fit, factor=factor))
         if errors:
             parts.append(
                 page.figure("Loadings with their intervals", plot.intervals, errors, level=level, method=method)

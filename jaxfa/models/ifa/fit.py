@@ -65,6 +65,7 @@ class ItemFit(MixtureFit):
     minima: Any = ()  # of the rotation
 
     FAMILY = "ifa"
+    FIGURES = ("information",)
     SCORES = {"eap": "posterior means (EAP)", "map": "posterior modes (MAP)"}  # noqa: RUF012
     NUMBERS = (*MixtureFit.NUMBERS, "integration", "heywood")
 
@@ -96,12 +97,11 @@ class ItemFit(MixtureFit):
 
         The sum across the items is the test's information. The factor is the first unless another is named.
         """
-        if (factor := self.factors[0] if factor is None else factor) not in self.factors:
-            raise InputError(f"There is no factor {factor!r}. The factors are {listed(self.factors)}.")
-        points, slopes = np.ravel(np.asarray(at, float)), self.estimates["slopes"][:, self.factors.index(factor)]
+        place = self.place_of(factor)
+        points, slopes = np.ravel(np.asarray(at, float)), self.estimates["slopes"][:, place]
         shared, responses = (self.parameters.baselines,), self.columns.responses
         found = over_rows(_information, np.outer(points, slopes), shared, responses=responses)
-        return pd.DataFrame(found * slopes**2, pd.Index(points, name=factor), self.variables)
+        return pd.DataFrame(found * slopes**2, pd.Index(points, name=self.factors[place]), self.variables)
 
     def _uncorrelated(self, parameters: Parameters) -> tuple[Effects, np.ndarray]:
         """The same model of uncorrelated factors, and the matrix that takes those to the rotated ones."""

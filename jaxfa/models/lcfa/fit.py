@@ -58,6 +58,7 @@ class ClassFit(MixtureFit):
     classification: Classification
 
     FAMILY = "lcfa"
+    FIGURES = ("profiles",)
     SCORES = {  # noqa: RUF012
         "eap": "posterior means, from 0 for the lowest level to 1 for the highest",
         "map": "the most probable class's levels, from 0 for the lowest to 1 for the highest",
