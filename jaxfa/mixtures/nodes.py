@@ -60,9 +60,9 @@ class SharedNodes(Nodes):
 
     def of_effects(self, responses: Responses, effects: Effects) -> Any:
         coefficients = responses.coefficients(self.points @ effects.slopes.T, effects.baselines)
-        return coefficients, jax.nn.log_softmax(self.log_weights + self.design @ effects.classes), effects.baselines
+        return coefficients.T, jax.nn.log_softmax(self.log_weights + self.design @ effects.classes), effects.baselines
 
     def joint(self, responses: Responses, of_effects: Any, values: Array, of_rows: Array) -> tuple[Array, Array]:
         coefficients, log_weights, baselines = of_effects
         remainders = responses.remainder(values, baselines).sum(axis=1, keepdims=True)
-        return of_rows @ coefficients.T + log_weights + remainders, self.points
+        return of_rows @ coefficients + log_weights + remainders, self.points

@@ -38,7 +38,7 @@ class AtNodes(NamedTuple):
 def at_nodes(effects: Effects, nodes: SharedNodes, *, responses: Responses) -> AtNodes:
     coefficients, log_weights, _ = nodes.of_effects(responses, effects)
     means, variances = responses.moments(nodes.points @ effects.slopes.T, effects.baselines)
-    return AtNodes(jnp.exp(log_weights), means, variances, jnp.exp(coefficients[:, responses.indicators]))
+    return AtNodes(jnp.exp(log_weights), means, variances, jnp.exp(coefficients[responses.indicators].T))
 
 
 def of_pairs(

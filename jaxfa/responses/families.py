@@ -202,6 +202,14 @@ class Ordinal(Categorical):
         falling_short = jnp.where(values < self.categories - 1, log_sigmoid(-predictors - upper), 0)
         return reaching + falling_short + (chosen[..., 1:-1, :] * self._log_gaps(baseline)).sum(axis=-2)
 
+    @classmethod
+    def odds(cls, baseline: Baseline) -> Array:
+        """3 x categories x columns. With these as `short`, `beyond` and `log_gap`, a category's probability at a
+        predictor x is `exp(log_gap) / (1 + short * exp(-x)) / (1 + beyond * exp(x))`."""
+        intercepts = cls.intercepts(baseline)
+        parts = (jnp.exp(-intercepts), (1, 0)), (jnp.exp(intercepts), (0, 1)), (cls._log_gaps(baseline), (1, 1))
+        return jnp.stack([jnp.pad(part, (ends, (0, 0))) for part, ends in parts])
+
     @staticmethod
     def _log_gaps(baseline: Baseline) -> Array:
         return jnp.log(-jnp.expm1(-jnp.exp(baseline.intercepts[1:])))

@@ -18,11 +18,14 @@ NAMES = [f"V{number}" for number in range(1, 9)]
 MODEL = "f=~V1+V2+V3+V4;g=~V5+V6+V7+V8"
 DATA = draw(implied(np.kron(np.eye(2), [[0.8], [0.75], [0.7], [0.6]]), np.array([[1, 0.4], [0.4, 1]])), 1200)
 DATA += 0.1 * DATA**2
+RATINGS = np.digitize(DATA[:800], [-0.4, 0.5])
 
 
 class Family(NamedTuple):
     fit: Any  # of the data, and any options for it
     command: str
+    data: np.ndarray = DATA
+    replicates: int = 2000
 
 
 FAMILIES = {
@@ -31,6 +34,13 @@ FAMILIES = {
     "worked": Family(
         lambda data, **options: jaxfa.estimate(EqualErrors(), data, **options),
         "model --family docs.equal_errors:EqualErrors",
+    ),
+    "items": Family(lambda data, **options: jaxfa.ifa(data, 2, **options), "ifa -k 2", RATINGS, 400),
+    "classes": Family(
+        lambda data, **options: jaxfa.lcfa(data, 2, correlated=True, starts=8, **options),
+        "lcfa -k 2 --correlated --starts 8",
+        RATINGS,
+        400,
     ),
 }
 
@@ -42,16 +52,16 @@ def family(request):
 
 @pytest.fixture(scope="module")
 def fit(family):
-    return family.fit(DATA)
+    return family.fit(family.data)
 
 
 @pytest.fixture(scope="module")
-def boot(fit):
-    return jaxfa.bootstrap(fit, 2000, statistic=lambda solution: solution.loadings[1:].sum())
+def boot(family, fit):
+    return jaxfa.bootstrap(fit, family.replicates, statistic=lambda solution: solution.loadings[1:].sum())
 
 
 def test_a_replicate_is_a_fresh_fit_of_its_rows(family, fit, boot):
-    fresh = family.fit(DATA[boot.rows(3)])
+    fresh = family.fit(family.data[boot.rows(3)])
     assert_close(np.sort(np.abs(boot.replicates.loadings[3])), np.sort(np.abs(fresh.loadings)), 1e-5)
     cold = jaxfa.bootstrap(fit, 4, start="cold")
     assert_close(cold.replicates.loadings, boot.replicates.loadings[:4], 1e-5)
@@ -69,16 +79,16 @@ def test_a_statistic_has_the_error_of_its_replicates(boot):
     assert boot.statistic.se == pytest.approx(boot.replicates.loadings[:, 1:].sum(axis=(1, 2)).std(ddof=1))
 
 
-def test_summaries_stand_in_for_replicates(fit, boot):
-    summarised = jaxfa.bootstrap(fit, 2000, keep=False)
+def test_summaries_stand_in_for_replicates(family, fit, boot):
+    summarised = jaxfa.bootstrap(fit, family.replicates, keep=False)
     assert_close(summarised.se.loadings, boot.se.loadings, 1e-9)
     assert_close(summarised.interval().lower.uniquenesses, boot.interval().lower.uniquenesses, 0.003)
 
 
 def test_replicate_weights_that_are_a_jackknife_give_its_errors(family):
-    cluster = np.arange(len(DATA)) % 20
-    survey = quietly(family.fit, DATA, replicate_weights=(cluster[:, None] != np.arange(20)) * 1.0)
-    expected = jaxfa.jackknife(family.fit(DATA, clusters=cluster))
+    cluster = np.arange(len(family.data)) % 20
+    survey = quietly(family.fit, family.data, replicate_weights=(cluster[:, None] != np.arange(20)) * 1.0)
+    expected = jaxfa.jackknife(family.fit(family.data, clusters=cluster))
     assert_close(jaxfa.reweight(survey, "jackknife").se.loadings, expected.se.loadings, 1e-5)
 
 
@@ -106,17 +116,17 @@ def test_every_plot_names_the_variables(boot, plot):
     assert "V8" in [text.get_text() for text in (*ax.texts, *ax.get_yticklabels())]
 
 
-def test_the_report_has_intervals_and_a_call_that_fits_the_model_again(fit, boot):
+def test_the_report_has_intervals_and_a_call_that_fits_the_model_again(family, fit, boot):
     assert "95% debiased intervals" in jaxfa.report(boot)
-    again = eval(fit.call(), {"jaxfa": jaxfa, "data": DATA, "FAMILY": EqualErrors()})
+    again = eval(fit.call(), {"jaxfa": jaxfa, "data": family.data, "FAMILY": EqualErrors()})
     assert_close(again.loadings, fit.loadings)
 
 
-def test_a_saved_fit_prints_plots_and_scores_as_it_did(fit, tmp_path):
+def test_a_saved_fit_prints_plots_and_scores_as_it_did(family, fit, tmp_path):
     jaxfa.save(fit, tmp_path / "fit.json")
     loaded = jaxfa.load(tmp_path / "fit.json")
     assert (str(loaded), loaded.to_csv()) == (str(fit), fit.to_csv())
-    assert_close(jaxfa.scores(loaded, DATA).values, jaxfa.scores(fit).values, 1e-12)
+    assert_close(jaxfa.scores(loaded, family.data).values, jaxfa.scores(fit).values, 1e-12)
     assert jaxfa.plot.diagram(loaded, ax=Figure().subplots()).texts
     jaxfa.save(loaded, tmp_path / "again.json")
     assert (tmp_path / "again.json").read_text() == (tmp_path / "fit.json").read_text()
@@ -127,14 +137,14 @@ def test_a_saved_fit_prints_plots_and_scores_as_it_did(fit, tmp_path):
 
 def test_other_devices_give_the_same_numbers(family, fit, boot):
     devices = jax.devices("cpu")
-    assert_close(family.fit(DATA, device=devices[-1]).loadings, fit.loadings)
+    assert_close(family.fit(family.data, device=devices[-1]).loadings, fit.loadings)
     assert_close(jaxfa.bootstrap(fit, 64, device=devices).replicates.loadings, boot.replicates.loadings[:64], 1e-5)
     assert_close(*(jaxfa.standard_errors(fit, device=one).se.loadings for one in (None, devices[-1])))
 
 
 def test_the_command_resamples_saves_reports_and_scores(family, fit, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    np.savetxt("data.csv", DATA, delimiter=",", header=",".join(NAMES), comments="")
+    np.savetxt("data.csv", family.data, delimiter=",", header=",".join(NAMES), comments="")
     command, *options = f"{family.command} --errors sandwich --save fit.json --report page.html --json".split()
     assert main([command, "data.csv", *options]) == 0
     assert_close(

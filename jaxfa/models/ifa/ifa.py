@@ -1,5 +1,6 @@
 """Fitting an item factor model."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -86,17 +87,19 @@ def ifa(
     turning = RotationOptions(oblique=oblique, normalize=normalize, starts=starts, seed=seed, dtype="float64")
     rotator = make_rotator(rotation, source.variables, shape, turning)
     check_room(rotator := ItemRotator(**vars(rotator)), shape)
+    roomy = rotator.with_room(*shape)
     patterns = Patterns.distinct(source.columns.coded(sample.values), ROWS_STEP)
     rows = patterns.weighted(sample.design.row_weights)
 
-    with batch.using(batch.Placement.for_one_problem(device)):
+    with batch.using(batch.Placement.for_one_problem(device)), ThreadPoolExecutor(1) as spare_core:
+        spare_core.submit(batch.for_another_thread(roomy.compile), shape)
         slopes = starting_slopes(patterns.values, rows.weights, factors, tries, random_seed(seed))
         rule = Rule.first(responses, slopes[0])
         stage = _maximiser(responses, patterns.values, rows, slopes, rule, limits)
         leader, reached = stage.leader(rows) if tries > 1 else (stage.cold, 1)
         allowed = integration_tolerance or (SAMPLING_ERROR if rule.adaptive else GRID_ERROR) * max(source.n / CASES, 1)
         stage, found, integration, each = _accurate(stage, rows, leader, rule, allowed)
-        unrotated, roomy = stage.output(found), rotator.with_room(*shape)
+        unrotated = stage.output(found)
         search = driver.solve_stage(roomy, unrotated, roomy.starts)
         rotated, matrix = reported(unrotated[0], roomy, search, source.variables, None)
 
@@ -123,7 +126,7 @@ def ifa(
         source=source,
         model=ItemModel(stages=stages, patterns=patterns, reference=rotated.loadings),
         settings=Settings(
-            **vars(rotated.settings) | limits._asdict(),
+            **vars(rotated.settings) | {"tolerance": limits.tolerance, "max_iterations": limits.max_iterations},
             factors=factors,
             likelihood_starts=tries,
             integration_tolerance=integration_tolerance,

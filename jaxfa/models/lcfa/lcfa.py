@@ -101,7 +101,16 @@ def lcfa(
         estimates,
         source=source,
         model=replace(model, reference=estimates["term_loadings"]),
-        settings=Settings(classes.levels, classes.correlated, penalty, starts, seed, *limits, source.missing),
+        settings=Settings(
+            classes.levels,
+            classes.correlated,
+            penalty,
+            starts,
+            seed,
+            limits.tolerance,
+            limits.max_iterations,
+            source.missing,
+        ),
         converged=bool(outcome.status == Status.OK),
         notes=tuple(notes),
         likelihood=Likelihood(
