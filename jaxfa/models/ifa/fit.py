@@ -18,14 +18,13 @@ from jaxfa.mixtures.nodes import Effects, SharedNodes
 from jaxfa.mixtures.stage import over_rows, posteriors
 from jaxfa.models.efa.expressions import expression
 from jaxfa.models.efa.solution import RotationSettings
-from jaxfa.models.ifa import integration
-from jaxfa.models.ifa.integration import Rule
+from jaxfa.models.ifa.adaptive import modes
+from jaxfa.models.ifa.integration import Rule, population
 from jaxfa.models.ifa.model import QUANTITIES, ItemModel, Parameters, quantity
 from jaxfa.responses.columns import Columns
 from jaxfa.responses.table import Baselines, Responses
 from jaxfa.results.base import Labels
 
-POPULATION_POINTS = 2**14  # for what the model implies of two items, where a grid would be too large
 CURVE = np.linspace(-4, 4, 81)
 
 
@@ -47,9 +46,7 @@ class Integration(NamedTuple):
     error: float  # how far the log likelihood moves under the next finer rule, which gives the one that is reported
 
     def __str__(self) -> str:
-        rule = (
-            f"{self.nodes:,} adaptive quasi-random nodes a row" if self.adaptive else f"a grid of {self.nodes:,} nodes"
-        )
+        rule = f"{self.nodes:,} adaptive nodes a row" if self.adaptive else f"a grid of {self.nodes:,} nodes"
         return f"{rule}; a finer rule moves the log likelihood by {self.error:.1g}"
 
 
@@ -112,7 +109,7 @@ class ItemFit(MixtureFit):
     def scored(self, values: np.ndarray, method: str, parameters: Parameters) -> Scored:
         (effects, root), responses = self._uncorrelated(parameters), self.columns.responses
         if method == "map":
-            means, roots = over_rows(integration.modes, values, (effects,), responses=responses)
+            means, roots = over_rows(modes, values, (effects,), responses=responses)
             covariances = roots @ roots.mT
         else:
             nodes = Rule(*self.integration[:2]).finer().nodes(responses, effects.slopes)
@@ -123,8 +120,7 @@ class ItemFit(MixtureFit):
         effects, _ = self._uncorrelated(self.parameters)
         if not self.integration.adaptive:
             return effects, Rule(*self.integration[:2]).nodes(self.columns.responses, effects.slopes)  # type: ignore[return-value]
-        points = integration.normal_points(POPULATION_POINTS, len(self.factors))
-        return effects, SharedNodes(points, np.zeros(len(points)), np.zeros((len(points), 0)))
+        return effects, population(len(self.factors))
 
     @property
     def _model_name(self) -> str:

@@ -38,7 +38,7 @@ from jaxfa.responses.table import Responses
 
 MOST_FACTORS = 12  # beyond these, a row's nodes are too few for its posterior
 STARTS, MOST_STARTS = 4, 256
-GRID_ERROR, SAMPLING_ERROR = 0.01, 1.0  # allowed in the log likelihood by default, of up to so many cases:
+GRID_ERROR, ADAPTIVE_ERROR = 0.01, 1.0  # allowed in the log likelihood by default, of up to so many cases:
 CASES = 2500
 
 
@@ -67,7 +67,7 @@ def ifa(
         likelihood_starts: For the search for the maximum: 1 for one factor, and otherwise 4.
         seed: Fixes both kinds of start.
         integration_tolerance: The error to allow in the log likelihood. Finer rules are tried until it is met. By
-            default it is 0.01 on a grid, and 1 where many factors need importance sampling; more in a large sample.
+            default it is 0.01 on a grid, and 1 where many factors need adaptive nodes; more in a large sample.
         tolerance: The search stops once its Newton decrement is less than this, by default 1e-7.
         options: As for `correlate`, but that a row keeps the answers it has unless `missing` is `"listwise"`.
 
@@ -97,7 +97,7 @@ def ifa(
         rule = Rule.first(responses, slopes[0])
         stage = _maximiser(responses, patterns.values, rows, slopes, rule, limits)
         leader, reached = stage.leader(rows) if tries > 1 else (stage.cold, 1)
-        allowed = integration_tolerance or (SAMPLING_ERROR if rule.adaptive else GRID_ERROR) * max(source.n / CASES, 1)
+        allowed = integration_tolerance or (ADAPTIVE_ERROR if rule.adaptive else GRID_ERROR) * max(source.n / CASES, 1)
         stage, found, integration, each = _accurate(stage, rows, leader, rule, allowed)
         unrotated = stage.output(found)
         search = driver.solve_stage(roomy, unrotated, roomy.starts)

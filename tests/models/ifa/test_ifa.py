@@ -87,7 +87,7 @@ def test_information_is_the_variance_of_the_score_function(fit):
 
 
 @pytest.mark.parametrize("factors", range(1, 7))
-def test_the_error_of_integration_is_small_and_is_the_one_that_is_measured(factors):
+def test_the_error_of_integration_is_small_and_falls_under_the_rule_that_measures_it(factors):
     """Items of one independent factor each have a product of one-dimensional integrals, however they are rotated."""
     slopes, intercepts = np.array([[2.0], [1.6], [1.3], [1.0]]), np.array([[1.0, -1.0]] * 4)
     parts = [graded(draw(np.eye(1), 1000, seed), slopes, intercepts, seed + 10) for seed in range(factors)]
@@ -103,8 +103,8 @@ def test_the_error_of_integration_is_small_and_is_the_one_that_is_measured(facto
         for one in (rule, rule.finer())
     )
     assert rule.adaptive == (factors > 4)
-    assert abs(first - exact) < (1 if rule.adaptive else 0.05)
-    assert abs(finer - exact) < (0.25 if rule.adaptive else 0.002)
+    assert abs(first - exact) < (0.1 if rule.adaptive else 0.03)
+    assert abs(finer - exact) < (0.05 if rule.adaptive else 1e-4)
 
 
 @pytest.mark.parametrize(

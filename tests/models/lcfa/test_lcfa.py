@@ -53,7 +53,7 @@ def test_simulated_parameters_are_recovered(fit):
 def test_class_probabilities_are_calibrated(fit, truth):
     found = jaxfa.scores(fit).probabilities.to_numpy()
     assert (found.argmax(axis=1) != truth).mean() == pytest.approx(fit.classification.error, abs=0.015)
-    assert_close(found.mean(axis=0), fit.class_probabilities, 1e-3)
+    assert_close(found.mean(axis=0) @ fit.settings.classes.members, fit.level_probabilities, 1e-3)
 
 
 def test_loadings_are_the_standardised_regression_on_the_true_factors(fit, data, truth):
@@ -71,7 +71,8 @@ def test_the_profiles_are_plotted_with_the_words_of_the_answers(fit):
 def test_the_statistics_are_those_of_the_table_of_answers():
     items = ITEMS[["x1", "x2", "x4", "x5"]]
     counts = items.value_counts().reset_index()
-    fit = jaxfa.lcfa(counts, 1, family="nominal", penalty=0, frequencies="count", starts=8)
+    with pytest.warns(jaxfa.FitWarning, match="'x4' has a probability of nearly 0"):
+        fit = jaxfa.lcfa(counts, 1, family="nominal", penalty=0, frequencies="count", starts=8)
     profiles, observed = fit.to_frame("class_profiles"), counts["count"].to_numpy()
     given_class = [profiles.loc[[f"{name}={value}" for value in counts[name]]].to_numpy() for name in items]
     expected = 301 * np.prod(given_class, axis=0) @ fit.class_probabilities
