@@ -268,7 +268,7 @@ def _items(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("model").add_argument
     add("-k", "--factors", type=int, required=True, metavar="K", help="from 1 to 12")
     _rotation(add)
-    add("--likelihood-starts", type=int, metavar="N", help="of the search for the maximum (default 4, or 1 for one)")
+    add("--likelihood-starts", type=int, metavar="N", help="of the search for the maximum (default 4)")
     add("--integration-tolerance", type=float, metavar="X", help="the error to allow in the log likelihood")
     _likelihood(add)
 

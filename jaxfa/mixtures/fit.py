@@ -9,7 +9,6 @@ import numpy as np
 
 from jaxfa import batch
 from jaxfa.core import Outcome, Status
-from jaxfa.errors import InputError, listed
 from jaxfa.inference import driver
 from jaxfa.inference.implicit import central_differences, linear_changes
 from jaxfa.inference.model import Changes, Effort, Parameters
@@ -83,12 +82,6 @@ class MixtureFit(RowFit):
     @property
     def bic(self) -> float:
         return self.indices.bic
-
-    def place_of(self, factor: str | None) -> int:
-        """Of a factor that is named, or else of the first."""
-        if factor is not None and factor not in self.factors:
-            raise InputError(f"There is no factor {factor!r}. The factors are {listed(self.factors)}.")
-        return 0 if factor is None else self.factors.index(factor)
 
     def distribution(self) -> tuple[Effects, SharedNodes]:
         """The estimate, with nodes that stand for the population."""

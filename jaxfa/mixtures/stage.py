@@ -9,6 +9,7 @@ import numpy as np
 import scipy
 
 from jaxfa import batch
+from jaxfa.batch.layout import power_of_two
 from jaxfa.core import Limits
 from jaxfa.core.descent import best
 from jaxfa.errors import InputError, number_between, whole_number
@@ -26,7 +27,8 @@ SAME_MAXIMUM = 0.05  # starts whose log likelihoods differ by less count as havi
 LEAST_INFORMATION = 1e-4  # about any parameter, in a first guess at the Hessian
 UNIDENTIFIED = 1e-8  # the least eigenvalue of a Hessian with a unit diagonal, as a rounding error may leave it
 MOST_PARAMETERS = 4000
-MOST_HELD = 4  # groups of lanes in one program; their matrices are copied in and out whether used or not
+# Problems in one program. Their matrices are copied in and out whether used or not, and a call cannot be interrupted.
+FEWEST_GROUPS, MOST_HELD, NUMBERS_HELD, PATTERNS_HELD = 4, 64, 2**18, 2**16
 DIRECTIONS_AT_ONCE = 8
 BLOCKS_AT_ONCE, MOST_ROWS_IN_BLOCK = 16, 256
 SINGLY = batch.Layout(BLOCKS_AT_ONCE, 1, "float64", room=BLOCKS_AT_ONCE)
@@ -125,7 +127,7 @@ def layout_for(responses: Responses, factors: int, patterns: int, *, lanes: int)
             f"This model has {size:,} parameters, and the limit is {MOST_PARAMETERS:,}. "
             "Use fewer variables, categories or factors."
         )
-    held = MOST_HELD * lanes
+    held = max(FEWEST_GROUPS * lanes, power_of_two(min(MOST_HELD, NUMBERS_HELD / size**2, PATTERNS_HELD / patterns)))
     return batch.Layout(held, lanes, "float64", solver=lanes == 1, room=held).fitting(8 * max(size**2, patterns))
 
 

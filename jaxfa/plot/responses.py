@@ -15,7 +15,7 @@ MOST_NAMED = 5  # of the items' curves
 MARKERS, COLOURS = "osD^v<>ph", (BLUE, VERMILION, "#009E73", "#CC79A7", GREY)
 
 
-def information(fit: Any, factor: str | None = None, *, ax: Axes | None = None) -> Axes:
+def information(fit: Any, factor: str | int = 1, *, ax: Axes | None = None) -> Axes:
     """Where on a factor the test and each item measure most precisely. The most informative items are named."""
     curves = canvas.expect(getattr(fit, "fit", fit), ItemFit, "ifa").information(factor)
     ax = canvas.canvas(ax, 6.4, 4)
@@ -32,7 +32,7 @@ def information(fit: Any, factor: str | None = None, *, ax: Axes | None = None) 
     return ax
 
 
-def profiles(fit: Any, factor: str | None = None, *, ax: Axes | None = None) -> Axes:
+def profiles(fit: Any, factor: str | int = 1, *, ax: Axes | None = None) -> Axes:
     """Each category's probability at each level of a factor, or a variable's mean in its own standard deviations."""
     fit = canvas.expect(getattr(fit, "fit", fit), ClassFit, "lcfa")
     factor = fit.factors[fit.place_of(factor)]

@@ -18,7 +18,8 @@ NAMES = [f"V{number}" for number in range(1, 9)]
 MODEL = "f=~V1+V2+V3+V4;g=~V5+V6+V7+V8"
 DATA = draw(implied(np.kron(np.eye(2), [[0.8], [0.75], [0.7], [0.6]]), np.array([[1, 0.4], [0.4, 1]])), 1200)
 DATA += 0.1 * DATA**2
-RATINGS = np.digitize(DATA[:800], [-0.4, 0.5])
+RATINGS = np.digitize(draw(implied(np.linspace([0.8], [0.6], 8)), 800), [-0.4, 0.5])
+CLASSES = np.digitize(np.sign(draw(np.eye(2), 1200, 1)).repeat(4, axis=1) + draw(np.eye(8), 1200), [-0.4, 0.5])
 
 
 class Family(NamedTuple):
@@ -35,13 +36,8 @@ FAMILIES = {
         lambda data, **options: jaxfa.estimate(EqualErrors(), data, **options),
         "model --family docs.equal_errors:EqualErrors",
     ),
-    "items": Family(lambda data, **options: jaxfa.ifa(data, 2, **options), "ifa -k 2", RATINGS, 400),
-    "classes": Family(
-        lambda data, **options: jaxfa.lcfa(data, 2, correlated=True, starts=8, **options),
-        "lcfa -k 2 --correlated --starts 8",
-        RATINGS,
-        400,
-    ),
+    "items": Family(lambda data, **options: jaxfa.ifa(data, 1, **options), "ifa -k 1", RATINGS, 400),
+    "classes": Family(lambda data, **options: jaxfa.lcfa(data, 2, **options), "lcfa -k 2", CLASSES, 600),
 }
 
 

@@ -89,7 +89,7 @@ class ItemFit(MixtureFit):
             )
         return ()
 
-    def information(self, factor: str | None = None, at: Any = CURVE) -> pd.DataFrame:
+    def information(self, factor: str | int = 1, at: Any = CURVE) -> pd.DataFrame:
         """Each item's information about one factor at some of its values, with the other factors at zero.
 
         The sum across the items is the test's information. The factor is the first unless another is named.

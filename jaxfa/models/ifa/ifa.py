@@ -50,7 +50,7 @@ def ifa(
     oblique: bool | None = None,
     normalize: bool | str | None = None,
     starts: int | None = None,
-    likelihood_starts: int | None = None,
+    likelihood_starts: int = STARTS,
     seed: int = 0,
     integration_tolerance: float | None = None,
     tolerance: float | None = None,
@@ -64,7 +64,7 @@ def ifa(
         items: A table of binary or ordered answers. Items may differ in their categories.
         factors: From 1 to 12.
         rotation: Any criterion, applied to the loadings. This and the next three are as for `efa`.
-        likelihood_starts: For the search for the maximum: 1 for one factor, and otherwise 4.
+        likelihood_starts: For the search for the maximum. The result says how many reached it.
         seed: Fixes both kinds of start.
         integration_tolerance: The error to allow in the log likelihood. Finer rules are tried until it is met. By
             default it is 0.01 on a grid, and 1 where many factors need adaptive nodes; more in a large sample.
@@ -79,8 +79,8 @@ def ifa(
     source = load_rows(items, "ordinal", options)
     sample, responses = source.rows[0], source.columns.responses
     factors = _checked_factors(factors, len(source.variables))
-    tries = (1 if factors == 1 else STARTS) if likelihood_starts is None else likelihood_starts
-    tries, limits = whole_number("likelihood_starts", tries, 1, MOST_STARTS), limits_of(tolerance, max_iterations)
+    tries = whole_number("likelihood_starts", likelihood_starts, 1, MOST_STARTS)
+    limits = limits_of(tolerance, max_iterations)
     if integration_tolerance is not None:
         number_between("integration_tolerance", integration_tolerance, 0, np.inf)
     shape = len(source.variables), factors

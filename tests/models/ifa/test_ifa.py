@@ -55,6 +55,11 @@ def test_simulated_parameters_are_recovered(fit):
     assert_close(move.T @ fit.phi @ move, PHI, 0.06)
 
 
+def test_rotated_replicates_are_aligned_and_move_as_the_sandwich_says(fit):
+    moves = jaxfa.bootstrap(fit, 12, start="warm").replicates.loadings - fit.loadings
+    assert (moves / jaxfa.standard_errors(fit).se.loadings).std() == pytest.approx(1, abs=0.2)
+
+
 def test_loadings_and_thresholds_are_those_of_a_latent_response(fit):
     deviations = np.sqrt(1.702**2 + (fit.slopes @ fit.phi * fit.slopes).sum(axis=1, keepdims=True))
     assert_close(fit.loadings, fit.slopes / deviations)
