@@ -1,5 +1,6 @@
 """Every program that jaxfa compiles can be lowered for a GPU and a TPU, with no product at reduced precision."""
 
+import dataclasses
 import re
 from functools import partial
 from pathlib import Path
@@ -49,7 +50,18 @@ def tour():
     str(jaxfa.cfa(MODEL, ITEMS, correlation="polychoric", method="dwls"))
     components = jaxfa.epca(NINE, 3, scale=True)
     str((jaxfa.standard_errors(components).se.loadings, components.fitted))
+    tour_of_mixtures()
     jaxfa.standard_errors(jaxfa.estimate(EqualErrors(), NINE[SIX]))
+
+
+def tour_of_mixtures():
+    classes = jaxfa.lcfa(ITEMS[["x2", "x5", "x9"]], 1, starts=8)
+    str(classes)
+    jaxfa.standard_errors(classes)
+    items = jaxfa.ifa(ITEMS[["x2", "x5", "x9"]], 1)
+    items.information()
+    adaptive = dataclasses.replace(items, integration=items.integration._replace(adaptive=True, level=0))
+    jaxfa.scores(adaptive)
 
 
 @pytest.fixture(scope="module")
