@@ -11,6 +11,7 @@ nav:
   - coverage.md
   - scale.md
   - confirmatory.md
+  - invariance.md
   - components.md
   - criteria.md
   - output.md

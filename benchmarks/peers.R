@@ -11,6 +11,8 @@ set.seed(1)
 delayedAssign("unrotated", unclass(factanal(covmat = cor(x), factors = k, rotation = "none")$loadings))
 delayedAssign("factored", psych::fa(x, k))
 delayedAssign("confirmed", lavaan::cfa(Sys.getenv("CFA_MODEL"), as.data.frame(x)))
+by_group <- function(equal, data = as.data.frame(x), ...) lavaan::cfa(Sys.getenv("CFA_MODEL"), data, group = "group", group.equal = equal, ...)
+delayedAssign("metric", by_group("loadings"))
 resample <- function(data) data[sample.int(nrow(data), replace = TRUE), ]
 on_all_cores <- function(work) function(times) {
   results <- parallel::mclapply(seq_len(times), function(i) try(work(), silent = TRUE))
@@ -38,6 +40,17 @@ jobs <- list(
   reliability = in_turn(function() capture.output(psych::alpha(x, check.keys = TRUE), psych::fa(x, 1, fm = "ml"))),
   higher_order = in_turn(function() psych::schmid(cor(x), k)),
   cfa = function(times) lavaan::bootstrapLavaan(confirmed, R = times, parallel = "multicore", ncpus = getOption("mc.cores")),
+  # Its steps are shared among the cores.
+  ladder = in_turn(function() {
+    steps <- list("", "loadings", c("loadings", "intercepts"), c("loadings", "intercepts", "residuals"))
+    fits <- parallel::mclapply(steps, function(equal) list(fit <- by_group(equal), lavaan::fitMeasures(fit)))
+    do.call(lavaan::lavTestLRT, c(lapply(fits, `[[`, 1), model.names = list(paste0("step", 1:4))))
+  }),
+  two_groups = function(times) lavaan::bootstrapLavaan(metric, R = times, parallel = "multicore", ncpus = getOption("mc.cores")),
+  permutation = on_all_cores(function() {
+    data <- transform(as.data.frame(x), group = sample(group))
+    lapply(c("", "loadings"), function(equal) by_group(equal, data, se = "none", baseline = FALSE)@test[[1]]$stat)
+  }),
   spearman = on_all_cores(function() cor(resample(x), method = "spearman")),
   pairwise = on_all_cores(function() cor(resample(everything), use = "pairwise")),
   fiml = on_all_cores(function() lavaan::lavCor(as.data.frame(resample(everything)), missing = "fiml")),
@@ -48,6 +61,7 @@ jobs <- list(
 )
 
 job <- jobs[[arguments[1]]]
+if (arguments[1] == "ladder") invisible(lavaan::fitMeasures(metric))
 invisible(loadNamespace("GPArotation"))
 # One run in this process loads and compiles the R code before the workers are forked.
 invisible(suppressMessages(job(1)))

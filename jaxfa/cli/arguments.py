@@ -9,6 +9,7 @@ from jaxfa import __version__
 from jaxfa.errors import InputError
 
 PATTERNS: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
+EXAMPLE_FILES = {"ifa": "items.csv", "invariance": "example:holzinger9_schools"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -26,7 +27,7 @@ def parser() -> argparse.ArgumentParser:
             help=summary,
             usage="%(prog)s FILE [options]",
             description=f"{summary[0].upper()}{summary[1:]}.",
-            epilog=f"Example: jaxfa {name} {'items.csv' if name == 'ifa' else 'example:holzinger9'} {example}",
+            epilog=f"Example: jaxfa {name} {EXAMPLE_FILES.get(name, 'example:holzinger9')} {example}",
         )
         command.add_argument(
             "file", metavar="FILE", help="a text, Excel, SPSS, SAS, Stata or Parquet file, or example:holzinger9"
@@ -52,9 +53,10 @@ def _data(command: argparse.ArgumentParser, *, by_model: bool = False, by_rows: 
     if by_model:
         add(
             "--correlation",
-            choices=("pearson", "polychoric"),
+            choices=("pearson", "polychoric", "mixed"),
             help="(default: polychoric if the items are binary or ordered)",
         )
+        add("--ordinal", **PATTERNS, help="the ordinal variables, where the others are continuous")
     else:
         add("--columns", **PATTERNS, help="analyse only these: names, patterns like 'A*', or ranges like A1:A5")
         add("--exclude", **PATTERNS, help="leave these out")
@@ -213,7 +215,7 @@ def _reliability(command: argparse.ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="fixes the resamples (default 0)")
 
 
-def _confirmatory(command: argparse.ArgumentParser) -> None:
+def _confirmatory(command: argparse.ArgumentParser, *, needs_group: bool = False) -> None:
     add = command.add_argument_group("model").add_argument
     add(
         "--model",
@@ -223,8 +225,25 @@ def _confirmatory(command: argparse.ArgumentParser) -> None:
     )
     add("--method", metavar="NAME", help="ml (default), mlm, mlr, uls, gls, wls, or dwls (default for polychorics)")
     add("--std-lv", action="store_true", help="give the factors unit variance, and free their first loadings")
-    add("--meanstructure", action="store_true", help="estimate intercepts too")
     add("--orthogonal", action="store_true", help="keep the factors uncorrelated")
+    add("--parameterization", choices=("delta", "theta"), help="of ordinal items (default delta)")
+    add("--rotation", metavar="NAME", help="of efa() blocks: oblimin (default), geomin, varimax, and others")
+    add("--group", required=needs_group, metavar="COLUMN", help="each row's group")
+    add("--partial", action="append", metavar="PARAMETER", help="one that may differ between the groups, as 'x3 ~ 1'")
+
+
+def _invariance(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("steps").add_argument
+    add("--through", choices=("thresholds", "metric", "scalar", "strict"), help="the last step (default strict)")
+    add("--permutations", type=int, metavar="N", help="add p-values from this many shuffles of the groups")
+    add("--seed", type=int, metavar="N", help="fixes the shuffles (default 0)")
+
+
+def _one_confirmatory(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("fit").add_argument
+    add("--equal", **PATTERNS, help="what the groups share: thresholds, loadings, intercepts, residuals, and others")
+    add("--meanstructure", action="store_true", help="estimate intercepts too")
+    add("--reflect", **PATTERNS, help="change the sign of these factors")
     add("--modification", type=int, metavar="N", help="show the N largest modification indices")
     add("--seed", type=int, metavar="N", help="fixes the resamples (default 0)")
 
@@ -330,7 +349,12 @@ COMMANDS = {
     "cfa": (
         "test a measurement model",
         "--model 'visual =~ x1 + x2 + x3; speed =~ x7 + x8 + x9'",
-        (_confirmatory, _resampling, _files, partial(_data, by_model=True), _output),
+        (_confirmatory, _one_confirmatory, _resampling, _files, partial(_data, by_model=True), _output),
+    ),
+    "invariance": (
+        "test whether a model measures the same in several groups",
+        "--model 'visual =~ x1 + x2 + x3; speed =~ x7 + x8 + x9' --group school",
+        (partial(_confirmatory, needs_group=True), _invariance, partial(_data, by_model=True), _output),
     ),
     "posterior": (
         "give Bayesian estimates and credible intervals",

@@ -1,16 +1,19 @@
-"""`jaxfa cfa`."""
+"""`jaxfa cfa` and `jaxfa invariance`."""
 
 from argparse import Namespace
+from typing import Any
 
 import jaxfa
 from jaxfa.cli import efa, output
 from jaxfa.cli.arguments import given, only
-from jaxfa.cli.data import analysed, read, screened
-from jaxfa.cli.fit import check_resampling, with_errors
+from jaxfa.cli.data import analysed, read, screened, split
+from jaxfa.cli.fit import check_resampling, reflected, with_errors
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, expanded, whole_number
 from jaxfa.models.cfa.syntax import parse
+
+OPTIONS = ("method", "std_lv", "meanstructure", "orthogonal", "parameterization", "rotation", "partial", "level")
 
 
 def run(options: Namespace) -> str:
@@ -26,15 +29,33 @@ def run(options: Namespace) -> str:
     return f"{text}\n\n{Report('', tables={'Modification indices': cells})}"
 
 
+def invariance(options: Namespace) -> str:
+    only(options, options.permutations is not None, "with --permutations", "seed")
+    model, data, chosen = _problem(options)
+    steps = jaxfa.invariance(model, data, **given(options, "through", "permutations", "seed"), **chosen)
+    return output.shown(steps, options)
+
+
 def fitted(options: Namespace) -> jaxfa.Confirmatory:
+    model, data, chosen = _problem(options)
+    equal = split(getattr(options, "equal", None) or [], ())
+    return reflected(jaxfa.cfa(model, data, equal=equal, **chosen), options)
+
+
+def _problem(options: Namespace) -> tuple[str, Any, Any]:
+    """The model, the data, and the options for fitting one to the other."""
     terms = parse(model := _model(options.model))
     factors = {term.lhs for term in terms if term.op == "=~"}
-    data, chosen = read(options, [name for term in terms for name in (term.lhs, term.rhs) if name not in factors])
+    names = {name for term in terms for name in (term.lhs, "" if term.op == "|" else term.rhs) if name} - factors
+    data, chosen = read(options, sorted(names))
+    if not options.matrix:  # a covariate may be two words
+        predictors = {term.rhs for term in terms if term.op == "~"}
+        chosen["columns"] = [
+            name for name in chosen["columns"] if name not in predictors or data[name].dtype.kind != "O"
+        ]
     chosen = screened(data, chosen, options)
     chosen.pop("columns", None)
-    return jaxfa.cfa(
-        model, data, **given(options, "method", "std_lv", "meanstructure", "orthogonal", "level"), **chosen
-    )
+    return model, data, chosen | given(options, *OPTIONS)
 
 
 def fitted_or_exploratory(options: Namespace) -> jaxfa.Confirmatory | jaxfa.Fit:

@@ -88,6 +88,7 @@ RUN: dict[str, Callable[[Namespace], str]] = {
     "fit": efa.run,
     "model": _model,
     "cfa": cfa.run,
+    "invariance": cfa.invariance,
     "posterior": posterior.run,
     "ifa": mixtures.items,
     "lcfa": mixtures.classes,

@@ -60,7 +60,7 @@ def rows_of(
 ) -> tuple[pd.DataFrame, Any]:
     """Only the columns in use are read, so that no other has a say in the decimal mark."""
     names, chosen = table.names, _options(options, table.names)
-    design = [name for part in PARTS if part in chosen for name in select(names, chosen[part])]
+    design = [name for part in (*PARTS, "group") if part in chosen for name in select(names, chosen[part])]
     if wanted is None:
         variables = select(names, chosen.get("columns"), chosen.pop("exclude", None))
     elif not (variables := [name for name in names if name in wanted]):
@@ -87,7 +87,7 @@ def analysed(options: Namespace) -> tuple[Any, Any]:
 
 def _options(options: Namespace, names: list[str]) -> dict[str, Any]:
     patterns = given(options, "columns", "exclude", "ordinal", "replicate_weights")
-    plain = given(options, "correlation", "missing", "frequencies", "weights", "clusters", "strata")
+    plain = given(options, "correlation", "missing", "frequencies", "weights", "clusters", "strata", "group")
     return plain | {option: split(texts, names) for option, texts in patterns.items()}
 
 

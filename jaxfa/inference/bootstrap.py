@@ -278,6 +278,8 @@ class Bootstrap(Resampled):
         return f"{len(self.status):,} {drawn} (seed {self.settings.seed})"
 
     def _by_variable(self) -> list[pd.DataFrame]:
+        if self.fit.loadings.ndim > 2:  # there are groups, and no one table of variables
+            return []
         home = self.salience()[np.arange(len(self.fit.loadings)), np.abs(self.fit.group_loadings).argmax(axis=1)]
         shares = {"Keeps factor": self.item_stability, f"Salient ({SALIENT})": home}
         return [percentages(pd.DataFrame(shares, self.fit.variables))]
@@ -287,7 +289,8 @@ class Bootstrap(Resampled):
         return {"Mean": 1 + congruence.sums.mean, "5th percentile": congruence.quantile(0.05)}
 
     def _tables(self, style: Style) -> dict[str, pd.DataFrame]:
-        table = pd.DataFrame(self._congruence_summary(), self.fit.factors)[self.fit.loadings.any(axis=0)].T
+        has_loadings = self.fit.loadings.reshape(-1, len(self.fit.factors)).any(axis=0)
+        table = pd.DataFrame(self._congruence_summary(), self.fit.factors)[has_loadings].T
         own = (
             {
                 f"Your statistic, with 95% {self.statistic.usual_method} intervals": style.table(

@@ -161,7 +161,7 @@ class Replicates:
         return np.ones(len(numbers)) if self.coefficients is None else self.coefficients[numbers]
 
     def _estimate(self, name: str) -> np.ndarray:
-        ideal = {"congruence": len(self.fit.factors), "stays": len(self.fit.variables)}
+        ideal = {"congruence": len(self.fit.factors), "stays": self.fit.loadings.shape[:-1]}
         return np.ones(ideal[name], self.fit.loadings.dtype) if name in ideal else getattr(self.fit, name)
 
     @full_precision
@@ -170,12 +170,14 @@ class Replicates:
         if name not in ("congruence", "stays", "distance"):
             return self.model.quantity(name, parameters)
         loadings, estimate = self.model.quantity("loadings", parameters), self.fit.loadings
+        if name == "stays":
+            homes, home = ((abs(one) * self.fit.is_group_factor).argmax(axis=-1) for one in (loadings, estimate))
+            return (homes == home).astype(estimate.dtype)
+        estimate = estimate.reshape(-1, estimate.shape[-1])  # any groups, one below the other
+        loadings = loadings.reshape(-1, *estimate.shape)
         if name == "congruence":
             return congruence(loadings, estimate)
-        if name == "distance":
-            return ((loadings - estimate) ** 2).sum(axis=(1, 2)) ** 0.5
-        homes, home = ((abs(one) * self.fit.is_group_factor).argmax(axis=-1) for one in (loadings, estimate))
-        return (homes == home).astype(estimate.dtype)
+        return ((loadings - estimate) ** 2).sum(axis=(1, 2)) ** 0.5
 
     def _of_statistics(self, name: str, numbers: np.ndarray) -> np.ndarray:
         """These cost as much as the rest of a replicate, so they wait until they are wanted."""

@@ -18,12 +18,11 @@ class Choice(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def default_correlation(sample: Sample, *, pearson_for: str = "", mixed: bool = True) -> Choice:
+def default_correlation(sample: Sample, *, pearson_for: str = "") -> Choice:
     """Ordered categories are ordinal, and so are binary columns if no column is continuous.
 
     Args:
         pearson_for: Any option that needs Pearson's correlations, in words.
-        mixed: Whether ordinal variables may stand beside continuous ones.
     """
     ordered = np.isin(sample.variables, list(sample.coding.categories))
     if not are_binary(sample.values[:ROWS_TO_GLANCE_AT, ~ordered]) and not ordered.any():
@@ -42,8 +41,6 @@ def default_correlation(sample: Sample, *, pearson_for: str = "", mixed: bool = 
     nature = "binary" if kind == "tetrachoric" else "ordered categories"
     if sample.missing == "fiml":
         pearson_for = "missing='fiml'"
-    elif kind == "mixed" and not mixed:
-        pearson_for = "a model that has continuous variables too"
     if pearson_for:
         note = f"{subject} are {nature}, but were analysed as continuous scores, as {pearson_for} requires."
         return Choice("pearson", (), (note,))

@@ -16,6 +16,7 @@ from tests.support import assert_close, draw, implied, quietly
 
 NAMES = [f"V{number}" for number in range(1, 9)]
 MODEL = "f=~V1+V2+V3+V4;g=~V5+V6+V7+V8"
+STRUCTURAL = 'efa("a")*f+efa("a")*g=~V2+V3+V4+V5+V6+V7+V8;f+g~V1'
 DATA = draw(implied(np.kron(np.eye(2), [[0.8], [0.75], [0.7], [0.6]]), np.array([[1, 0.4], [0.4, 1]])), 1200)
 DATA += 0.1 * DATA**2
 RATINGS = np.digitize(draw(implied(np.linspace([0.8], [0.6], 8)), 800), [-0.4, 0.5])
@@ -32,6 +33,7 @@ class Family(NamedTuple):
 FAMILIES = {
     "exploratory": Family(lambda data, **options: jaxfa.efa(data, 2, **options), "fit -k 2"),
     "confirmatory": Family(lambda data, **options: jaxfa.cfa(MODEL, data, **options), f"cfa --model {MODEL}"),
+    "structural": Family(lambda data, **options: jaxfa.cfa(STRUCTURAL, data, **options), f"cfa --model {STRUCTURAL}"),
     "worked": Family(
         lambda data, **options: jaxfa.estimate(EqualErrors(), data, **options),
         "model --family docs.equal_errors:EqualErrors",

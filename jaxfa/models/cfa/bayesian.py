@@ -57,7 +57,7 @@ def bayesian(fit: Confirmatory, fitted: Model, priors: Priors) -> BayesianConfir
     return BayesianConfirmatory(
         stages=BayesianModel.stages_of(fitted),
         fit=fit,
-        fitted=replace(cast(ConfirmatoryModel, fitted), specification=model),
+        fitted=replace(cast(ConfirmatoryModel, fitted), specification=model, reflected=()),  # as it already is
         density=ConfirmatoryDensity(
             coordinates=coordinates,
             structure=model.structure,

@@ -19,7 +19,6 @@ from jaxfa.core.structure import Parts
 from jaxfa.criteria.names import CriterionLike
 from jaxfa.errors import InputError, listed, refuse_given
 from jaxfa.inference import driver
-from jaxfa.linalg import diagonal
 from jaxfa.models.cfa.completion import Rules, Written
 from jaxfa.models.cfa.quantities import Quantities
 from jaxfa.models.cfa.specification import Groups, Key, Specification
@@ -164,11 +163,13 @@ class Blocks:
         return self._reported(self._moved(free, [solution.matrix for solution in solutions]))
 
     def _unrotated(self, turn: Turn, free: np.ndarray) -> np.ndarray:
-        """As in lavaan, the variables are standardised."""
-        quantities = Quantities(self.solved.each[turn.groups[0]], free)
-        items, factors = self.written.first.block_places(turn.block)
-        loadings = quantities.loadings / np.sqrt(np.abs(diagonal(quantities.covariances)))
-        return np.ascontiguousarray(loadings[:, items][:, :, factors])
+        """As in lavaan, standardised by the variances that any covariates leave, with the groups' mean residuals."""
+        each = [Quantities(self.solved.each[group], free) for group in turn.groups]
+        (items, factors), loadings = self.written.first.block_places(turn.block), each[0].loadings
+        among = each[0].parts.factor_residuals[:, : loadings.shape[2], : loadings.shape[2]]
+        variances = (loadings @ among * loadings).sum(axis=2) + np.mean([own.uniquenesses for own in each], axis=0)
+        loadings = loadings[:, items] / np.sqrt(np.abs(variances[:, items, None]))
+        return np.ascontiguousarray(loadings[:, :, factors])
 
     def _moved(self, free: np.ndarray, matrices: list[np.ndarray]) -> list[Parts]:
         """Each group's parts, with the factors of each block replaced by `matrix.T @ factors`."""

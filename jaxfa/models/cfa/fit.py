@@ -1,8 +1,8 @@
 """The result of a confirmatory factor analysis."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,7 @@ from jaxfa.models.cfa.parameters import KEYS, delta_errors, parameter_table, tab
 from jaxfa.models.cfa.quantities import ParameterLabels, Parameters, Quantities, of_groups, together
 from jaxfa.models.cfa.sample_statistics import Observed
 from jaxfa.models.cfa.settings import Settings
+from jaxfa.models.cfa.signs import free_signs, sign_of, with_fixed_values_reflected
 from jaxfa.models.cfa.specification import Groups
 from jaxfa.models.cfa.starts import dependent_parameters
 from jaxfa.resampling.omissions import Omissions
@@ -84,6 +85,21 @@ class Confirmatory(Tabled, MeasurementModel):
         if self._inference is None:
             raise InputError("A fit that was loaded from a file has no rows to work with. Fit the data again.")
         return self._inference
+
+    def reflected(self, *factors: str | int) -> Self:
+        """This fit with the opposite sign for some factors, by name or by number from 1. A marker's loading becomes -1.
+
+        The scores, keys and replicates that are made from it follow.
+        """
+        names = [name for name, sign in zip(self.factors, self.reflection(factors), strict=True) if sign < 0]
+        turned = tuple(name for name in self.factors if (name in names) != (name in self.settings.reflected))
+        return replace(
+            self,
+            settings=replace(self.settings, reflected=turned),
+            specifications=with_fixed_values_reflected(self.specifications, names),
+            free=self.free * free_signs(self.specifications, names),
+            _inference=self.inference,
+        )
 
     @cached_property
     def labels(self) -> ParameterLabels:  # type: ignore[override]
@@ -168,6 +184,8 @@ class Confirmatory(Tabled, MeasurementModel):
         tests, groups = ScoreTests(self.inference), self.settings.groups
         tables = [tests.of_fixed(group) for group in range(self.inference.groups)]
         table = pd.concat(tables, keys=groups, names=["group"]).reset_index("group") if groups else tables[0]
+        if turned := self.settings.reflected:
+            table["epc"] *= [sign_of(turned, *key) for key in table[KEYS[:3]].to_numpy()]
         return table.sort_values("mi", ascending=False, kind="stable", ignore_index=True)
 
     @property
@@ -201,7 +219,13 @@ class Confirmatory(Tabled, MeasurementModel):
     def model(self) -> ConfirmatoryModel | None:  # type: ignore[override]
         if self._inference is None:
             return None
-        return ConfirmatoryModel.fitted(self.inference, self.settings.tolerance, self.keys, self.blocks)
+        return ConfirmatoryModel.fitted(
+            self.inference,
+            self.settings.tolerance,
+            keys=self.keys,
+            blocks=self.blocks,
+            reflected=self.settings.reflected,
+        )
 
     def resamplable_model(self) -> ConfirmatoryModel:
         self._require_tests("There is no estimate to resample.")
@@ -242,7 +266,8 @@ class Confirmatory(Tabled, MeasurementModel):
         return self.settings.sentences(self.specification)
 
     def call(self) -> str:
-        return self.written_call("cfa", [repr(self.settings.model), "data"], self.settings.written(), without="columns")
+        call = self.written_call("cfa", [repr(self.settings.model), "data"], self.settings.written(), without="columns")
+        return call + f".reflected({', '.join(map(repr, self.settings.reflected))})" * bool(self.settings.reflected)
 
     def _frame(self, name: str) -> pd.DataFrame:
         if name in ("parameters", "modification_indices"):

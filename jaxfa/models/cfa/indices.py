@@ -59,9 +59,8 @@ def _robust(tests: Tests) -> tuple[Robust | None, str]:
     """None where the chi-square needs no correction; and why it is NaN, if it is."""
     statistics = tests.of.statistics
     if statistics.by_rows:
-        return _of_incomplete(tests) if len(
-            statistics.source.variables
-        ) <= MOST_VARIABLES_INCOMPLETE else Robust(), "wide"
+        is_wide = len(statistics.source.variables) > MOST_VARIABLES_INCOMPLETE
+        return Robust() if is_wide else _of_incomplete(tests), "wide"
     if tests.of.basis not in ("mlm", "mlr", "shifted"):
         return None, "indefinite"
     if statistics.structure.ordinal:
@@ -91,7 +90,8 @@ def _of_ordinal(tests: Tests) -> Robust:
         on_implied = influences[group] @ move.T @ own[:, pairs] * inference.metric.shares[group] ** 0.5
         matrices = (standardised(part.covariances[group]) for part in (statistics.sample, inference.implied))
         groups.append(OrdinalGroup(statistics.sizes[group], *matrices, on_moments, on_moments - on_implied))
-    return ordinal_robust(groups, tests.tested.test.df)
+    # As in lavaan, its RMSEA divides by n, where that of least squares divides by one less in each group.
+    return Robust(*np.multiply(ordinal_robust(groups, tests.tested.test.df), inference.cases / inference.n))
 
 
 def _of_incomplete(tests: Tests) -> Robust:

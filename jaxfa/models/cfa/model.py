@@ -1,7 +1,8 @@
 """A confirmatory model as one stage. Replicates start from the estimate, and are scaled by its information."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self, cast
+from functools import cached_property
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from jaxfa.models.cfa.estimator import ROUNDS, Estimator, frame_of
 from jaxfa.models.cfa.inference import Inference
 from jaxfa.models.cfa.quantities import Parameters, Quantities, of_groups, together
 from jaxfa.models.cfa.sample_statistics import Observed, SampleStatistics
-from jaxfa.models.cfa.signs import aligned
+from jaxfa.models.cfa.signs import aligned, free_signs, with_fixed_values_reflected
 from jaxfa.models.cfa.specification import Groups
 from jaxfa.models.cfa.starts import starting_values
 from jaxfa.resampling.resamples import Resamples
@@ -79,13 +80,12 @@ class ConfirmatoryModel(Model[Observed, Parameters]):
     sample: SampleStatistics
     keys: AnyArray = None  # of the sums that omega describes, once the model is fitted
     blocks: Blocks | None = None
+    reflected: tuple[str, ...] = ()  # the factors that the user turned round
 
     HAS_LOCAL_MINIMA = STAYS_ON_DEVICE = False
 
     @classmethod
-    def fitted(
-        cls, inference: Inference, tolerance: float, keys: AnyArray = None, blocks: Blocks | None = None
-    ) -> Self:
+    def fitted(cls, inference: Inference, tolerance: float, **reporting: Any) -> Self:
         model, statistics, estimator = inference.model, inference.statistics, inference.estimator
         solver = Solver(
             starts=2,
@@ -96,15 +96,16 @@ class ConfirmatoryModel(Model[Observed, Parameters]):
             rounds=ROUNDS_TO_RETRY,
             frame=frame_of(inference.whitened_jacobian),
         )
-        return cls(stages=(solver,), specification=model, sample=statistics, keys=keys, blocks=blocks)
+        return cls(stages=(solver,), specification=model, sample=statistics, **reporting)
 
     @property
     def at_once(self) -> int:
         return min(self.sample.at_once, super().at_once)
 
-    @property
+    @cached_property
     def reported(self) -> Groups:
-        return self.blocks.reported if self.blocks else self.specification
+        model = self.blocks.reported if self.blocks else self.specification
+        return with_fixed_values_reflected(model, self.reflected) if self.reflected else model
 
     def statistics(self, resamples: Resamples, numbers: np.ndarray) -> Observed:
         return self.sample.of_resamples(resamples, numbers, self.layout)
@@ -122,9 +123,10 @@ class ConfirmatoryModel(Model[Observed, Parameters]):
         return Parameters(free, rotated), np.maximum(status, of_rotation)
 
     def reported_free(self, parameters: Parameters) -> np.ndarray:
-        if self.blocks is None:
-            return parameters.free
-        return self.blocks.followed(parameters.free) if parameters.rotated is None else parameters.rotated
+        free = parameters.free
+        if self.blocks:
+            free = self.blocks.followed(free) if parameters.rotated is None else parameters.rotated
+        return free * free_signs(self.reported, self.reflected) if self.reflected else free
 
     def quantity(self, name: str, parameters: Parameters) -> np.ndarray:
         free = self.reported_free(parameters)

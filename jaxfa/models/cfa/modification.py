@@ -48,9 +48,25 @@ class ScoreTests:
         shared = np.stack(absorbed, axis=1) * units[..., None]
         values, vectors = np.linalg.eigh((whole > 0)[..., None] * np.eye(len(later)) - shared @ shared.mT)
         along, free = ((np.transpose(scores) * units)[:, None] @ vectors)[:, 0], values > OWN_SHARE
-        statistics = self.of.n * (along**2 / np.where(free, values, np.inf)).sum(axis=1)
-        table = pd.DataFrame(keys, columns=["lhs", "op", "rhs"]).assign(score=statistics, df=free.sum(axis=1))
-        return table.assign(p_value=scipy.special.chdtrc(table["df"], statistics))[table["df"] > 0]
+        inverses, df = 1 / np.where(free, values, np.inf), free.sum(axis=1)
+        statistics = scaled = self.of.n * (along**2 * inverses).sum(axis=1)
+        if self.of.basis not in ("plain", "wls"):  # as Satorra and Bentler do, give it the mean of a chi-square
+            own = [part * units[:, [place]] for place, part in enumerate(effects)]
+            means = ((vectors.mT @ self._covariances(own, shared) @ vectors).diagonal(0, 1, 2) * inverses).sum(axis=1)
+            scaled = statistics * df / np.where(means > 0, means, np.nan)
+        table = pd.DataFrame(keys, columns=["lhs", "op", "rhs"])
+        return table.assign(score=statistics, df=df, p_value=scipy.special.chdtrc(df, scaled))[df > 0]
+
+    def _covariances(self, effects: list[np.ndarray], absorbed: np.ndarray) -> np.ndarray:
+        """Parameters x later groups x later groups: of the scores, from the rows. It is NaN under FIML."""
+        if self.of.statistics.by_rows:
+            return np.full((len(absorbed), len(effects), len(effects)), np.nan)
+        influences = self.of.whitened_influences(self._metric)
+        on_model = [own @ basis.T for own, basis in zip(influences, self._bases, strict=True)]
+        on_scores = [part @ own.T for part, own in zip(effects, influences[1:], strict=True)]
+        cross = np.stack(list(map(np.matmul, on_scores, on_model[1:])), axis=1) @ absorbed.mT
+        direct = np.transpose([(own**2).sum(axis=1) for own in on_scores])[..., None] * np.eye(len(effects))
+        return direct - cross - cross.mT + absorbed @ sum(own.T @ own for own in on_model) @ absorbed.mT
 
     def _along(self, group: int, rows: list[Row]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For some rows at a time: their scores, their whitened effects, and the part that the model could absorb."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -56,6 +56,19 @@ class MultiGroup(Confirmatory):
         return {label: own.n for label, own in self.groups.items()}
 
     @cached_property
+    def keys(self) -> np.ndarray:
+        """The same in every group."""
+        return frozen(super().scale_keys())
+
+    def scale_keys(self, threshold: float | None = None) -> NoReturn:
+        first = self.settings.groups[0]
+        raise InputError(f"This takes one group at a time. Give it a part of the fit, such as fit.groups[{first!r}].")
+
+    @cached_property
+    def measurement(self) -> NoReturn:
+        self.scale_keys()
+
+    @cached_property
     def omega(self) -> np.ndarray:
         return frozen([own.omega for own in self.groups.values()])
 
@@ -67,7 +80,7 @@ class MultiGroup(Confirmatory):
     def constraints(self) -> pd.DataFrame:
         """For each parameter that the groups share, the score test of letting it differ, with the worst first.
 
-        `score` is the expected fall in the unscaled chi-square.
+        `score` is the expected fall in the unscaled chi-square. With a robust method, it is scaled for `p_value`.
         """
         self._require_tests()
         exploratory = sum(self.specification.blocks, ())

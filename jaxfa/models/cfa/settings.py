@@ -36,6 +36,7 @@ class Settings:
     groups: tuple[Any, ...] = ()  # the labels
     equal: tuple[str, ...] = ()
     partial: tuple[str, ...] = ()
+    reflected: tuple[str, ...] = ()  # the factors whose signs the user changed
 
     def written(self) -> dict[str, str]:
         """The options of a call that fits the model again."""
@@ -70,4 +71,6 @@ class Settings:
             sentences.append(f"It was fitted to {len(self.groups)} groups at once. {equal}".strip())
         if model.ordinal and "thresholds" in self.equal:
             sentences.append("The ordinal items were identified as Wu and Estabrook (2016) recommend.")
+        if self.reflected:
+            sentences.append(f"We reflected {', '.join(self.reflected)}.")
         return sentences

@@ -1,10 +1,13 @@
-"""Which way a factor points, where the model fixes its variance and so leaves that open."""
+"""Which way a factor points, where the model leaves that open or the user turns it round."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
+from jaxfa.errors import InputError, listed
 from jaxfa.models.cfa.specification import Groups
 
 # A first indicator with less than this share of the factor's largest loading has its sign by chance.
@@ -71,3 +74,24 @@ def aligned(model: Groups, free: np.ndarray, estimate: np.ndarray, weights: np.n
         overlap = free[:, own] @ (estimate * weights)[own]
         free = np.where(overlap[:, None] < 0, free * signs, free)
     return free
+
+
+def sign_of(factors: Sequence[str], lhs: str, op: str, rhs: str) -> int:
+    """What reflecting these factors multiplies a parameter by."""
+    return -1 if (lhs in factors) != (op != "|" and rhs in factors) else 1
+
+
+def free_signs(model: Groups, factors: Sequence[str]) -> np.ndarray:
+    """The same for each free parameter."""
+    signs = model.free_means(np.array([sign_of(factors, *row.key) for row in model.rows], float))
+    if (mixed := np.abs(signs) < 1).any():
+        raise InputError(f"The model holds {listed(model.names(mixed))} equal, so reflect all their factors or none.")
+    return signs
+
+
+def with_fixed_values_reflected(model: Groups, factors: Sequence[str]) -> Groups:
+    """A marker's loading becomes -1."""
+    tables = (
+        [row._replace(value=row.value * sign_of(factors, *row.key) + 0.0) for row in own.rows] for own in model.each
+    )
+    return Groups(tuple(replace(own, rows=tuple(rows)) for own, rows in zip(model.each, tables, strict=True)))
