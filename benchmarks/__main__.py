@@ -14,6 +14,8 @@ import jax
 from benchmarks import (
     accelerator,
     around,
+    calibration,
+    components,
     confirmatory,
     correlations,
     coverage,
@@ -21,6 +23,7 @@ from benchmarks import (
     hard,
     items,
     memory,
+    posterior,
     reading,
     resampling,
     retention,
@@ -46,6 +49,8 @@ SUITES = {
     "ifa": items.items,
     "lcfa": items.classes,
     "groups": groups.groups,
+    "posterior": posterior.posterior,
+    "components": components.components,
     "correlations": correlations.correlations,
     "reading": reading.reading,
     "stages": stages.stages,
@@ -53,6 +58,7 @@ SUITES = {
     "accelerator": accelerator.accelerator,
     "retention": retention.retention,
     "coverage": coverage.coverage,
+    "calibration": calibration.calibration,
 }
 
 

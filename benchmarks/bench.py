@@ -14,6 +14,7 @@ import pandas as pd
 from jaxfa.limits import available_cores
 
 SHAPES = {"holzinger9": (301, 9, 3), "bfi": (2436, 25, 5), "spi": (4000, 135, 27)}
+LONG_WAIT = 5  # seconds; a peer that takes longer has to be beaten by the first call too
 
 
 def simulate(rows: int, variables: int, factors: int, *, strength: float = 0.65, seed: int = 0) -> pd.DataFrame:
@@ -61,6 +62,14 @@ def row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
+def run_r(rscript: str, script: str, *arguments: object, **variables: str) -> list[float]:
+    """The numbers on the last line that a script in this folder prints. Each of R's processes gets one thread."""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"} | variables
+    command = [rscript, Path(__file__).with_name(script), *map(str, arguments)]
+    printed = subprocess.check_output(command, env=environment, text=True)
+    return [float(word) for word in printed.strip().splitlines()[-1].split()]
+
+
 @dataclass
 class Bench:
     data: Path | None
@@ -81,16 +90,7 @@ class Bench:
         """Wall-clock seconds for each of `count` runs of a job in peers.R, shared among the cores."""
         if not self.rscript:
             return None
-        arguments = [Path(__file__).with_name("peers.R"), job, file, factors, count, available_cores()]
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"} | variables
-        done = subprocess.run(
-            [self.rscript, *map(str, arguments)],
-            env=environment,
-            stdout=subprocess.PIPE,
-            text=True,
-            check=True,
-        )
-        return float(done.stdout.split()[-1]) / count
+        return run_r(self.rscript, "peers.R", job, file, factors, count, available_cores(), **variables)[-1] / count
 
     def ratio(self, name: str, peer: float | None, ours: float, target: float | None = None) -> str:
         if peer is None:
@@ -100,3 +100,7 @@ class Bench:
         return f"{peer / ours:,.{(peer / ours < 10) + (peer / ours < 1)}f}x" + (
             f" (target {target:g}x)" if target else ""
         )
+
+    def check_first_call(self, name: str, peer: float | None, first: float) -> None:
+        if peer and LONG_WAIT < peer < first:
+            self.missed.append(f"{name} first call")

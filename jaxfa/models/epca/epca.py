@@ -97,7 +97,7 @@ def epca(
 
     with batch.using(batch.Placement.for_one_problem(device)):
         rows = RowWeights(sample.design.row_weights[None], np.zeros(1, np.int32))
-        search = driver.solve_stage(stage, rows, stage.starts)
+        search = stage.searched(rows)
         found = batch.take(search.best, 0)
         _refuse_failure(found, problem)
         unrotated, directions = by_variable(found.summary.slopes, stage.directions, responses)

@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxfa import batch
 from jaxfa.core import Status
+from jaxfa.inference import driver
 from jaxfa.inference.model import Stage
 from jaxfa.inference.rows import RowModel, RowWeights
 from jaxfa.linalg import AnyArray, descending_eigh
@@ -34,6 +35,13 @@ class Decomposer(Stage[RowWeights, Components, Solution]):
     @property
     def is_large(self) -> bool:
         return self.problem.values.size > MANY_CELLS
+
+    def searched(self, rows: RowWeights) -> driver.Search[Solution]:
+        """A lone start has no rivals, so it needs no rough search before the exact one."""
+        if self.starts > 1:
+            return driver.solve_stage(self, rows, self.starts)
+        found = driver.from_every_start(self, rows, self.cold_starts(rows, 1))
+        return found._replace(best=self.finished(found.best, warm=False))
 
     def cold_starts(self, problems: RowWeights, count: int) -> Components:
         rows, size = len(self.problem.values), (STARTING_DEVIATION * self.unit / self.components**0.5) ** 0.5
