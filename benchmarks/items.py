@@ -15,14 +15,13 @@ import numpy as np
 import pandas as pd
 
 import jaxfa
-from benchmarks.bench import Bench, duration, header, once, row, simulate
+from benchmarks.bench import LONG_WAIT, Bench, duration, header, once, row, simulate
 from jaxfa.models.lcfa.lcfa import STARTS
 
 # The data, the factors, mirt's method, the target, and whether mirt is slow.
 ITEM_CASES = (("ability", 2, "EM", 20, False), ("ability", 3, "EM", 40, True), ("bfi", 5, "MHRM", 10, True))
 CLASS_CASES, CLASS_TARGET = ("gss82", "ability"), 20
 STAND_INS = {"ability": (1525, 16, 3, [4]), "gss82": (1202, 4, 1, [3, 5])}  # rows, items, factors and cuts
-LONG_WAIT = 5  # seconds; a peer that takes longer has to be beaten by the first call too
 COLUMNS = ("First call", "Later calls", "Log likelihood", "Peer", "Peer's log likelihood", "Ratio")
 
 
@@ -52,8 +51,7 @@ def compare(bench: Bench, name: str, fit: partial, peer: tuple[float, float] | N
     first = once(lambda: fits.append(fit()))
     later = min(once(fit) for _ in range(1 if first > 2 * LONG_WAIT else 3))
     taken, reached = peer or (None, None)
-    if taken and LONG_WAIT < taken < first:
-        bench.missed.append(f"{name} first call")
+    bench.check_first_call(name, taken, first)
     ours, theirs = (f"{value:,.2f}" if value else "" for value in (fits[0].log_likelihood, reached))
     row(name, duration(first), duration(later), ours, duration(taken), theirs, bench.ratio(name, taken, later, target))
 

@@ -14,7 +14,7 @@ from jaxfa.batch.chunks import available_cores
 from jaxfa.inference.posterior.chains import mixing
 
 # The target, and the length of each of the peer's chains.
-CASES = {"holzinger9": (None, 10_000), "bfi": (100, 4000)}
+CASES = {"holzinger9": (None, 10_000), "bfi": (100, 3000)}
 DRAWS = 4000
 
 

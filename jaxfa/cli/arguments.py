@@ -112,8 +112,8 @@ def _model(command: argparse.ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="fixes the starts and the resamples (default 0)")
 
 
-def _rotation(add: Callable[..., object]) -> None:
-    add("--rotation", metavar="NAME", help="oblimin (default), varimax, promax, geomin, none, and others")
+def _rotation(add: Callable[..., object], default: str = "oblimin") -> None:
+    add("--rotation", metavar="NAME", help=f"oblimin, varimax, promax, geomin, none, and others (default {default})")
     add("--gamma", type=float, help="for oblimin (default 0)")
     add("--kappa", type=float, help="for --rotation crawford-ferguson (default 0)")
     add("--epsilon", type=float, help="for geomin and bi-geomin (default 0.01)")
@@ -303,6 +303,18 @@ def _classes(command: argparse.ArgumentParser) -> None:
     _likelihood(add)
 
 
+def _components(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("model").add_argument
+    add("-k", "--factors", type=int, required=True, metavar="K", help="how many components")
+    _response_families(add)
+    add("--offset", metavar="COLUMN", help="holds the log of each row's size; or total, for the log of its total count")
+    add("--penalty", type=float, metavar="X", help="keeps the estimates finite; 0 is plain ML (default 1)")
+    add("--scale", action=argparse.BooleanOptionalAction, help="standardise normal columns (default: beside others)")
+    add("--extraction-starts", type=int, metavar="N", help="of the search for the minimum (default: from 48 to 1)")
+    _rotation(add, "none")
+    _likelihood(add)
+
+
 def _response_families(add: Callable[..., object]) -> None:
     names = "binary, ordinal, nominal, normal, poisson or negative-binomial"
     add(
@@ -370,6 +382,11 @@ COMMANDS = {
         "fit discrete factors, which sort the rows into latent classes",
         "--factors 2 --save classes.json",
         (_classes, _resampling, _look, _files, partial(_data, by_rows=True), _output),
+    ),
+    "epca": (
+        "find the principal components of counts, or of binary, ordered or mixed data",
+        "--factors 3 --scale --rotation varimax",
+        (_components, _resampling, _look, _files, partial(_data, by_rows=True), _output),
     ),
     "model": (
         "fit a model of your own",

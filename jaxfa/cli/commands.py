@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import jaxfa
-from jaxfa.cli import cfa, efa, mixtures, posterior, score
+from jaxfa.cli import cfa, efa, epca, mixtures, posterior, score
 from jaxfa.cli.arguments import given, only
 from jaxfa.cli.data import analysed, split
 from jaxfa.cli.fit import check_resampling, with_errors
@@ -92,6 +92,7 @@ RUN: dict[str, Callable[[Namespace], str]] = {
     "posterior": posterior.run,
     "ifa": mixtures.items,
     "lcfa": mixtures.classes,
+    "epca": epca.run,
     "score": score.run,
     "reliability": _reliability,
 }

@@ -61,6 +61,7 @@ def rows_of(
     """Only the columns in use are read, so that no other has a say in the decimal mark."""
     names, chosen = table.names, _options(options, table.names)
     design = [name for part in (*PARTS, "group") if part in chosen for name in select(names, chosen[part])]
+    design += [name for name in names if name == getattr(options, "offset", None)]
     if wanted is None:
         variables = select(names, chosen.get("columns"), chosen.pop("exclude", None))
     elif not (variables := [name for name in names if name in wanted]):

@@ -59,9 +59,9 @@ def _fit_of(matrix: jaxfa.Correlated, rotation: Any, options: Namespace) -> jaxf
     return replace(fit, notes=(note, *fit.notes))
 
 
-def rotation_of(options: Namespace) -> Any:
+def rotation_of(options: Namespace, default: str = "oblimin") -> Any:
     only(options, options.rotation is None, "without --rotation", "target")
-    name = "target" if options.target else choice("rotation", options.rotation or "oblimin", [*criteria.NAMED, "none"])
+    name = "target" if options.target else choice("rotation", options.rotation or default, [*criteria.NAMED, "none"])
     for parameter in PARAMETERS:
         takers = [family for family, make in FAMILIES.items() if parameter in signature(make).parameters]
         only(options, name in takers, f"with --rotation {' or '.join(takers)}", parameter)

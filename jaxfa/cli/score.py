@@ -30,7 +30,7 @@ def run(options: Namespace) -> str:
     scoring = {"method": options.scores, **given(options, "impute", "limits")}
     if options.fit:
         fit, notes = jaxfa.load(options.fit), tuple[str, ...]()
-        found = jaxfa.scores(fit, rows_of(source, options, fit.variables, blank_rows=True)[0], **scoring)
+        found = jaxfa.scores(fit, rows_of(source, options, fit.columns_to_score, blank_rows=True)[0], **scoring)
         if found.strays and not options.as_is:
             raise InputError(f"{found.notes[-1]} Use --missing-codes, or keep it as a score with --as-is.")
     else:

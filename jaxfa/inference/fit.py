@@ -97,6 +97,11 @@ class ModelFit(FromSource, Loadings):
         return self.source.correlations
 
     @property
+    def columns_to_score(self) -> tuple[str, ...]:
+        """Those that new rows need."""
+        return self.variables
+
+    @property
     def variable_labels(self) -> dict[str, str]:
         return self.source.variable_labels
 

@@ -40,6 +40,12 @@ FAMILIES = {
     ),
     "items": Family(lambda data, **options: jaxfa.ifa(data, 1, **options), "ifa -k 1", RATINGS, 400),
     "classes": Family(lambda data, **options: jaxfa.lcfa(data, 2, **options), "lcfa -k 2", CLASSES, 600),
+    "components": Family(
+        lambda data, **options: jaxfa.epca(data, 2, rotation="oblimin", **options),
+        "epca -k 2 --rotation oblimin",
+        DATA[:800],
+        400,
+    ),
 }
 
 

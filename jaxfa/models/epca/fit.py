@@ -101,6 +101,10 @@ class ComponentFit(RowFit):
         known = {"communalities": (-np.inf, 1), "uniquenesses": (0, np.inf), "dispersions": (0, np.inf)}
         return known.get(quantity) or super().bounds(quantity)
 
+    @property
+    def columns_to_score(self) -> tuple[str, ...]:
+        return (*self.variables, *filter(None, [self.offsets.column]))
+
     def scoring_options(self, data: Any, offset: Any, rows: pd.DataFrame, chosen: np.ndarray) -> dict[str, Any]:
         if self.offsets.kind != BY_ROW or data is None:
             refuse_given("the fit's own rows, or to a fit that was given no offsets", offset=offset)

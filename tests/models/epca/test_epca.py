@@ -1,11 +1,14 @@
 """Exponential-family components against PCA, against their objective written out, and against simulated truth."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 import scipy
 
 import jaxfa
+from jaxfa.cli.main import main
 from tests.support import NINE, assert_close, assert_same_factors, matching, quietly
 
 ROWS = 400
@@ -65,6 +68,15 @@ def test_a_sparse_matrix_gives_the_fit_of_its_table():
         jaxfa.epca(data, 2, offset="total", **OPTIONS) for data in (counts, scipy.sparse.csr_array(counts))
     )
     assert_close(sparse.loadings, dense.loadings)
+
+
+def test_the_command_takes_offsets_from_a_column(fit, tmp_path, capsys):
+    COUNTS.assign(size=SIZES).to_csv(file := tmp_path / "counts.csv", index=False)
+    options = "-k 2 --family poisson --offset size --rotation varimax --extraction-starts 2 --as-is --json"
+    assert main(["epca", str(file), *options.split(), "--save", saved := str(tmp_path / "fit.json")]) == 0
+    assert_close(json.loads(capsys.readouterr().out)["loadings"], fit.loadings)
+    assert main(["score", str(file), "--fit", saved, "--json"]) == 0
+    assert_close(list(json.loads(capsys.readouterr().out)["values"][0].values()), jaxfa.scores(fit).values[0])
 
 
 def test_mixed_columns_recover_one_component():
