@@ -61,7 +61,7 @@ def _described(frame: pd.DataFrame, design: Design, coding: Coding, notes: list[
     counted = [name for name in frame if 0 < frame[name].nunique() <= MOST_COUNTED and not (frame[name] % 1).any()]
     tallies = {name: pd.Series(design.cases).groupby(frame[name].to_numpy()).sum() for name in counted}
     counts = pd.DataFrame(tallies).T.sort_index(axis="columns").fillna(0).astype(int).rename(columns=int)
-    wordings = [coding.categories.get(name, {}) for name in counted]
+    wordings = [coding.categories.get(str(name), {}) for name in counted]
     if wordings and wordings[0] and all(wording == wordings[0] for wording in wordings):
         counts = counts.rename(columns={value: label.removesuffix(".0") for label, value in wordings[0].items()})
     if (far := (table["skew"].abs() > LARGE_SKEW) | (table["kurtosis"] > LARGE_KURTOSIS)).any():

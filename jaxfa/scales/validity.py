@@ -26,6 +26,7 @@ from jaxfa.results.base import Tabled, frozen
 from jaxfa.scales.omega_models import LazyBootstrap, Plan, in_own_units
 
 LEAST_AVE, MOST_HTMT = 0.5, 0.85  # Fornell and Larcker (1981); Henseler, Ringle and Sarstedt (2015)
+UNCORRELATED = 0.05
 BY_FACTOR = {"ave": "AVE", "composite_reliability": "Composite reliability", "h": "H"}
 
 
@@ -54,7 +55,8 @@ def validity(
     boot, fit = (fit, fit.fit) if isinstance(fit, Bootstrap) else (None, fit)
     if not isinstance(fit, ModelFit):
         raise InputError(f"Validity is that of a fit, or of its bootstrap, and not of a {type(fit).__name__}.")
-    fit.resamplable_model()
+    if replicates is not None or not fit.converged or fit.source.sample is None:  # one group of a fit has no model
+        fit.resamplable_model()
     if fit.names_its_items:
         refuse_given("a fit whose model gives each factor its items", threshold=threshold)
     keys = fit.scale_keys(threshold and number_between("threshold", threshold, 0, 1))
@@ -143,7 +145,7 @@ class Validity(Tabled):
         boot = self._bootstrap if isinstance(self._bootstrap, Bootstrap) else self._bootstrap.result
         boot.require_available()
         sources, parameters = (self._summed, self._fit.source), boot.mapped(lambda parameters: parameters)
-        resamples = [source.resamples(boot.settings.seed, boot.parametric) for source in sources]
+        resamples = [source.resamples(boot.settings.seed or 0, boot.parametric) for source in sources]
 
         def of_replicates(numbers: np.ndarray) -> Measures:
             return self._measures(batch.take(parameters, numbers), *(one.moments(numbers) for one in resamples))
@@ -166,7 +168,7 @@ class Validity(Tabled):
         of_model = self._resampled[0].interval(level, method=method)
         htmt = self._resampled[1].interval(level, method=None if method == "debiased" else method)
         lower, upper = (
-            Measures(*(np.clip(share, 0, 1) for share in shares[:-1]), ratios)
+            Measures._make([*(np.clip(share, 0, 1) for share in shares[:-1]), ratios])
             for shares, ratios in zip(of_model[:2], htmt[:2], strict=True)
         )
         return Interval(lower, upper, level, of_model.method)
@@ -185,22 +187,31 @@ class Validity(Tabled):
 
     @property
     def discriminant(self) -> pd.DataFrame:
-        """A row for each pair of factors. It passes Fornell and Larcker's test if both AVEs exceed its r-squared."""
-        first, second = pairs = np.triu_indices(len(self.factors), 1)
-        index = pd.MultiIndex.from_arrays(np.array(self.factors)[np.array(pairs)], names=["factor", "other"])
+        """A row for each pair of factors, a general one aside. To pass, both AVEs must exceed its r-squared."""
+        rivals = np.flatnonzero(self._fit.is_group_factor)
+        first, second = pairs = tuple(rivals[side] for side in np.triu_indices(len(rivals), 1))
+        index = pd.MultiIndex.from_arrays([np.array(self.factors)[side] for side in pairs], names=["factor", "other"])
         columns = {"correlation": self._fit.phi[pairs]}
         columns |= {"htmt" + end: part.htmt[pairs] for end, part in self._shown_parts.items()}
         passes = np.minimum(self.ave[first], self.ave[second]) > columns["correlation"] ** 2
         return pd.DataFrame(columns, index).assign(passes_fornell_larcker=passes)
 
     @property
+    def _is_bifactor(self) -> bool:
+        """A second-order factor is general too, but it correlates with the others."""
+        fit = self._fit
+        return fit.general_factor is not None and bool(
+            (np.abs(fit.phi[fit.general_factor, fit.is_group_factor]) < UNCORRELATED).all()
+        )
+
+    @property
     def notes(self) -> tuple[str, ...]:
-        if self._fit.general_factor is not None:  # the cutoffs are for factors that have their items to themselves
+        if self._is_bifactor:  # the cutoffs are for factors that have their items to themselves
             return ()
         pairs = self.discriminant.dropna(subset="htmt")
         names = np.array([" with ".join(pair) for pair in pairs.index])
         found = {
-            f"The AVE is below {LEAST_AVE}": np.array(self.factors)[self.ave < LEAST_AVE],
+            f"The AVE is below {LEAST_AVE}": np.array(self.factors)[(self.ave < LEAST_AVE) & self._fit.is_group_factor],
             f"The HTMT is above {MOST_HTMT}": names[pairs["htmt"].to_numpy() > MOST_HTMT],
             "The squared correlation exceeds an AVE": names[~pairs["passes_fornell_larcker"].to_numpy()],
         }
@@ -216,11 +227,13 @@ class Validity(Tabled):
         convergent = pd.DataFrame({title: cells(name)[0].tolist() for name, title in BY_FACTOR.items()}, factors)
         tables = {f"Convergent validity{limits}": convergent}
         if self._fit.general_factor is not None:
-            facts = {"ECV": cells("ecv").iloc[0, 0], "PUC": style.number(self.puc)}
-        elif len(factors) > 1:
-            lower = pd.DataFrame(np.where(np.tri(len(factors)), self.fornell_larcker, np.nan), factors, factors)
+            facts = {"ECV": str(cells("ecv").iloc[0, 0]), "PUC": style.number(self.puc)}
+        rivals = np.ix_(self._fit.is_group_factor, self._fit.is_group_factor)
+        names = np.array(factors)[self._fit.is_group_factor]
+        if len(names) > 1 and not self._is_bifactor:
+            lower = pd.DataFrame(np.where(np.tri(len(names)), self.fornell_larcker[rivals], np.nan), names, names)
             tables["Fornell-Larcker: correlations, with the root of the AVE on the diagonal"] = style.numbers(lower)
-        if np.isfinite(self.htmt).sum() > len(factors):
-            ratios = cells("htmt").set_axis(factors).set_axis(factors, axis="columns")
+        if np.isfinite(self.htmt[rivals]).sum() > len(names):
+            ratios = pd.DataFrame(cells("htmt").to_numpy()[rivals], names, names)
             tables[f"Heterotrait-monotrait ratios (HTMT){limits}"] = below_diagonal(ratios)
         return Report("Validity", facts, tables, self.notes)

@@ -25,6 +25,7 @@ from jaxfa.data.matrices import REPAIRED
 from jaxfa.errors import InputError
 from jaxfa.inference import driver
 from jaxfa.inference.scaled_tests import OrdinalGroup, blocks, corrected, ordinal_robust
+from jaxfa.limits import require_memory
 from jaxfa.matrices.correlate import sphericity
 from jaxfa.matrices.source import Source
 from jaxfa.models.efa.extractor import Extractor
@@ -35,6 +36,8 @@ from jaxfa.results.base import Test
 from jaxfa.results.indices import SATURATED, Robust
 
 MOST_INFLUENCES = 2**26  # numbers held at once, which is 127 variables with any number of rows, or more with few
+BYTES_FOR_EACH = 40  # with the copies that are made of them
+FEWEST_DEGREES = 3  # of the design, as for an interval
 RIDGE = 1e-10  # of the mean curvature; the rotations of the loadings have none
 NO_ROBUST = "The robust indices need correlations that were positive definite as they were estimated."
 
@@ -90,14 +93,17 @@ class Tests:
             return "The chi-square of this matrix needs the rows, which the saved fit lacks. Fit the data again."
         if source.moments.repaired and not source.ordinal:
             return "The matrix was not positive definite, so it has no likelihood and no chi-square. Try FIML."
+        size = len(source.variables)
         try:
-            units = len(source.sample.design.units()[1])
+            strata, copies = source.sample.design.units()[1:]
+            numbers = (cells := size * (size + 1) // 2) * min(cells, len(strata))
+            if numbers > MOST_INFLUENCES:
+                return f"{size:,} variables are too many for the scaled chi-square of this matrix."
+            require_memory(BYTES_FOR_EACH * numbers, "Scaling it", size, "variables", power=4)
         except InputError as error:
             return f"There is no chi-square. {error}"
-        cells = len(source.variables) * (len(source.variables) + 1) // 2
-        if cells * min(cells, units) > MOST_INFLUENCES:
-            return f"{len(source.variables):,} variables are too many for the scaled chi-square of this matrix."
-        return ""
+        few = copies.sum() - strata.max() - 1 < FEWEST_DEGREES
+        return "There are too few clusters to scale a chi-square by. Use four or more." if few else ""
 
     def solve(self, extractor: Extractor) -> Extraction:
         return batch.take(driver.search(extractor.with_room(), batch.repeat(self.source.moments, 1)).best, 0)
