@@ -22,6 +22,7 @@ from jaxfa.results.fit_table import fit_cells, fit_table, judged_kind, p_cells
 CFI_FALL, RMSEA_RISE = 0.01, 0.015  # the most that a step may cost (Chen, 2007)
 WORST_SHOWN = 3  # constraints, of each step
 OF_FIT = ["Chi-square", "df", "p", "CFI", "TLI", "RMSEA [90% CI]", "SRMR", "AIC", "BIC"]
+NOT_ROBUST = "scaled, since the robust ones of ordinal items ignore thresholds and intercepts"
 NOT_COMPARABLE = "Scalar invariance is not supported, so the latent means may differ for reasons that lie in the items."
 
 
@@ -52,9 +53,18 @@ class Invariance(Tabled):
         return table.assign(permutation_p_value=self.permutations.p_values) if self.permutations else table
 
     @property
+    def _judged(self) -> pd.DataFrame:
+        """The table, without any robust indices that cannot see every constraint."""
+        return self.table.drop(columns=self.table.filter(like="robust").columns) if self._is_ordinal else self.table
+
+    @property
+    def _is_ordinal(self) -> bool:
+        return self.configural.specification.ordinal
+
+    @property
     def _changes(self) -> tuple[pd.Series, pd.Series]:
-        """In the CFI and the RMSEA, which are the robust ones if there are any."""
-        kind = judged_kind(self.table)
+        """In the CFI and the RMSEA, which are the robust ones if those can judge."""
+        kind = judged_kind(self._judged)
         return self.table[f"delta_{kind}cfi"], self.table[f"delta_{kind}rmsea"]
 
     @property
@@ -113,10 +123,11 @@ class Invariance(Tabled):
         return tuple(notes)
 
     def report(self, style: Style) -> Report:
-        table, (cfi, rmsea) = self.table, self._changes
+        table, (cfi, rmsea) = self._judged, self._changes
         facts = self.configural.facts(style) | {"Chi-square": self.configural.indices.basis}
         facts["Held equal"] = f"at the last step, {[*self.fits.values()][-1].settings.constraints}"
         facts |= {"CFI, TLI, RMSEA": "robust"} if judged_kind(table) else {}
+        facts |= {"CFI, TLI, RMSEA": NOT_ROBUST} if self._is_ordinal else {}
         facts |= {"Permutations": self.permutations.description} if self.permutations else {}
         if cfi.notna().any():
             rule = f"no step lowers the CFI by over {CFI_FALL} or raises the RMSEA by over {RMSEA_RISE}"
