@@ -237,6 +237,7 @@ def _invariance(command: argparse.ArgumentParser) -> None:
     add("--through", choices=("thresholds", "metric", "scalar", "strict"), help="the last step (default strict)")
     add("--permutations", type=int, metavar="N", help="add p-values from this many shuffles of the groups")
     add("--seed", type=int, metavar="N", help="fixes the shuffles (default 0)")
+    add("--report", metavar="PAGE.html", help="write the steps, with plots and a methods paragraph, as one page")
 
 
 def _one_confirmatory(command: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ import jaxfa
 from jaxfa.cli import efa, output
 from jaxfa.cli.arguments import given, only
 from jaxfa.cli.data import analysed, read, screened, split
-from jaxfa.cli.fit import check_resampling, reflected, with_errors
+from jaxfa.cli.fit import check_resampling, reflected, with_errors, write_report
 from jaxfa.display.cells import Style
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, expanded, whole_number
@@ -33,6 +33,7 @@ def invariance(options: Namespace) -> str:
     only(options, options.permutations is not None, "with --permutations", "seed")
     model, data, chosen = _problem(options)
     steps = jaxfa.invariance(model, data, **given(options, "through", "permutations", "seed"), **chosen)
+    write_report(steps, options)
     return output.shown(steps, options)
 
 

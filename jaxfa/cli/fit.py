@@ -34,10 +34,13 @@ def keep(result: Any, errors: Uncertainty | None, options: Namespace) -> None:
     if options.save:
         with output.despite_failure(options):
             jaxfa.save(result, options.save)
+    write_report(errors or result, options, **_interval_options(errors, options))
+
+
+def write_report(result: Any, options: Namespace, **intervals: Any) -> None:
     if options.report:
-        look = _interval_options(errors, options) | output.look(options)
         with output.despite_failure(options):
-            jaxfa.report(errors or result, options.report, **look, command=_command(options))
+            jaxfa.report(result, options.report, **intervals, **output.look(options), command=_command(options))
 
 
 def shown(fit: ModelFit, errors: Uncertainty | None, options: Namespace, **more: Any) -> str:

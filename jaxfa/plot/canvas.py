@@ -1,6 +1,7 @@
 """What the plots share: axes, colours and labels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +19,7 @@ Result = TypeVar("Result")
 # From Okabe and Ito's palette. Nothing is told by colour alone: there is also a label, a shape or a sign.
 BLUE, VERMILION, GREY, PALE = "#0072B2", "#D55E00", "#666666", "#F0F0F0"
 DIVERGING = "RdBu"
+LEGEND = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2, "frameon": False, "fontsize": 9}
 MANY_ROWS = 40
 LONGEST_LABEL = 32
 
@@ -63,39 +65,58 @@ def expect(result: Any, kind: type[Result], maker: str) -> Result:
     return result
 
 
+def groups_of(fit: Any) -> dict[Any, ModelFit]:
+    """Each group's part of a fit of several, by label."""
+    return getattr(fit, "groups", {})
+
+
 def solution_of(result: Any) -> Loadings:
-    return expect(getattr(result, "fit", result), Loadings, "efa, cfa or rotate")
+    return _of_one_group(expect(getattr(result, "fit", result), Loadings, "efa, cfa or rotate"))
 
 
 def fit_of(result: Any) -> ModelFit:
-    return expect(getattr(result, "fit", result), ModelFit, "efa or cfa")
+    return _of_one_group(expect(getattr(result, "fit", result), ModelFit, "efa or cfa"))
+
+
+def _of_one_group(fit: Result) -> Result:
+    if groups_of(fit):
+        raise InputError("This plot is of one group. Give it fit.groups[label], or compare them with plot.groups.")
+    return fit
+
+
+def name_rows(ax: Axes, names: Sequence[str]) -> None:
+    ax.set_yticks(range(len(names)), [label(name) for name in names], fontsize=type_size(len(names)))
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
 
 
 def variable_rows(ax: Axes, solution: Loadings, sort: bool) -> np.ndarray:
     """Put the variables down the axes and return their order."""
-    count = len(solution.variables)
-    order = by_factor(solution.group_loadings) if sort else np.arange(count)
-    ax.set_yticks(range(count), [label(solution.variables[row]) for row in order], fontsize=type_size(count))
-    ax.set_ylim(count - 0.5, -0.5)
-    ax.tick_params(axis="y", length=0)
+    order = by_factor(solution.group_loadings) if sort else np.arange(len(solution.variables))
+    name_rows(ax, [solution.variables[row] for row in order])
     return order
 
 
 def banded_rows(ax: Axes, solution: Loadings) -> np.ndarray:
-    """The same, sorted, and with a band and a name for each factor."""
+    """The same, sorted, and with a band for each factor."""
     order = variable_rows(ax, solution, sort=True)
-    homes = np.abs(solution.group_loadings[order]).argmax(axis=1)
-    middles = {}
-    for place, home in enumerate(np.unique(homes)):
-        rows = np.flatnonzero(homes == home)
-        middles[label(solution.factors[home])] = rows.mean()
+    bands(ax, [solution.factors[home] for home in np.abs(solution.group_loadings[order]).argmax(axis=1)])
+    return order
+
+
+def bands(ax: Axes, factors: Sequence[str]) -> None:
+    """Shade and name each run of rows that have the same factor."""
+    middles, names = [], []
+    for place, (name, run) in enumerate(groupby(range(len(factors)), factors.__getitem__)):
+        rows = list(run)
+        middles.append((rows[0] + rows[-1]) / 2)
+        names.append(label(name))
         if place % 2 == 0:
             ax.axhspan(rows[0] - 0.5, rows[-1] + 0.5, color=PALE, linewidth=0, zorder=0)
     side = ax.secondary_yaxis("right")
-    side.set_yticks(list(middles.values()), list(middles), fontsize=9, fontweight="bold")
+    side.set_yticks(middles, names, fontsize=9, fontweight="bold")
     side.tick_params(length=0)
     side.spines["right"].set_visible(False)
-    return order
 
 
 def brief(value: float) -> str:

@@ -7,6 +7,8 @@ from matplotlib.axes import Axes
 
 from jaxfa.plot import canvas
 
+LEAST_REACH = 0.1  # so that trifling residuals stay pale
+
 
 def loadings(fit: Any, *, sort: bool = True, blank: float = 0.2, ax: Axes | None = None) -> Axes:
     """The loadings, with the variables grouped by factor. Those of at least `blank` in size are written in."""
@@ -25,8 +27,11 @@ def loadings(fit: Any, *, sort: bool = True, blank: float = 0.2, ax: Axes | None
     return ax
 
 
-def residuals(fit: Any, *, sort: bool = True, ax: Axes | None = None) -> Axes:
-    """The correlations that the factors leave. In a small plot, those beyond 0.05 are written in."""
+def residuals(fit: Any, *, sort: bool = True, reach: float | None = None, ax: Axes | None = None) -> Axes:
+    """The correlations that the factors leave. In a small plot, those beyond 0.05 are written in.
+
+    The colours are darkest at `reach`, by default the largest residual. Give plots that are to be compared the same.
+    """
     fit = canvas.fit_of(fit)
     size = len(fit.variables)
     side = 0.6 + canvas.margin(fit.variables, size) + size * (0.34 if size <= 16 else 0.27 if size <= 30 else 0.11)
@@ -34,7 +39,7 @@ def residuals(fit: Any, *, sort: bool = True, ax: Axes | None = None) -> Axes:
     order = canvas.variable_rows(ax, fit, sort)
     values = fit.residual_correlations[np.ix_(order, order)]
     values = np.where(np.tri(size, k=-1), values, np.nan)
-    reach = max(np.nanmax(np.abs(values)), 0.1)
+    reach = reach or max(np.nanmax(np.abs(values)), LEAST_REACH)
     _heat_map(ax, values, reach, "Residual correlation")
     names = [canvas.label(fit.variables[place]) for place in order]
     ax.set_xticks(range(size), names, fontsize=canvas.type_size(size), rotation=90)

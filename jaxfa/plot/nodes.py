@@ -8,7 +8,8 @@ from jaxfa.display.cells import by_factor
 from jaxfa.plot import canvas
 from jaxfa.results.arrows import Paths
 
-STEP = 1.6  # from one column of nodes to the next, between their edges
+STEP = 1.15  # from one column of nodes to the next, between their edges, beside the room for a value
+BULGE = 0.12  # that a curve stands out for each node that it spans, likewise
 ELLIPSE_HEIGHT, LEAST_APART = 0.46, 0.75
 
 
@@ -31,11 +32,11 @@ class Node(NamedTuple):
         return (self.x, self.y) + direction / np.hypot(*(2 * direction / (self.width, self.height)))
 
 
-def placed(paths: Paths) -> dict[str, Node]:
+def placed(paths: Paths, label_width: float) -> dict[str, Node]:
     """The items run down a column at x = 0, grouped by factor, and each factor lies level with its own.
 
     A general factor, which loads on them all where others do not, goes on their left. A variable that is no item,
-    such as a covariate, joins the factors' column.
+    such as a covariate, goes on the right of all the factors.
     """
     indicators = {child for _, child in paths.loadings}
     joined = {name for pair in (*paths.correlations, *(paths.regressions or ())) for name in pair}
@@ -57,19 +58,24 @@ def placed(paths: Paths) -> dict[str, Node]:
             y += 0.05
         nodes[name] = Node(x, y, width, height, name in paths.factors)
 
-    first_column, waiting = (box + ellipse) / 2 + STEP, list(paths.factors)
+    step = STEP + 1.5 * label_width
+    first_column, waiting = (box + ellipse) / 2 + step, list(paths.factors)
     while waiting:
         ready = [name for name in waiting if not any((name, child) in paths.loadings for child in waiting)]
         for factor in ready or waiting[:1]:
             column = paths.factors.index(factor)
             children = [child for parent, child in paths.loadings if parent == factor and child in nodes]
             own = [name for name in children if name not in items or homes[items.index(name)] == column]
-            beyond = [nodes[child].x + ellipse + STEP for child in children if child not in items]
+            beyond = [nodes[child].x + ellipse + step for child in children if child not in items]
             y = float(np.mean([nodes[name].y for name in own or children or items]))
             add(factor, -first_column if general[column] else max([first_column, *beyond]), y, ellipse, ELLIPSE_HEIGHT)
             waiting.remove(factor)
-    for name in paths.variables:
-        if name not in nodes:
-            lowest = max(node.y for node in nodes.values() if node.x == first_column or node.is_latent)
-            add(name, first_column, lowest + LEAST_APART, max(canvas.margin([name], rows) + 0.2, ellipse), 0.3)
+    others = [name for name in paths.variables if name not in nodes]
+    if others:
+        width, last = canvas.margin(others, rows) + 0.2, max(node.x for node in nodes.values())
+        curves = (BULGE + label_width) * (sum(node.x == last for node in nodes.values()) - 1) ** 0.9
+        middle, apart = (rows - 1) * spacing / 2, max(LEAST_APART, rows * spacing / (len(others) + 1))
+        for place, name in enumerate(others):
+            y = middle + (place - (len(others) - 1) / 2) * apart
+            nodes[name] = Node(last + (ellipse + width) / 2 + curves + step, y, width, 0.3, False)
     return nodes

@@ -11,11 +11,10 @@ from jaxfa.inference.influence import Influence
 from jaxfa.inference.posterior.result import Posterior
 from jaxfa.inference.uncertainty import Uncertainty
 from jaxfa.plot import canvas
-from jaxfa.plot.canvas import BLUE, GREY, VERMILION
+from jaxfa.plot.canvas import BLUE, GREY, LEGEND, VERMILION
 
 CLOUD = 300  # replicates shown
 UNSTABLE = 0.9  # the share of replicates in which a variable should keep its factor
-LEGEND = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2, "frameon": False, "fontsize": 9}
 
 
 def intervals(

@@ -9,7 +9,7 @@ SOURCES = {
     r"Parallel analysis": ("Horn", 1965, "Psychometrika, 30, 179-185"),
     r"minimum residual": ("Harman & Jones", 1966, "Psychometrika, 31, 351-368"),
     r"(?<=factors by )maximum likelihood": ("Jöreskog", 1967, "Psychometrika, 32, 443-482"),
-    r"confirmatory": ("Jöreskog", 1969, "Psychometrika, 34, 183-202"),
+    r"confirmatory model": ("Jöreskog", 1969, "Psychometrika, 34, 183-202"),
     r"diagonally weighted least squares": ("Flora & Curran", 2004, "Psychological Methods, 9, 466-491"),
     r"(?<= )(?:oblimin|quartimin)": ("Jennrich & Sampson", 1966, "Psychometrika, 31, 313-323"),
     r"(?<= )varimax": ("Kaiser", 1958, "Psychometrika, 23, 187-200"),
@@ -47,6 +47,8 @@ SOURCES = {
     ),
     r"measurement invariance": ("Meredith", 1993, "Psychometrika, 58, 525-543"),
     r"thresholds before the loadings": ("Wu & Estabrook", 2016, "Psychometrika, 81, 1014-1045"),
+    r"permutation tests": ("Jorgensen, Kite, Chen & Short", 2018, "Psychological Methods, 23, 708-728"),
+    r"standard errors allow for it": ("Asparouhov & Muthén", 2009, "Structural Equation Modeling, 16, 397-438"),
     r"changes in the indices": ("Chen", 2007, "Structural Equation Modeling, 14, 464-504"),
 }
 

@@ -10,12 +10,22 @@ from jaxfa.display.cells import Style, counted
 from jaxfa.inference.fit import ModelFit
 from jaxfa.inference.intervals import Interval
 from jaxfa.inference.uncertainty import Uncertainty
+from jaxfa.models.cfa.ladder import CFI_FALL, RMSEA_RISE, Invariance
 from jaxfa.results.indices import Indices
 
 DEBIASED = (
     "They were corrected for the bias and shrinkage that sampling error causes, by jaxfa's own form of simulation and "
     "extrapolation, which refits the model 256 times with draws of that error added to the sample statistics."
 )
+NAME = r"(`[^`]+`|\w+(?:\.\w+)*)"
+PARAMETERS = {
+    r"NAME ?=~ ?NAME": r"the loading of \2 on \1",
+    r"NAME ?~~ ?\1(?!\w)": r"the residual variance of \1",
+    r"NAME ?~~ ?NAME": r"the covariance of \1 and \2",
+    r"NAME ?~ ?1\b": r"the intercept of \1",
+    r"NAME ?~ ?NAME": r"the regression of \1 on \2",
+    r"NAME ?\| ?t(\d+)": r"threshold \2 of \1",
+}
 
 
 def sentences(
@@ -46,7 +56,7 @@ def sentences(
 def of_fit(fit: ModelFit, indices: object) -> list[str]:
     if not isinstance(indices, Indices) or np.isnan(indices.chi_square):
         return []
-    sentence = f"The type of chi-square test was: {indices.basis}. We also judged fit by the CFI, TLI, RMSEA and SRMR"
+    sentence = f"We judged fit by the chi-square test ({indices.basis}) and by the CFI, TLI, RMSEA and SRMR"
     kind = (
         "ordinal items"
         if fit.source.ordinal
@@ -64,13 +74,31 @@ def of_scales(fit: ModelFit, reliability: object, validity: object) -> list[str]
     return [*found, f"Validity was assessed by {measures}."] if validity else found
 
 
+def of_invariance(ladder: Invariance) -> list[str]:
+    *earlier, last = ladder.fits
+    steps = f"{', '.join(earlier)} and {last} models" if earlier else f"{last} model"
+    order = ", and so equated the thresholds before the loadings" * ("thresholds" in ladder.fits)
+    sentences = [f"To test measurement invariance we fitted the {steps}{order}."]
+    if partial := ladder.fits[last].settings.partial:
+        sentences.append(f"These parameters were left free to differ: {', '.join(partial)}.")
+    sentences.append(
+        "Each step was compared with the one before it by a chi-square difference test, and by the changes in the "
+        f"indices, allowing the CFI to fall by {CFI_FALL} and the RMSEA to rise by {RMSEA_RISE}."
+    )
+    if ladder.permutations:
+        sentences.append(f"We also used permutation tests, with {ladder.permutations.description}.")
+    return sentences
+
+
 def paragraph(sentences: list[str]) -> str:
-    """With a criterion's parameters in words, and not as a call."""
+    """With a criterion's settings and a model's parameters in words, and not as code."""
 
     def in_words(call: re.Match) -> str:
         return f" ({re.sub(r'[.]0(?![0-9])', '', call[1]).replace('=', ' of ')})"
 
     text = re.sub(r"(?<=\w)\((\w+=[^()]*)\)", in_words, " ".join(sentences))
+    for operator, words in PARAMETERS.items():
+        text = re.sub(operator.replace("NAME", NAME), words, text)
     return f"{text} The software was jaxfa {jaxfa.__version__}."
 
 
@@ -80,3 +108,13 @@ def call(fit: ModelFit, errors: Uncertainty | None, interval: Interval | None) -
         return "\n".join([*lines, 'jaxfa.report(fit, "report.html")'])
     ending = f'jaxfa.report(errors, "report.html", level={interval.level}, method={interval.method!r})'
     return "\n".join([*lines, f"errors = {errors.call()}", ending])
+
+
+def call_of_invariance(ladder: Invariance) -> str:
+    *_, (last, fit) = ladder.fits.items()
+    options = ladder.configural.settings.written() | {"through": repr(last)}
+    options |= {"partial": repr(list(fit.settings.partial))} if fit.settings.partial else {}
+    if shuffles := ladder.permutations:
+        options |= {"permutations": str(len(shuffles.statistics)), "seed": str(shuffles.seed)}
+    written = fit.written_call("invariance", [repr(fit.settings.model), "data"], options, without="columns")
+    return f'import jaxfa\n\nladder = {written}\njaxfa.report(ladder, "report.html")'

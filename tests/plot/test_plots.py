@@ -67,3 +67,28 @@ def test_a_diagram_shows_each_correlation_clear_of_the_rest_or_says_that_it_does
 def test_a_plot_of_the_wrong_result_says_which_it_takes():
     with pytest.raises(jaxfa.InputError, match="result of bootstrap"):
         plot.stability(jaxfa.efa(NINE, 3))
+
+
+def test_plots_of_groups_show_each_groups_numbers():
+    model = "visual =~ x1 + x2 + x3; textual =~ x4 + x5 + x6"
+    fit = jaxfa.cfa(model, jaxfa.example("holzinger9_schools"), group="school", equal=["loadings", "intercepts"])
+    loadings, ax = fit.parameters.query("op == '=~'"), plot.groups(fit)
+    assert_close(np.concatenate([line.get_xdata() for line in ax.lines[:2]]), loadings["std_all"])
+    assert_close(np.array(ax.collections[1].get_segments())[..., 0], loadings[["std_lower", "std_upper"]][6:])
+    assert [name.get_text() for name in ax.get_legend().texts] == ["Pasteur", "Grant-White"]
+    assert_close(plot.latent_means(fit).lines[0].get_xdata(), fit.mean_differences["d"])
+    of_x1 = " / ".join(f"{value:.2f}"[1:] for value in loadings.query("rhs == 'x1'")["std_all"])
+    assert of_x1 in {text.get_text() for text in plot.diagram(fit).texts}
+    with pytest.raises(jaxfa.InputError, match=r"fit.groups\[label\]"):
+        plot.residuals(fit)
+    mpl.pyplot.close("all")
+
+
+def test_a_diagram_has_the_regressions_and_only_the_major_loadings_of_a_block():
+    fit = jaxfa.cfa('efa("a")*f1 + efa("a")*f2 =~ x1 + x2 + x3 + x4 + x5 + x6; f1 + f2 ~ x9', NINE)
+    rows = fit.parameters.query("lhs != rhs and op != '~1'")
+    shown = rows[(rows["op"] != "=~") | (rows["std_all"].abs() >= 0.3)]
+    *labels, note = (text.get_text() for text in plot.diagram(fit).texts)
+    assert sorted(labels) == sorted([*fit.variables, *fit.factors, *map(plot.canvas.brief, shown["std_all"])])
+    assert "loadings below .30" in note.replace("\n", " ")
+    mpl.pyplot.close("all")

@@ -47,6 +47,28 @@ def test_a_report_flags_poor_fit_and_cites_its_methods_without_code():
     assert len(re.findall(r", (?:19|20)\d\d[;)]", paragraph)) == references.count("<li>") > 5
 
 
+def test_the_report_of_invariance_is_made_again_by_its_call_and_has_no_code_in_its_methods(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = NINE.assign(school=np.where(NINE.index < 156, "<b>$first", "second"))
+    model, partial = "visual =~ x1 + x2 + x3; textual =~ x4 + x5 + x6", ["x3 ~ 1", "visual =~ x2"]
+    page = jaxfa.report(jaxfa.invariance(model, data, group="school", partial=partial, through="scalar"))
+    quietly(exec, html.unescape(re.search(r"<code>(.*)</code>", page, re.DOTALL)[1]), {"data": data})
+    assert (tmp_path / "report.html").read_text(encoding="utf-8") == page
+    assert "<b>$first" not in page
+    assert "In &lt;b&gt;$first: The scale of visual has an alpha of 0.62" in page
+    paragraph = page.split("<h2>Methods</h2>")[1].split("<h3>")[0]
+    assert "the intercept of x3, the loading of x2 on visual." in paragraph
+    assert "(Meredith, 1993)" in paragraph
+
+
+def test_the_report_of_groups_describes_each():
+    data = jaxfa.example("holzinger9_schools")
+    fit = jaxfa.cfa("visual =~ x1 + x2 + x3; textual =~ x4 + x5 + x6", data, group="school", equal="loadings")
+    page = jaxfa.report(quietly(jaxfa.bootstrap, fit, 30))
+    assert "There is no account" not in page
+    assert page.count("<h3>Group: Pasteur</h3>") == 4  # its data, residuals, reliability and validity
+
+
 @pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("JAXFA_NEEDS_BROWSER"), reason="no Chromium")
 def test_the_report_in_a_browser_is_whole_inert_and_no_wider_than_the_screen(tmp_path):
     from playwright.sync_api import sync_playwright

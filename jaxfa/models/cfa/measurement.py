@@ -17,7 +17,7 @@ from jaxfa.measurement.item_scores import ItemMoments, observed_moments
 from jaxfa.measurement.score_weights import Measurement
 from jaxfa.models.cfa.quantities import Quantities
 from jaxfa.models.cfa.specification import Specification
-from jaxfa.results.arrows import Paths
+from jaxfa.results.arrows import LEAST_PATH, Paths, loading_arrows
 from jaxfa.results.base import frozen
 
 
@@ -132,10 +132,17 @@ class MeasurementModel(ModelFit):
         return Decomposition(found.item_sum(keys, self.steps), found.covariances - found.on_factors[1], found.effects)
 
     def paths(self, least: float | None) -> Paths:
+        """By default, only the minor loadings of an exploratory block are left out."""
         model, arrows = self.specification, {op: {} for op in ("=~", "~~", "~")}  # type: ignore[var-annotated]
         for row, value in zip(model.rows, self._quantities.standardized.tolist(), strict=True):
-            if row.op in arrows and row.lhs != row.rhs and value and abs(value) >= (least or 0):
+            if row.op in arrows and row.lhs != row.rhs and value and (row.op != "=~" or abs(value) >= (least or 0)):
                 arrows[row.op][row.path[::-1] if row.path else (row.lhs, row.rhs)] = value
-        mentioned = list(dict.fromkeys(row.rhs for row in model.rows if row.op != "|" and row.rhs in self.variables))
-        crossed = len(arrows["=~"]) > len(mentioned)
-        return Paths(mentioned, self.factors, arrows["=~"], arrows["~~"], sort=crossed)
+        least = LEAST_PATH if least is None and model.blocks else least or 0.0
+        for block in model.blocks:
+            items = model.indicators[block[0]]
+            own = [[arrows["=~"].pop((factor, item), 0.0) for factor in block] for item in items]
+            arrows["=~"] |= loading_arrows(pd.DataFrame(own, items, list(block)).loc[np.any(own, axis=1)], least)
+        named = (name for row in model.rows for name in (row.rhs, row.lhs) if row.op != "|")
+        mentioned = list(dict.fromkeys(name for name in named if name in self.variables))
+        crossed = bool(model.blocks) or len(arrows["=~"]) > len({item for _, item in arrows["=~"]})
+        return Paths(mentioned, self.factors, arrows["=~"], arrows["~~"], crossed, least, arrows["~"])

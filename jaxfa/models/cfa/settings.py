@@ -63,14 +63,13 @@ class Settings:
         sentences = [f"We fitted {kind} of {counted(len(model.factors), 'factor')}{scales} by {METHODS[self.method]}."]
         if model.blocks:
             sentences.append(
-                f"The rotation of its exploratory factors was {self.rotation}, and their standard errors allow for it "
-                "(Asparouhov & Muthén, 2009)."
+                f"The rotation of its exploratory factors was {self.rotation}, and their standard errors allow for it."
             )
         if self.groups:
             equal = f"These were held equal across them: {self.constraints}." if self.equal else ""
             sentences.append(f"It was fitted to {len(self.groups)} groups at once. {equal}".strip())
         if model.ordinal and "thresholds" in self.equal:
-            sentences.append("The ordinal items were identified as Wu and Estabrook (2016) recommend.")
+            sentences.append("The ordinal items were identified by equating their thresholds before the loadings.")
         if self.reflected:
             sentences.append(f"We reflected {', '.join(self.reflected)}.")
         return sentences

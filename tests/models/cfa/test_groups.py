@@ -231,7 +231,8 @@ def test_the_command_fits_groups_and_the_ladder(capsys, tmp_path):
     shared = [str(file), "--model", TWO, "--group", "school", "--json"]
     assert main(["cfa", *shared, "--equal", "loadings,intercepts", "--partial", "x3~1"]) == 0
     assert_close(json.loads(capsys.readouterr().out)["loadings"], fitted("partial").loadings)
-    assert main(["invariance", *shared]) == 0
+    assert main(["invariance", *shared, "--report", str(tmp_path / "page.html")]) == 0
+    assert "<code>jaxfa invariance" in (tmp_path / "page.html").read_text(encoding="utf-8")
     assert_close([row["cfi"] for row in json.loads(capsys.readouterr().out)["table"]], ladder("ml").table["cfi"])
     assert main(["cfa", str(file), "--model", f"{TWO}; textual ~ school"]) == 0
     assert "'Pasteur' against 'Grant-White'" in capsys.readouterr().out
