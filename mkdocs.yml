@@ -3,6 +3,7 @@ theme: readthedocs
 use_directory_urls: false
 nav:
   - index.md
+  - tutorial.md
   - files.md
   - data.md
   - fitting.md
