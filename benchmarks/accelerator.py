@@ -1,14 +1,18 @@
-"""Long runs on a GPU or TPU. They need neither R nor the network."""
+"""Long runs on a GPU or TPU, with default settings. They need neither R nor the network."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import jax
 
 import jaxfa
-from benchmarks.bench import SHAPES, Bench, duration, header, once, row, simulate
+from benchmarks.bench import SHAPES, Bench, duration, header, once, row
 from benchmarks.resampling import resampled
+from jaxfa.batch import handover
 
-RUNS = {"bfi": (1_000_000, 3), "spi": (100_000, 20)}  # replicates, and the target in seconds on an H100
+RUNS = {"bfi": (1_000_000, 1.5), "spi": (100_000, 20)}  # replicates, and the target in seconds on an H100
+FIRST_CALL = 15  # the target for bfi
+LATER_CALLS = 3  # a job that the CPU does in less time than compiling would take has to recur to be handed over
 
 
 def accelerator(bench: Bench) -> None:
@@ -16,34 +20,46 @@ def accelerator(bench: Bench) -> None:
     if device.platform == "cpu":
         print("\nJAX finds no GPU or TPU, so none was timed.")
         return
-    header(
-        f"On {jax.local_device_count()} x {device.device_kind}",
-        "Job",
-        "Start",
-        "First call",
-        "Later calls",
-        "Each",
-        "Target",
-    )
-
-    def timed(name: str, run: partial, count: int, target: float | None = None) -> None:
-        results = []
-        first, *later = (once(lambda: results.append(run().check.start)) for _ in range(3))
-        if target and max(later) > target:
-            bench.missed.append(name)
-        row(name, results[0], duration(first), duration(max(later)), duration(max(later) / count), duration(target))
-
-    dtypes = ("float32",) if device.platform == "tpu" else ("float64", "float32")
+    title = f"Default settings, with {jax.local_device_count()} x {device.device_kind}"
+    header(title, "Job", "Start", "First call", "Later calls", "Target")
     for name, (replicates, target) in RUNS.items():
-        for dtype in dtypes:
-            fit = jaxfa.efa(jaxfa.read(bench.file(name)), SHAPES[name][2], dtype=dtype)
-            timed(f"{replicates:,} of {name}, {dtype}", partial(resampled, fit, replicates), replicates, target)
-    bfi = jaxfa.read(bench.file("bfi"))
-    others = {
-        "bfi by ML": (jaxfa.efa(bfi, 5, method="ml"), 1_000_000),
-        "polychoric bfi": (jaxfa.efa(bfi, 5, correlation="polychoric"), 50_000),
-        "1,000 x 30 with 8 factors for 6": (jaxfa.efa(simulate(1000, 30, 6), 8), 8000),
-    }
-    for name, (fit, replicates) in others.items():
-        timed(f"{replicates:,} of {name}", partial(resampled, fit, replicates), replicates)
+        fit = jaxfa.efa(jaxfa.read(bench.file(name)), SHAPES[name][2])
+        calls = list(until_handed_over(fit, replicates))
+        if calls[-1][0] > target or (name == "bfi" and calls[0][0] > FIRST_CALL):
+            bench.missed.append(name)
+        first, *later = (f"{duration(seconds)} ({boot.settings.device.platform})" for seconds, boot in calls)
+        row(f"{replicates:,} of {name}", calls[0][1].check.start, first, ", ".join(later), duration(target))
     print(f"\nPeak memory on the device: {device.memory_stats()['peak_bytes_in_use'] / 2**30:.1f} GiB")
+
+
+def until_handed_over(fit: jaxfa.Fit, replicates: int) -> Iterator[tuple[float, jaxfa.Bootstrap]]:
+    """Timed calls, of which the last has found the accelerator's programs compiled."""
+    results = []
+    for _ in range(1 + LATER_CALLS):
+        trials = [known.trial for known in handover._known.values() if known.trial]
+        for trial in trials:
+            trial.join()
+        yield once(lambda: results.append(resampled(fit, replicates))), results.pop()
+        if trials:
+            break
+    handover._known.clear()
+
+
+def other_models(bench: Bench) -> None:
+    """Each is forced onto each device in turn. By default it would take the faster."""
+    if (platform := jax.default_backend()) == "cpu":
+        return
+    header("Time for each replicate", "Model of bfi", "Replicates", "CPU", platform.upper(), "Its first call")
+    bfi = jaxfa.read(bench.file("bfi")).dropna()
+    fits = {
+        "ML": (lambda: jaxfa.efa(bfi, 5, method="ml"), 131_072),
+        "polychoric": (lambda: jaxfa.efa(bfi, 5, correlation="polychoric"), 4096),
+        "cfa": (lambda: jaxfa.cfa(jaxfa.efa(bfi, 5).to_syntax(), bfi), 8192),
+        "lcfa": (lambda: jaxfa.lcfa(bfi.iloc[:, :10], 1), 256),
+        "ifa": (lambda: jaxfa.ifa(bfi.iloc[:, :10], 2), 64),
+        "epca": (lambda: jaxfa.epca(bfi.iloc[:, :10], 2, family="poisson"), 64),
+    }
+    for name, (fitted, replicates) in fits.items():
+        run = partial(jaxfa.bootstrap, fitted(), replicates, start="warm", progress=False)
+        _, cpu, first, later = (once(partial(run, device=device)) for device in ("cpu", "cpu", platform, platform))
+        row(name, f"{replicates:,}", duration(cpu / replicates), duration(later / replicates), duration(first))

@@ -18,6 +18,8 @@ Pair: TypeAlias = tuple[Array, Array]
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+LANES = "lanes"  # the name of the axis of problems that are solved side by side
+LARGEST_ELIMINATED_ON_GPU = 16  # there, each step of an elimination writes the whole matrix twice
 LEAST_INVERTIBLE = 1e-11  # eigenvalue of a matrix with a unit diagonal; less is rounding
 
 
@@ -76,7 +78,20 @@ def column_dots(left: Array, right: Array) -> Array:
 
 @jax.custom_jvp
 def inverse_and_logdet(matrix: Array) -> tuple[Array, Array]:
-    """Gauss-Jordan elimination of a positive definite matrix, which needs no pivoting."""
+    """Of a positive definite matrix."""
+    if len(matrix) <= LARGEST_ELIMINATED_ON_GPU:
+        return _by_elimination(matrix)
+    return lax.platform_dependent(matrix, cuda=_by_cholesky, default=_by_elimination)
+
+
+def _by_cholesky(matrix: Array) -> tuple[Array, Array]:
+    root = lax.linalg.cholesky(matrix, symmetrize_input=False)
+    half = lax.linalg.triangular_solve(root, identity(matrix), left_side=True, lower=True)
+    return jnp.matmul(half.T, half, precision="highest"), 2 * jnp.log(diagonal(root)).sum()
+
+
+def _by_elimination(matrix: Array) -> tuple[Array, Array]:
+    """Gauss-Jordan elimination, which needs no pivoting here."""
     index = jnp.arange(len(matrix))
 
     def eliminate(j: int, state: tuple[Array, Array]) -> tuple[Array, Array]:

@@ -54,9 +54,14 @@ class Gathering:
         numbers: np.ndarray,
         chunk_size: int,
         job: bytes = b"",
+        *,
+        until: Callable[[int], bool] | None = None,
         **options: Any,
     ) -> Self:
-        """Add what `work` gives for each chunk. Given a mark of the `job`, the processes in use take a share each."""
+        """Add what `work` gives for each chunk, `until` a function of the size of the latest says to stop.
+
+        Given a mark of the `job`, the processes in use take a share each.
+        """
         if job and 1 < placement().hosts <= len(numbers):
             with hosts.sharing(numbers, job) as shared:
                 own = Gathering(len(shared.own)).run(shared.watched(work), shared.own, chunk_size, **options)
@@ -64,8 +69,10 @@ class Gathering:
                 self.add(stack, total)
             return self
         with closing(each_chunk(work, numbers, chunk_size, **options)) as results:
-            for _, result in results:
+            for chunk, result in results:
                 self.add(*result)
+                if until and until(len(chunk)):
+                    break
         return self
 
     @property

@@ -14,15 +14,22 @@ from jax.interpreters.partial_eval import dce_jaxpr
 from jax.sharding import Mesh, PartitionSpec
 from jax.stages import Compiled
 
-from jaxfa.batch import disk, kernels
+from jaxfa.batch import disk
 from jaxfa.batch.devices import Placement
 from jaxfa.batch.lanes import lanes_last
 from jaxfa.batch.layout import Layout, array_size, power_of_two
 from jaxfa.batch.trees import length, take
 from jaxfa.limits import available_cores
-from jaxfa.linalg import full_precision
+from jaxfa.linalg import LANES, full_precision
 
 TELLTALE_LANES = 7919  # a prime, so that an axis of this length is the batch
+FOR_GPU: dict[str, Any] = {
+    # A loop becomes one CUDA graph, whose iterations do not wait for the host.
+    "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,WHILE,CONDITIONAL",
+    "xla_gpu_autotune_level": 0,  # timing rival kernels takes longer than most jobs do
+}
+# Triton's kernels take most of a solver's compilation.
+FOR_SOLVER_ON_GPU = {"xla_gpu_enable_triton_gemm": False, "xla_disable_hlo_passes": "triton-softmax-rewriter"}
 _tracing = threading.RLock()
 
 
@@ -32,20 +39,23 @@ class Plan(NamedTuple):
     function: Callable
     options: tuple
     side_by_side: bool
-    hints: bool  # for the kernels of a CPU
+    for_gpu: bool
     lanes: int | None  # None stands for as many as keep every array within `numbers`
     numbers: int = 0
     solver: bool = True
     small: bool = False  # as in `Layout`
+    on_host: bool = False  # it runs on one CPU device
 
     @classmethod
     def of(cls, function: Callable, options: dict[str, Any], layout: Layout, place: Placement) -> "Plan":
         plain_vmap = os.environ.get("JAXFA_PLAIN_VMAP") == "1"  # read for each plan, so that a process can change it
         side_by_side = layout.solver and layout.lanes > 1 and not plain_vmap
         small = side_by_side or (layout.solver and layout.small)
-        hints = place.on_cpu and kernels.NEEDED
-        plan = cls(function, tuple(options.items()), side_by_side, hints, layout.lanes, 0, layout.solver, small)
-        return plan if place.on_cpu else plan._replace(lanes=None, numbers=array_size())
+        for_gpu = place.platform == "gpu"
+        plan = cls(function, tuple(options.items()), side_by_side, for_gpu, layout.lanes, 0, layout.solver, small)
+        if place.on_cpu:
+            return plan._replace(on_host=place.shares_host_arrays)
+        return plan._replace(lanes=None, numbers=array_size())
 
 
 def compiled(plan: Plan, place: Placement, arguments: tuple) -> Compiled:
@@ -80,8 +90,8 @@ def _sharded(plan: Plan, place: Placement) -> Callable:
 
 
 def _wanted(place: Placement, solver: bool, small: bool) -> dict[str, Any]:
-    if place.platform == "gpu":  # a loop becomes one CUDA graph, whose iterations do not wait for the host
-        return {"xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,WHILE,CONDITIONAL"}
+    if place.platform == "gpu":
+        return FOR_GPU | (FOR_SOLVER_ON_GPU if solver else {})
     if not place.on_cpu:
         return {}
     wanted: dict[str, Any] = {
@@ -126,10 +136,10 @@ def _map(plan: Plan, counts: Array, problems: tuple, shared: tuple) -> Any:
 
     @jax.jit  # so that `eval_shape` and the loop share one trace
     def solve(group: tuple) -> Any:
-        if lanes == 1:  # `vmap` would add a masked copy of the state to every iteration of a loop
+        if lanes == 1 and plan.on_host:  # `vmap` would add a masked copy of the state to every iteration of a loop
             return jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], solve_one(take(group, 0)))
-        solve_lanes = jax.vmap(solve_one)
-        return lanes_last(solve_lanes, hints=plan.hints)(group) if plan.side_by_side else solve_lanes(group)
+        solve_lanes = jax.vmap(solve_one, axis_name=LANES)
+        return lanes_last(solve_lanes, for_gpu=plan.for_gpu)(group) if plan.side_by_side else solve_lanes(group)
 
     if lanes == capacity:
         return solve(problems)
@@ -159,5 +169,5 @@ def _largest_array(solve_one: Callable, problems: tuple) -> int:
                 yield from sizes(inner)
 
     stack = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((TELLTALE_LANES, *leaf.shape[1:]), leaf.dtype), problems)
-    traced = jax.make_jaxpr(jax.vmap(solve_one))(stack)
+    traced = jax.make_jaxpr(jax.vmap(solve_one, axis_name=LANES))(stack)
     return max(sizes(traced.jaxpr), default=TELLTALE_LANES) // TELLTALE_LANES

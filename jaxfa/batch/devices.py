@@ -10,9 +10,11 @@ import jax
 
 from jaxfa.errors import InputError
 from jaxfa.forks import refuse_if_forked
+from jaxfa.limits import available_cores
 
 ASSUMED_MEMORY = 2**32  # of a device that does not say
-WORTH_AN_ACCELERATOR = 5e6  # unknowns: a second or two for a CPU, and far less than an accelerator takes to compile
+SECONDS_TO_COMPILE = 10  # for an accelerator, all the programs of a typical job
+CORE_SECONDS_PER_UNKNOWN = 5e-7  # for a CPU to fit it, on easy data
 
 
 class Placement(NamedTuple):
@@ -44,21 +46,32 @@ class Placement(NamedTuple):
         return cls(given[0].platform, tuple(local), len(hosts))
 
     @classmethod
+    def host(cls) -> Self:
+        """The CPU; or the first accelerator, if `JAX_PLATFORMS` leaves the CPU out."""
+        with suppress(InputError):
+            return cls.of("cpu").first()
+        return cls.of(None).first()
+
+    @classmethod
+    def accelerators(cls, dtype: str) -> Self | None:
+        """Those of this process, if it has any that work in this precision."""
+        found = cls.of(None).with_float64() if dtype == "float64" else cls.of(None)
+        return None if found.on_cpu else found
+
+    @classmethod
     def for_one_problem(cls, device: Any = None) -> Self:
         """Unless told, the CPU: one problem is a long chain of small steps, which an accelerator only slows."""
-        if device is None and jax.config.jax_default_device is None:
-            with suppress(InputError):
-                return cls.of("cpu").first()
-        return cls.of(device).first()
+        return cls.of(device).first() if is_chosen(device) else cls.host()
 
     @classmethod
     def for_many(cls, device: Any, unknowns: float) -> Self:
         """For problems with so many unknowns in all. Unless told, a job that the CPU soon finishes stays there."""
-        return cls.for_one_problem() if device is None and unknowns < WORTH_AN_ACCELERATOR else cls.of(device)
+        is_long = unknowns * CORE_SECONDS_PER_UNKNOWN / available_cores() > 2 * SECONDS_TO_COMPILE
+        return cls.of(device) if is_long or device is not None else cls.for_one_problem()
 
     def with_float64(self) -> Self:
         """These devices, or the CPU in place of a TPU."""
-        return self.for_one_problem("cpu") if self.platform == "tpu" else self
+        return self.host() if self.platform == "tpu" else self
 
     def local(self) -> Self:
         return self._replace(hosts=1)
@@ -85,7 +98,13 @@ class Placement(NamedTuple):
         return min((device.memory_stats() or {}).get("bytes_limit", ASSUMED_MEMORY) for device in self.devices)
 
 
+def is_chosen(device: Any) -> bool:
+    """Whether the user has said where to run, in this call or around it."""
+    return device is not None or jax.config.jax_default_device is not None
+
+
 _placement: ContextVar[Placement | None] = ContextVar("placement", default=None)
+_may_wait: ContextVar[bool] = ContextVar("may_wait", default=True)
 
 
 def placement() -> Placement:
@@ -100,6 +119,20 @@ def using(chosen: Placement) -> Iterator[None]:
             yield
     finally:
         _placement.reset(token)
+
+
+def may_wait() -> bool:
+    """Whether stages give NumPy arrays, as opposed to leaving their results on the devices."""
+    return _may_wait.get()
+
+
+@contextmanager
+def waiting(allowed: bool) -> Iterator[None]:
+    token = _may_wait.set(allowed)
+    try:
+        yield
+    finally:
+        _may_wait.reset(token)
 
 
 def for_another_thread(work: Callable) -> Callable:

@@ -2,7 +2,8 @@
 
 `vmap` puts the batch axis first, so a CPU vectorises along the last axis of each small matrix, which may
 be three numbers long. Here the traced function is replayed with the axes of every array reversed. Each
-instruction then works on many lanes at once, and small problems run about three times as fast.
+instruction then works on many lanes at once, and small problems run about three times as fast. On a GPU, neighbouring
+threads then read neighbouring numbers.
 
 An operation with no rule below is applied as it stands between two transposes, which is always right.
 
@@ -11,17 +12,22 @@ gives the same results to the solvers' tolerance, so it is the first thing to tr
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any, cast
 
 import jax
 import numpy as np
 from jax import Array, lax
+from jax.experimental.layout import Layout, with_layout_constraint
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
 
-from jaxfa.batch import kernels
-
+ELEMENTWISE = {
+    *("add", "add_any", "sub", "mul", "div", "neg", "abs", "sign", "max", "min", "pow", "integer_pow", "square"),
+    *("sqrt", "rsqrt", "exp", "log", "log1p", "erf", "is_finite", "convert_element_type", "stop_gradient"),
+    *("eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "select_n"),
+}
+OF_COUNTERS: dict[str, Callable] = {"add": np.add, "lt": np.less}
 REDUCTIONS: dict[str, tuple[Callable, Callable]] = {
     "reduce_sum": (lax.reduce_sum, lax.add),
     "reduce_prod": (lax.reduce_prod, lax.mul),
@@ -29,16 +35,16 @@ REDUCTIONS: dict[str, tuple[Callable, Callable]] = {
 }
 LONGEST_IN_PIECES = 256  # terms of a sum. A longer one, as over the rows, is left to the library
 LONGEST_UNROLLED = 9  # terms of a reduction that the compiler will unroll
+MOST_ITERATIONS_UNROLLED = 16  # for a GPU, where each iteration of a loop costs several kernels
 
 DimensionNumbers = tuple[tuple[Sequence[int], Sequence[int]], ...]  # the summed and the batched axes of each side
 
 
-def lanes_last(function: Callable[[Any], Any], *, hints: bool) -> Callable[[Any], Any]:
-    """`hints` asks for those of `kernels`, which are for a CPU."""
+def lanes_last(function: Callable[[Any], Any], *, for_gpu: bool) -> Callable[[Any], Any]:
 
     def replayed(argument: Any) -> Any:
         traced, shapes = jax.make_jaxpr(function, return_shape=True)(argument)
-        results = _replay(hints, traced, *map(_reversed, jax.tree.leaves(argument)))
+        results = _replay(for_gpu, traced, *map(_reversed, jax.tree.leaves(argument)))
         return jax.tree.unflatten(jax.tree.structure(shapes), map(_reversed, results))
 
     return replayed
@@ -48,7 +54,12 @@ def _reversed(array: Any) -> Any:
     return lax.transpose(array, range(rank)[::-1]) if (rank := np.ndim(array)) > 1 else array
 
 
-def _replay(hints: bool, traced: ClosedJaxpr, *arguments: Array) -> list[Array]:
+def _pinned(array: Any) -> Any:
+    """Stored in the order of its axes. Left free, XLA moves a GPU's lanes back, and transposes around each product."""
+    return with_layout_constraint(array, Layout(tuple(range(rank)))) if (rank := np.ndim(array)) > 1 else array
+
+
+def _replay(for_gpu: bool, traced: ClosedJaxpr, *arguments: Array) -> list[Array]:
     jaxpr = traced.jaxpr
     values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*map(_reversed, traced.consts), *arguments], strict=True))
 
@@ -56,12 +67,13 @@ def _replay(hints: bool, traced: ClosedJaxpr, *arguments: Array) -> list[Array]:
         return _reversed(variable.val) if isinstance(variable, Literal) else values[variable]
 
     for equation in jaxpr.eqns:
-        results = _apply(hints, equation, [read(variable) for variable in equation.invars])
-        values.update(zip(equation.outvars, results if equation.primitive.multiple_results else [results], strict=True))
+        results = _apply(for_gpu, equation, [read(variable) for variable in equation.invars])
+        results = results if equation.primitive.multiple_results else [results]
+        values.update(zip(equation.outvars, map(_pinned, results) if for_gpu else results, strict=True))
     return [read(variable) for variable in jaxpr.outvars]
 
 
-def _apply(hints: bool, equation: JaxprEqn, inputs: list[Any]) -> Any:
+def _apply(for_gpu: bool, equation: JaxprEqn, inputs: list[Any]) -> Any:
     name, given = equation.primitive.name, equation.params
 
     def bind(*operands: Any, **changes: Any) -> Any:
@@ -71,10 +83,12 @@ def _apply(hints: bool, equation: JaxprEqn, inputs: list[Any]) -> Any:
         return tuple(like.aval.ndim - 1 - axis for axis in reversed(axes))
 
     match name:
-        case _ if name in kernels.ELEMENTWISE:
+        case _ if for_gpu and name in OF_COUNTERS and all(map(_is_known, inputs)):
+            return OF_COUNTERS[name](*inputs).astype(cast(Array, equation.outvars[0].aval).dtype)
+        case _ if name in ELEMENTWISE:
             return bind(*inputs)
         case _ if name in REDUCTIONS and inputs[0].size and _is_short(equation, given["axes"]):
-            return _reduce(_itself, name, inputs, mirrored(given["axes"], equation.invars[0]))
+            return _reduce(_itself, name, inputs, mirrored(given["axes"], equation.invars[0]), for_gpu)
         case "reduce_min" | "reduce_and" | "reduce_or":
             return bind(*inputs, axes=mirrored(given["axes"], equation.invars[0]))
         case "broadcast_in_dim":
@@ -95,14 +109,15 @@ def _apply(hints: bool, equation: JaxprEqn, inputs: list[Any]) -> Any:
         case "dynamic_slice":
             return bind(inputs[0], *inputs[:0:-1], slice_sizes=given["slice_sizes"][::-1])
         case "dot_general" if _is_real_product(equation) and _is_short(equation, given["dimension_numbers"][0][0]):
-            product = _product_of(given["dimension_numbers"], hints)
-            return kernels.unfused(product, *inputs) if hints else product(*inputs)
+            return _product(*inputs, given["dimension_numbers"], for_gpu)
         case "while":
-            return _loop(hints, equation, inputs)
+            return _loop(for_gpu, equation, inputs)
         case "jit":
-            return _replay(hints, given["jaxpr"], *inputs)
+            return _replay(for_gpu, given["jaxpr"], *inputs)
+        case "cond" if given.get("branches_platforms"):  # the default is the branch that calls no library
+            return _replay(for_gpu, given["branches"][-1], *inputs[1:])
         case "custom_jvp_call":
-            return _replay(hints, given["call_jaxpr"], *inputs)
+            return _replay(for_gpu, given["call_jaxpr"], *inputs)
     results = bind(*map(_reversed, inputs))
     return list(map(_reversed, results)) if equation.primitive.multiple_results else _reversed(results)
 
@@ -116,19 +131,18 @@ def _is_real_product(equation: JaxprEqn) -> bool:
     return left.dtype == right.dtype == product.dtype and left.dtype.kind == "f" and left.size > 0
 
 
-@cache  # so that products of one shape are traced once
-def _product_of(dimension_numbers: DimensionNumbers, hints: bool) -> Callable[[Array, Array], Array]:
-    # Without a barrier, whatever computes a factor is fused in and repeated for every term.
-    stored = _itself if hints else lax.optimization_barrier
-    return lambda left, right: _product(stored(left), stored(right), dimension_numbers)
+def _is_known(value: Any) -> bool:
+    return not isinstance(value, Array) and np.ndim(value) == 0
 
 
 def _without_ones(shape: Sequence[int]) -> list[int]:
     return [size for size in shape if size != 1]
 
 
-def _product(left: Array, right: Array, dimension_numbers: DimensionNumbers) -> Array:
+def _product(left: Array, right: Array, dimension_numbers: DimensionNumbers, for_gpu: bool) -> Array:
     """A matrix product as a multiplication and a sum, which the compiler fuses into one loop."""
+    if not for_gpu:  # a CPU would otherwise compute each factor again for every term
+        left, right = lax.optimization_barrier(left), lax.optimization_barrier(right)
     summed, batched = dimension_numbers
     own = [side.ndim - len(summed[0]) - len(batched[0]) for side in (left, right)]
 
@@ -140,12 +154,14 @@ def _product(left: Array, right: Array, dimension_numbers: DimensionNumbers) -> 
         return lax.expand_dims(side, range(own[1], sum(own)) if which else range(own[1]))
 
     axes = range(sum(own), sum(own) + len(summed[0]))
-    return _reduce(lax.mul, "reduce_sum", [spread(left, 0), spread(right, 1)], axes)
+    return _reduce(lax.mul, "reduce_sum", [spread(left, 0), spread(right, 1)], axes, for_gpu)
 
 
-def _reduce(term: Callable, name: str, operands: Sequence[Array], axes: Sequence[int]) -> Array:
-    """Reduce `term(*operands)` in pieces short enough for the compiler to unroll, and so to vectorise."""
+def _reduce(term: Callable, name: str, operands: Sequence[Array], axes: Sequence[int], for_gpu: bool) -> Array:
+    """Reduce `term(*operands)`; for a CPU, in pieces short enough for the compiler to unroll, and so to vectorise."""
     reduction, combine = REDUCTIONS[name]
+    if for_gpu:
+        return reduction(term(*map(_pinned, operands)), list(axes))
     for axis in sorted(axes, key=lambda axis: operands[0].shape[axis]):
         size = operands[0].shape[axis]
         edges = np.linspace(0, size, -(-size // LONGEST_UNROLLED) + 1).astype(int).tolist()
@@ -161,11 +177,11 @@ def _itself(array: Array) -> Array:
     return array
 
 
-def _loop(hints: bool, equation: JaxprEqn, inputs: list[Any]) -> list[Array]:
+def _loop(for_gpu: bool, equation: JaxprEqn, inputs: list[Any]) -> list[Array]:
     given = equation.params
     first, second = given["cond_nconsts"], given["cond_nconsts"] + given["body_nconsts"]
-    condition = partial(_replay, hints, given["cond_jaxpr"], *inputs[:first])
-    body = partial(_replay, hints, given["body_jaxpr"], *inputs[first:second])
+    condition = partial(_replay, for_gpu, given["cond_jaxpr"], *inputs[:first])
+    body = partial(_replay, for_gpu, given["body_jaxpr"], *inputs[first:second])
 
     def advance(state: list[Array]) -> list[Array]:
         (running,) = condition(*state)
@@ -176,7 +192,11 @@ def _loop(hints: bool, equation: JaxprEqn, inputs: list[Any]) -> list[Array]:
             for new, old in zip(body(*state), state, strict=True)
         ]
 
-    run, state = partial(lax.while_loop, lambda state: condition(*state)[0].any(), advance), inputs[second:]
-    is_solver = given["cond_jaxpr"].out_avals[0].ndim > 0
-    whole = hints and is_solver and kernels.operations(equation) <= kernels.SELF_CONTAINED
-    return kernels.as_one_kernel(run, state) if whole else run(state)
+    state = inputs[second:]
+    for _ in range(MOST_ITERATIONS_UNROLLED if for_gpu and any(map(_is_known, state)) else 0):
+        if not _is_known(running := condition(*state)[0]):
+            break
+        if not running:
+            return state
+        state = body(*state)
+    return lax.while_loop(lambda state: condition(*state)[0].any(), advance, state)

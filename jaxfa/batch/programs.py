@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field
+from math import ceil
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -15,23 +15,26 @@ from jax.stages import Compiled
 
 from jaxfa.batch import compiler, memory
 from jaxfa.batch.chunks import stop_if_cancelled
-from jaxfa.batch.devices import placement, using
+from jaxfa.batch.devices import Placement, may_wait, placement, using, waiting
 from jaxfa.batch.layout import Layout, power_of_two
-from jaxfa.batch.trees import concatenate, length, padded, take
+from jaxfa.batch.rooms import rounded_up
+from jaxfa.batch.trees import blocks, concatenate, length, padded, take
+from jaxfa.linalg import AnyArray
 
 Result = TypeVar("Result")
 
+SUBSET_SHARE = 1 / 8  # smaller blocks would leave an accelerator idle, and larger ones would be mostly repeats
 MOST_PROGRAMS = 64  # in memory. Each takes up to some hundreds of memory maps, of which Linux allows 65,530
 
 _slots: dict[Hashable, "_Slot"] = {}
 _lookup = threading.Lock()
-_queue_only: ContextVar[bool] = ContextVar("queue_only", default=False)
 
 
 def apply(function: Callable[..., Result], problems: tuple, shared: tuple, layout: Layout, **static: Any) -> Result:
     """`function(*problem, *shared, **static)` for each of a stack of problems, stacked in NumPy."""
     total, capacity = length(problems), layout.capacity
     if not may_wait():
+        stop_if_cancelled()
         return _launch(function, total, problems, shared, layout, static)
     results = []
     for first in range(0, total, capacity):
@@ -73,17 +76,28 @@ def once(function: Callable[..., Result], arguments: tuple, layout: Layout, **st
 @contextmanager
 def without_waiting(layout: Layout) -> Iterator[None]:
     """Within this, stages are only queued: each takes a whole stack and leaves it on the devices."""
-    token = _queue_only.set(True)
-    try:
-        with layout.precision():
-            yield
-    finally:
-        _queue_only.reset(token)
+    with waiting(False), layout.precision():
+        yield
 
 
-def may_wait() -> bool:
-    """Whether the host may look at a result to decide what to do next."""
-    return not _queue_only.get()
+@contextmanager
+def back_on_host() -> Iterator[None]:
+    """Within this, stages run on the CPU and give NumPy arrays, whatever surrounds it."""
+    with waiting(True), using(Placement.host()):
+        yield
+
+
+def subsets(chosen: AnyArray, share: float = SUBSET_SHARE) -> list[np.ndarray]:
+    """The places of the chosen problems.
+
+    For a stack that stays on the devices, where each size is a program, they come in blocks that are each this
+    share of the stack. The last block is filled up with repeats.
+    """
+    places = np.flatnonzero(np.asarray(chosen))
+    if may_wait():
+        return [places] if len(places) else []
+    size = rounded_up(ceil(share * len(chosen)), len(placement().ids))
+    return [padded(block, size, repeated_to=size) for block in blocks(places, size)]
 
 
 def fetched(tree: Result) -> Result:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
+from jaxfa.batch.devices import may_wait
 from jaxfa.linalg import AnyArray, namespace
 
 Tree = TypeVar("Tree")
@@ -16,15 +17,29 @@ def length(tree: Any) -> int:
 
 
 def take(tree: Tree, index: Any) -> Tree:
+    if isinstance(index, np.ndarray) and not may_wait():
+        return _take_on_device(tree, index)
     return jax.tree.map(lambda leaf: leaf[index], tree)
 
 
 def put(tree: Tree, index: Any, replacement: Tree) -> Tree:
     """A copy with some problems replaced."""
+    if not may_wait():
+        return _put_on_device(tree, index, replacement)
     tree = jax.tree.map(np.array, tree)
     for whole, part in zip(jax.tree.leaves(tree), jax.tree.leaves(replacement), strict=True):
         whole[index] = part
     return tree
+
+
+@jax.jit
+def _take_on_device(tree: Tree, index: jax.Array) -> Tree:
+    return jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+@jax.jit
+def _put_on_device(tree: Tree, index: jax.Array, replacement: Tree) -> Tree:
+    return jax.tree.map(lambda whole, part: whole.at[index].set(part), tree, replacement)
 
 
 def where(condition: AnyArray, chosen: Tree, other: Tree) -> Tree:

@@ -149,7 +149,7 @@ def _resampling(command: argparse.ArgumentParser) -> None:
     add(
         "--device",
         choices=("cpu", "gpu", "tpu"),
-        help="where replicates are fitted (default: for a long run, what JAX finds)",
+        help="where replicates are fitted (default: the CPU, until an accelerator proves faster)",
     )
     add("--threads", type=int, metavar="N", help="default: one for each core")
 

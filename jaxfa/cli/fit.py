@@ -60,7 +60,8 @@ def check_resampling(options: Namespace, *, has_own_intervals: bool = False) -> 
     has_errors, when = resampling or options.errors, "with --bootstrap, --jackknife, --reweight or --errors"
     only(options, has_errors or has_own_intervals, when, "level")
     only(options, resampling, "with --bootstrap, --jackknife or --reweight", "align", "start")
-    only(options, has_errors, when, "device", "threads")
+    only(options, has_errors or options.device == "cpu", when, "device")
+    only(options, has_errors, when, "threads")
     only(options, options.bootstrap is not None, "with --bootstrap", "interval", "parametric")
     only(options, options.reweight, "with --reweight", "fay", "replicate_weights")
     only(options, options.jackknife, "with --jackknife", "groups")

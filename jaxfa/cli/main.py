@@ -18,6 +18,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options = parser().parse_args(arguments)
         options.words = list(sys.argv[1:] if arguments is None else arguments)
         options.failures = []
+        if getattr(options, "device", "cpu") == "cpu":  # a command without the option uses no other
+            os.environ["JAX_PLATFORMS"] = "cpu"  # or JAX would start CUDA too, and fail if that is broken
         gc.disable()  # collecting while JAX is imported finds nothing, and costs a tenth of a second
         from jaxfa.cli import commands, output
 

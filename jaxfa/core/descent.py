@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.typing import DTypeLike
 
 from jaxfa.core.status import Status, flagged, usable
-from jaxfa.linalg import AnyArray, epsilon, namespace, while_loop
+from jaxfa.linalg import LANES, AnyArray, epsilon, namespace, while_loop
 
 Attempts = TypeVar("Attempts")
 
@@ -37,6 +37,19 @@ class Limits(NamedTuple):
 
     def tolerance_for(self, dtype: DTypeLike) -> float | AnyArray:
         return default_tolerance(dtype) if self.tolerance is None else self.tolerance
+
+    def goes_on(self, unconverged: Array, iterations: Array) -> Array:
+        return unconverged & (iterations < self.max_iterations)
+
+
+class Impatient(Limits):
+    """For the lanes of a `vmap` named `LANES`. They all stop once only a few stragglers are left."""
+
+    STRAGGLERS = 1 / 512
+
+    def goes_on(self, unconverged: Array, iterations: Array) -> Array:
+        running = super().goes_on(unconverged, iterations)
+        return running & (lax.pmean(running.astype("float32"), LANES) > self.STRAGGLERS)
 
 
 def default_tolerance(dtype: DTypeLike) -> float:
@@ -76,7 +89,7 @@ def descend(
 
     def unfinished(state: _State) -> Array:
         stalled = state.step * state.distance < rounding
-        return (state.distance > tolerance) & ~stalled & (state.iterations < limits.max_iterations)
+        return limits.goes_on((state.distance > tolerance) & ~stalled, state.iterations)
 
     def advance(state: _State) -> _State:
         point = retraction(state.point - state.step * state.evaluation.direction)

@@ -1,7 +1,7 @@
 """The bootstrap."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Unpack, overload
 
@@ -67,8 +67,9 @@ def bootstrap(
             leave out the uncertainty of the rotation.
         start: `"warm"` starts each replicate from the estimate, and `"cold"` fits it as the estimate was
             fitted. `"auto"` tries both on a pilot sample, and gives further starts to the replicates that need them.
-        device: `"cpu"`, `"gpu"`, `"tpu"`, a JAX device or a list of them. By default a short job stays on the CPU,
-            and a long one takes whatever JAX finds. Under `jax.distributed`, `jax.devices()` shares it among the hosts.
+        device: `"cpu"`, `"gpu"`, `"tpu"`, a JAX device or a list of them. By default a job starts on the CPU, and
+            a long one moves to an accelerator once that has compiled and proved the faster.
+            Under `jax.distributed`, `jax.devices()` shares it among the hosts.
         chunk_size: The most replicates that a thread takes at once.
         threads: The default is one for each core.
         progress: Whether a long run shows a bar. By default it does in a terminal or a notebook.
@@ -175,8 +176,9 @@ class Bootstrap(Resampled):
         """
         more = whole_number("replicates", replicates, 1, MOST_REPLICATES - len(self.status))
         replicates_so_far = self._replicates
-        if device is not None or not self.settings.device_given:
-            replicates_so_far = replicates_so_far.on(batch.Placement.for_many(device, more * self.fit.loadings.size))
+        if device is not None:
+            settings = replace(self.settings, device_given=True)
+            replicates_so_far = replace(replicates_so_far, settings=settings).on(batch.Placement.of(device))
         result = _lengthened(replicates_so_far, len(self.status) + more, self._function)
         warn_once(result.notes)
         return result

@@ -1,10 +1,11 @@
-"""Solving any model for a stack of problems: its starts, its retries, and its chunks on each device.
+"""Solving any model for a stack of problems: its starts and its retries.
 
-From the top down: `accumulate` spreads replicates over the devices, `refit` retries those that fail, `solve` goes
-through the stages, and `search` through one stage's starts. A plain fit is a stack of one, and enters at `solve`.
+From the top down: `refit` retries the problems that fail, `solve` goes through the stages, and `search` through one
+stage's starts. A plain fit is a stack of one, and enters at `solve`.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Generic, NamedTuple
 
 import jax
@@ -12,17 +13,14 @@ import numpy as np
 
 from jaxfa import batch
 from jaxfa.core import Outcome, Status
-from jaxfa.core.descent import best, clearly_lower
+from jaxfa.core.descent import Impatient, best, clearly_lower
 from jaxfa.core.status import usable
-from jaxfa.inference.accumulators import Accumulated, Accumulator, Refits
+from jaxfa.inference.accumulators import Refits
 from jaxfa.inference.model import Effort, Guard, Model, Problems, SampleStatistics, Solution, Stage, Start
-from jaxfa.inference.run import Run
-from jaxfa.linalg import AnyArray
+from jaxfa.linalg import AnyArray, namespace
 from jaxfa.resampling.resamples import Resamples
 
 PATIENCE = 10  # times the iteration limit, for a replicate that has failed once
-ITERATIONS_ON_DEVICE = 200  # every lane of an accelerator waits for the slowest
-STARTS_EACH = 32  # in a typical search, so that its starts fill an accelerator
 ROUGH_TOLERANCE = 2e-3  # a large problem's minima lie far apart in value, so a rough run of each start picks the winner
 GUARD_TOLERANCE = 1e-3  # by then a start that is bound for a better optimum has nearly always passed the warm one
 LEAST_WORTH_SHARING = 10_000  # numbers over all of one problem's starts; with fewer, threads cost more than they save
@@ -35,48 +33,6 @@ class Search(NamedTuple, Generic[Solution]):
     attempts: Solution | None = None  # where each start led, if there was only one problem
 
 
-def accumulate(
-    model: Model,
-    resamples: Resamples,
-    numbers: np.ndarray,
-    effort: Effort,
-    accumulator: Accumulator,
-    run: Run,
-    into: batch.Gathering,
-    mark: bytes = b"",
-) -> None:
-    """Fit the numbered replicates on every core, device and process of the run. Those that share it have one `mark`."""
-
-    def on_host(block: np.ndarray) -> Accumulated:
-        return accumulator.update(replicates(model, resamples, block, effort), block, len(block)).fetched(len(block))
-
-    def on_device(block: np.ndarray) -> Accumulated:
-        """All the stages are queued at once. The few replicates that need more than that go to the CPU."""
-        lanes = batch.padded(block, size, repeated_to=size)
-        brief = model.with_limits(max_iterations=min(ITERATIONS_ON_DEVICE, model.limits.max_iterations))
-        with batch.without_waiting(model.layout):
-            queued = accumulator.update(_attempt(brief, brief.statistics(resamples, lanes), effort), lanes, len(block))
-        first = queued.fetched(len(block))
-        if not (unsettled := np.isin(first.each.status, UNSETTLED)).any():
-            return first
-        with batch.using(batch.Placement.for_one_problem("cpu")):
-            chunks = batch.each_chunk(on_host, block[unsettled], model.at_once, progress=False)
-            rest = Accumulated.merged([part for _, part in chunks])
-        return Accumulated.merged([first, rest])._replace(each=batch.put(first.each, unsettled, rest.each))
-
-    def work(chunk: np.ndarray) -> Accumulated:
-        return Accumulated.merged([solve_block(block) for block in batch.blocks(chunk, size)])
-
-    with batch.using(run.device):
-        if model.STAYS_ON_DEVICE and effort.name == "warm" and not run.device.shares_host_arrays:
-            wanted = min(run.chunk_size or len(numbers), len(numbers))
-            solve_block, size = on_device, min(resamples.at_once(), model.layout.width(wanted))
-        else:
-            size = model.layout.capacity // (1 if run.device.on_cpu else STARTS_EACH)
-            solve_block, size = on_host, max(size, accumulator.FEWEST)
-        into.run(work, numbers, run.chunk_size or size, mark, **run.pace("Replicates"))
-
-
 def replicates(model: Model, resamples: Resamples, numbers: np.ndarray, effort: Effort) -> Refits:
     """A few, here and now. Each depends on nothing but its number, so one that was not kept can be made again."""
     blocks = batch.blocks(numbers, model.at_once)
@@ -85,15 +41,15 @@ def replicates(model: Model, resamples: Resamples, numbers: np.ndarray, effort: 
 
 def refit(model: Model, statistics: SampleStatistics, effort: Effort) -> Refits:
     """Aligned to the estimate. A problem that a solver fails on is tried again in full, and then becomes NaN."""
-    refits = _attempt(model, batch.cast(statistics, model.layout.dtype), effort)
+    refits = attempt(model, batch.cast(statistics, model.layout.dtype), effort)
     if not (failed := np.isin(refits.status, UNSETTLED)).any():
         return refits
     patient = model.in_float64().with_limits(max_iterations=PATIENCE * model.limits.max_iterations)
-    again = _attempt(patient, batch.cast(batch.take(statistics, failed), "float64"), model.full_effort)
+    again = attempt(patient, batch.cast(batch.take(statistics, failed), "float64"), model.full_effort)
     return batch.put(refits, failed, again)
 
 
-def _attempt(model: Model, statistics: SampleStatistics, effort: Effort) -> Refits:
+def attempt(model: Model, statistics: SampleStatistics, effort: Effort) -> Refits:
     parameters, status = model.parameters(statistics, [found.best for found in solve(model, statistics, effort)])
     repaired = np.zeros(len(status), bool) if statistics.repaired is None else statistics.repaired
     return batch.apply_to_stack(_without_failures, (Refits(parameters, status, repaired),), (), model.layout)
@@ -131,25 +87,41 @@ def solve_stage(
 
 
 def warm(stage: Stage[Problems, Start, Solution], problems: Problems, *, moved: bool = False) -> Solution:
-    return stage.descend(stage.screened(problems), stage.warm_start(problems, moved=moved))
+    return _descended(stage, stage.screened(problems), stage.warm_start(problems, moved=moved))
+
+
+def _descended(
+    stage: Stage[Problems, Start, Solution], problems: Problems, starts: Start, *, from_afar: bool = False
+) -> Solution:
+    """Every lane of an accelerator waits for the slowest, so the last few are left to the CPU."""
+    descend = type(stage).descend_from_afar if from_afar else type(stage).descend
+    if batch.may_wait() or not stage.is_iterative:
+        return descend(stage, problems, starts)
+    found = descend(replace(stage, limits=Impatient(*stage.limits)), problems, starts)
+    for places in batch.subsets(np.asarray(found.outcome.status) == Status.NOT_CONVERGED, Impatient.STRAGGLERS):
+        own = batch.fetched(batch.take((problems, starts), places))
+        with batch.back_on_host():
+            finished = descend(stage, *own)
+        found = batch.put(found, places, finished)
+    return found
 
 
 def _guarded(stage: Stage[Problems, Start, Solution], problems: Problems, found: Solution, guard: Guard) -> Solution:
     """Further starts are run roughly, and only one that beats the warm solution is run to its end."""
     rough, screened = stage.with_limits(tolerance=GUARD_TOLERANCE), stage.screened(problems)
-    is_slow, leaders = found.outcome.iterations > guard.slow_beyond, found
+    outcome, leaders = batch.fetched(found.outcome), found
+    is_slow = outcome.iterations > guard.slow_beyond
     for group, count in ((is_slow, guard.for_slow), (~is_slow, guard.for_all)):
-        if not group.any() or not (count or guard.rivals):
-            continue
-        own = batch.take(screened, group)
-        starts = [batch.take(stage.near(rival, own), (slice(None), None)) for rival in guard.rivals]
-        starts += [stage.cold_starts(own, count)] if count else []
-        joined = jax.tree.map(lambda *leaves: np.concatenate(leaves, axis=1), *starts)
-        leaders = batch.put(leaders, group, from_every_start(rough, own, joined).best)
-    if not (beaten := bettered(found.outcome, leaders.outcome)).any():
-        return found
-    own, rough_ends = batch.take((screened, leaders), beaten)
-    return batch.put(found, beaten, stage.descend(own, stage.restart(rough_ends)))
+        for places in batch.subsets(group) if count or guard.rivals else ():
+            own = batch.take(screened, places)
+            starts = [batch.take(stage.near(rival, own), (slice(None), None)) for rival in guard.rivals]
+            starts += [stage.cold_starts(own, count)] if count else []
+            joined = jax.tree.map(lambda *leaves: namespace(leaves[0]).concat(leaves, axis=1), *starts)
+            leaders = batch.put(leaders, places, from_every_start(rough, own, joined).best)
+    for places in batch.subsets(bettered(outcome, batch.fetched(leaders.outcome))):
+        own, rough_ends = batch.take((screened, leaders), places)
+        found = batch.put(found, places, _descended(stage, own, stage.restart(rough_ends)))
+    return found
 
 
 def search(stage: Stage[Problems, Start, Solution], problems: Problems, count: int | None = None) -> Search[Solution]:
@@ -158,27 +130,46 @@ def search(stage: Stage[Problems, Start, Solution], problems: Problems, count: i
     if not (stage.is_large and stage.is_iterative):
         return from_every_start(stage, problems, starts)
     leaders = from_every_start(stage.with_limits(tolerance=ROUGH_TOLERANCE), problems, starts).best
-    return Search(stage.descend(problems, stage.restart(leaders)))
+    return Search(_descended(stage, problems, stage.restart(leaders)))
 
 
 def from_every_start(stage: Stage[Problems, Start, Solution], problems: Problems, starts: Start) -> Search[Solution]:
     """The starts are problems x tries, and the problems are screened."""
+    if not batch.may_wait():
+        return _from_each_start_in_turn(stage, problems, starts)
     layout = stage.layout
     count, tries = jax.tree.leaves(starts)[0].shape[:2]
     size = sum(np.size(leaf) for leaf in jax.tree.leaves(problems))
     is_shared = count == 1 and tries > layout.lanes and tries * size >= LEAST_WORTH_SHARING
 
-    def attempt(numbers: np.ndarray) -> Solution:
+    def descend(numbers: np.ndarray) -> Solution:
         problem, start = np.divmod(numbers, tries)
         own = batch.repeat(batch.take(problems, 0), len(numbers)) if count == 1 else batch.take(problems, problem)
         return stage.descend_from_afar(own, batch.take(starts, (problem, start)))
 
     found = []
     for block in batch.blocks(np.arange(count * tries), max(layout.capacity // tries, 1) * tries):
-        attempts = batch.in_chunks(attempt, block, layout.capacity, label="Starts") if is_shared else attempt(block)
+        attempts = batch.in_chunks(descend, block, layout.capacity, label="Starts") if is_shared else descend(block)
         outcomes = jax.tree.map(lambda leaf: leaf.reshape(-1, tries), attempts.outcome)
         found.append((batch.take(attempts, np.arange(0, len(block), tries) + best(outcomes)), outcomes))
     return Search(*batch.concatenate(found), attempts if count == 1 else None)
+
+
+def _from_each_start_in_turn(
+    stage: Stage[Problems, Start, Solution], problems: Problems, starts: Start
+) -> Search[Solution]:
+    """For a stack that stays on the devices. Its problems fill them, and are never copied."""
+    leaders, outcomes = None, []
+    for number in range(jax.tree.leaves(starts)[0].shape[1]):
+        found = _descended(stage, problems, _column(starts, number), from_afar=True)
+        outcomes.append(batch.fetched(found.outcome))
+        so_far = jax.tree.map(lambda *leaves: np.stack(leaves, axis=1), *outcomes)
+        leaders = found if leaders is None else _chosen(best(so_far) == number, found, leaders)
+    return Search(leaders, so_far)
+
+
+_column = jax.jit(lambda starts, number: batch.take(starts, (slice(None), number)))
+_chosen = jax.jit(batch.where)
 
 
 def ranked(outcomes: Outcome) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The replicates of a fit: making them, and how each quantity varies over them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -18,6 +18,7 @@ from jaxfa.inference.fit import ModelFit
 from jaxfa.inference.intervals import Binned, Distribution, Empirical
 from jaxfa.inference.model import Model
 from jaxfa.inference.run import ResamplingSettings
+from jaxfa.inference.spreading import Job
 from jaxfa.inference.start_check import StartCheck, check_start
 from jaxfa.limits import require_memory
 from jaxfa.linalg import AnyArray, full_precision
@@ -97,9 +98,8 @@ class Replicates:
         else:
             for numbers in batch.blocks(np.arange(self.count), self.model.layout.capacity):
                 into.add(*accumulator.update(self.refits(numbers), numbers, len(numbers)).fetched(len(numbers)))
-        numbers, effort = np.arange(self.count, count), self.check.effort
-        driver.accumulate(self.model, self.resamples, numbers, effort, accumulator, self.settings, into, self._mark())
-        return self.holding(into)
+        job = Job(self.model, self.resamples, self.check.effort, accumulator, self._kind, self._mark())
+        return self.on(job.accumulate(np.arange(self.count, count), self.settings, into)).holding(into)
 
     def holding(self, gathered: batch.Gathering) -> Self:
         settings = replace(self.settings, replicates=gathered.done)
@@ -221,6 +221,10 @@ class Replicates:
 
         pace = self.settings.pace(name.capitalize())
         return batch.Gathering(self.count).run(work, np.arange(self.count), self.model.layout.capacity, **pace).total
+
+    def _kind(self) -> Hashable:
+        sizes = self.fit.n, self.fit.loadings.shape
+        return self.fit.call(), sizes, self.settings.align, self.check.start, type(self.resamples)
 
     def _mark(self) -> bytes:
         """What processes that share the job must agree on."""

@@ -41,7 +41,7 @@ class Run:
         chunk_size, threads, progress = options.get("chunk_size"), options.get("threads"), options.get("progress")
         return Run(
             batch.Placement.for_many(options.get("device"), unknowns),
-            options.get("device") is not None,
+            batch.is_chosen(options.get("device")),
             None if chunk_size is None else whole_number("chunk_size", chunk_size, 1),
             None if threads is None else whole_number("threads", threads, 1, MOST_THREADS),
             optional_flag("progress", progress),

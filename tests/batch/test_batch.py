@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from jax import lax
 
 import jaxfa
-from jaxfa import batch
-from jaxfa.batch import chunks, compiler, kernels
+from jaxfa import batch, linalg
+from jaxfa.batch import chunks, compiler
 from jaxfa.batch.lanes import lanes_last
 from tests.support import NINE, assert_close
 
@@ -37,35 +37,38 @@ FUNCTIONS = {
     "loops": lambda x: (lax.while_loop(lambda y: y.sum() < 500, lambda y: 2 * abs(y), x), jnp.cumsum(x, 0)),
     "sorting loops": lambda x: lax.while_loop(lambda y: y.sum() < 500, lambda y: 2 * jnp.sort(abs(y), 0), x),
     "gradients": jax.grad(lambda x: jnp.linalg.slogdet(x.T @ x)[1] + jax.nn.softplus(x).prod(1).sum()),
+    "counted loops": lambda x: [linalg.repeated(count, lambda step, y: jnp.sin(y) + y[step], x) for count in (3, 20)],
+    "large inverses": lambda x: linalg.inverse_and_logdet(x @ x.T + jnp.eye(23)),
     "conditions": lambda x: lax.cond(x[0, 0] > 0, jnp.sin, jnp.cos, x),
 }
 
 
-@pytest.mark.parametrize("hints", sorted({False, kernels.NEEDED}))
+@pytest.mark.parametrize("for_gpu", [False, True])
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_lanes_last_changes_no_result(name, hints):
+def test_lanes_last_changes_no_result(name, for_gpu):
     stack, function = np.random.default_rng(0).normal(size=(4, 23, 3)), jax.vmap(FUNCTIONS[name])
     with jax.enable_x64(True):
-        found, expected = (jax.tree.leaves(jax.jit(f)(stack)) for f in (lanes_last(function, hints=hints), function))
+        found, expected = (
+            jax.tree.leaves(jax.jit(f)(stack)) for f in (lanes_last(function, for_gpu=for_gpu), function)
+        )
     for one, other in zip(found, expected, strict=True):
         assert (one.shape, one.dtype) == (other.shape, other.dtype)
         assert_close(np.asarray(one, float), np.asarray(other, float), 1e-10)
+
+
+def test_the_inverse_for_a_gpu_is_the_same():
+    root = np.random.default_rng(0).normal(size=(20, 30))
+    with jax.enable_x64(True):
+        inverse, logdet = linalg._by_cholesky(jnp.asarray(root @ root.T))
+    assert_close(inverse, np.linalg.inv(root @ root.T), 1e-10)
+    assert_close(logdet, np.linalg.slogdet(root @ root.T)[1], 1e-10)
 
 
 def grown(matrix):
     return lax.while_loop(lambda grown: grown.sum() < 1e9, lambda grown: jnp.exp(matrix) @ grown, matrix)
 
 
-def cancelled(row, unused):
-    return lax.while_loop(lambda grown: grown.sum() < 100, lambda grown: 2 * grown + (unused > unused), row)
-
-
-def test_a_loop_may_have_no_use_for_an_argument():
-    found = batch.apply(cancelled, (np.ones((16, 3)), np.ones((16, 3), int)), (), batch.Layout(16, 16, "float64"))
-    assert_close(found, 64)
-
-
-def test_a_loop_over_large_arrays_compiles_as_one_kernel():
+def test_a_loop_over_large_arrays_runs_in_lanes():
     stack = np.random.default_rng(0).uniform(size=(16, 90, 90))
     alone, in_lanes = (batch.apply(grown, (stack,), (), batch.Layout(16, lanes, "float64")) for lanes in (1, 16))
     assert_close(in_lanes / alone, 1, 1e-12)

@@ -22,6 +22,7 @@ FITS = {
     "polychoric": lambda: jaxfa.efa(ITEMS, 2, method="dwls", correlation="polychoric", rotation="varimax"),
     "design": lambda: jaxfa.efa(holed(NINE), 2, missing="fiml", clusters=ROWS // 3, weights=1 + ROWS % 4),
     "components": lambda: jaxfa.efa(BOTH, 3, method="pca", rotation=lambda L: jnp.log(0.01 + L**2).sum()),
+    "doubtful": lambda: jaxfa.efa(ALL24, 5),
     "matrix": lambda: jaxfa.efa(jaxfa.Correlations(ALL24.corr(), n=301), 4),
 }
 
@@ -44,7 +45,7 @@ def assert_same_replicates(found, expected):
         assert_close(found.survivors(quantity), expected.survivors(quantity), 5e-6)
 
 
-@pytest.mark.parametrize("name", FITS)
+@pytest.mark.parametrize("name", [name for name in FITS if name != "doubtful"])
 def test_a_seed_gives_the_same_replicates_on_any_layout(name, device):
     one, other = (
         quietly(jaxfa.bootstrap, fitted(name), 200, seed=3, start="warm", device=place) for place in (ONE_CPU, device)
@@ -64,10 +65,20 @@ def test_cold_starts_end_alike(device):
     assert_same_replicates(other, one)
 
 
+def test_further_starts_end_alike(device):
+    one, other = (quietly(jaxfa.bootstrap, fitted("doubtful"), 200, device=place) for place in (ONE_CPU, device))
+    assert one.check.start == "adaptive"
+    assert_same_replicates(other, one)
+
+
+class VeryImpatient(driver.Impatient):
+    STRAGGLERS = 0.3
+
+
 def test_slow_and_failed_replicates_are_settled_afterwards(device, monkeypatch):
     fit = quietly(jaxfa.efa, NINE.assign(x1=ROWS < 2), 3)
     expected = quietly(jaxfa.bootstrap, fit, 200, start="warm", device=ONE_CPU)
-    monkeypatch.setattr(driver, "ITERATIONS_ON_DEVICE", 15)
+    monkeypatch.setattr(driver, "Impatient", VeryImpatient)
     kept, tallied = (quietly(jaxfa.bootstrap, fit, 200, start="warm", device=device, keep=keep) for keep in (1, 0))
     assert expected.counts["constant"] > 10
     assert_same_replicates(kept, expected)
@@ -99,14 +110,18 @@ def test_float32_errors_are_within_one_percent(device):
     assert_close(single.se.loadings / double.se.loadings, 1, 0.01)
 
 
-def test_no_stage_of_a_warm_chunk_comes_back_to_the_host(device, monkeypatch):
-    fit, fetches = fitted("ratings by ml"), []
-    array = type(jnp.zeros(1))
-    value = array._value
-    monkeypatch.setattr(array, "_value", property(lambda self: fetches.append(batch.may_wait()) or value.fget(self)))
-    quietly(jaxfa.bootstrap, fit, 200, start="warm", device=device, keep=False)
-    assert fetches
-    assert all(fetches)
+@pytest.mark.parametrize("name", ["ratings by ml", "doubtful"])
+def test_the_host_sees_only_how_each_solver_ended(name, device, monkeypatch):
+    fit, shapes, fetched = fitted(name), set(), batch.fetched
+
+    def noting(tree):
+        shapes.update(leaf.shape for leaf in jax.tree.leaves(tree) if not batch.may_wait())
+        return fetched(tree)
+
+    monkeypatch.setattr(batch, "fetched", noting)
+    quietly(jaxfa.bootstrap, fit, 200, device=device, keep=False)
+    stragglers = jax.local_device_count(backend=ACCELERATOR if device is ACCELERATOR else "cpu")
+    assert all(len(shape) == 1 or shape[0] <= stragglers for shape in shapes)
 
 
 def test_an_accelerator_sizes_its_chunks_from_its_memory(monkeypatch):
@@ -122,9 +137,9 @@ def test_an_accelerator_sizes_its_chunks_from_its_memory(monkeypatch):
 
 def test_a_short_job_stays_on_the_cpu_and_a_long_one_takes_what_there_is():
     assert batch.Placement.for_many(None, 1e4).devices == [ONE_CPU]
-    assert batch.Placement.for_many(None, 1e9).devices == jax.local_devices()
+    assert batch.Placement.for_many(None, 1e12).devices == jax.local_devices()
     with jax.default_device(last := jax.devices("cpu")[-1]):
-        assert batch.Placement.for_many(None, 1e9).devices == [last]
+        assert batch.Placement.for_many(None, 1e12).devices == [last]
 
 
 @pytest.mark.parametrize(("given", "message"), [("abacus", "no 'abacus' device"), (0, "takes 'cpu'"), ([], "takes")])

@@ -98,7 +98,7 @@ def test_every_program_lowers_with_products_at_full_precision(launched):
     for function, problems, shared, layout, static in launched:
         # Lanes that lie side by side have no products left, so a solver is lowered both ways.
         for side_by_side in {False, layout.solver and layout.lanes > 1}:
-            plan = compiler.Plan(function, tuple(static.items()), side_by_side, hints=False, lanes=2)
+            plan = compiler.Plan(function, tuple(static.items()), side_by_side, for_gpu=False, lanes=2)
             with layout.precision():
                 traced = jax.jit(partial(compiler._map, plan)).trace(np.int32([2]), problems, shared)
                 text = traced.lower(lowering_platforms=("cuda", "tpu")).as_text()
