@@ -90,9 +90,11 @@ def name_rows(ax: Axes, names: Sequence[str]) -> None:
     ax.tick_params(axis="y", length=0)
 
 
-def variable_rows(ax: Axes, solution: Loadings, sort: bool) -> np.ndarray:
-    """Put the variables down the axes and return their order."""
+def variable_rows(ax: Axes, solution: Loadings, sort: bool, *, covariates: bool = False) -> np.ndarray:
+    """Put the variables down the axes and return their order. Any that have no loading come last, if at all."""
     order = by_factor(solution.group_loadings) if sort else np.arange(len(solution.variables))
+    loads = solution.loadings[order].any(axis=1) | (not solution.loadings.any())
+    order = np.append(order[loads], order[~loads & covariates])
     name_rows(ax, [solution.variables[row] for row in order])
     return order
 

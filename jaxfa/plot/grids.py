@@ -36,7 +36,7 @@ def residuals(fit: Any, *, sort: bool = True, reach: float | None = None, ax: Ax
     size = len(fit.variables)
     side = 0.6 + canvas.margin(fit.variables, size) + size * (0.34 if size <= 16 else 0.27 if size <= 30 else 0.11)
     ax = canvas.canvas(ax, side + 1, side)
-    order = canvas.variable_rows(ax, fit, sort)
+    order = canvas.variable_rows(ax, fit, sort, covariates=True)
     values = fit.residual_correlations[np.ix_(order, order)]
     values = np.where(np.tri(size, k=-1), values, np.nan)
     reach = reach or max(np.nanmax(np.abs(values)), LEAST_REACH)

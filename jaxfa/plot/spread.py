@@ -101,7 +101,7 @@ def stability(boot: Any, *, ax: Axes | None = None) -> Axes:
     count = len(boot.fit.variables)
     ax = canvas.canvas(ax, 5 + canvas.margin(boot.fit.variables, count), canvas.height(count))
     shares = boot.item_stability[canvas.banded_rows(ax, boot.fit)]
-    bars = ax.barh(range(count), shares, 0.7, color=np.where(shares < UNSTABLE, VERMILION, BLUE).tolist())
+    bars = ax.barh(range(len(shares)), shares, 0.7, color=np.where(shares < UNSTABLE, VERMILION, BLUE).tolist())
     labels = [f"{share:.0%}" if share < UNSTABLE else "" for share in shares]
     ax.bar_label(bars, labels, padding=2, fontsize=canvas.type_size(count))
     ax.set(xlim=(0, 1), xlabel="Replicates in which the variable keeps its factor")

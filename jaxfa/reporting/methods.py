@@ -56,7 +56,7 @@ def sentences(
 def of_fit(fit: ModelFit, indices: object) -> list[str]:
     if not isinstance(indices, Indices) or np.isnan(indices.chi_square):
         return []
-    sentence = f"We judged fit by the chi-square test ({indices.basis}) and by the CFI, TLI, RMSEA and SRMR"
+    sentence = f"The type of chi-square test was: {indices.basis}. We also judged fit by the CFI, TLI, RMSEA and SRMR"
     kind = (
         "ordinal items"
         if fit.source.ordinal
@@ -85,6 +85,8 @@ def of_invariance(ladder: Invariance) -> list[str]:
         "Each step was compared with the one before it by a chi-square difference test, and by the changes in the "
         f"indices, allowing the CFI to fall by {CFI_FALL} and the RMSEA to rise by {RMSEA_RISE}."
     )
+    if ladder.configural.source.ordinal:
+        sentences.append("For those comparisons the indices were the scaled ones.")
     if ladder.permutations:
         sentences.append(f"We also used permutation tests, with {ladder.permutations.description}.")
     return sentences

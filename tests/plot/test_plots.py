@@ -91,4 +91,7 @@ def test_a_diagram_has_the_regressions_and_only_the_major_loadings_of_a_block():
     *labels, note = (text.get_text() for text in plot.diagram(fit).texts)
     assert sorted(labels) == sorted([*fit.variables, *fit.factors, *map(plot.canvas.brief, shown["std_all"])])
     assert "loadings below .30" in note.replace("\n", " ")
+    assert "x9" not in [name.get_text() for name in plot.loadings(fit).get_yticklabels()]
+    assert plot.residuals(fit).get_yticklabels()[-1].get_text() == "x9"
+    assert fit.to_markdown(table="pattern").count("**0.") == (shown["op"] == "=~").sum()
     mpl.pyplot.close("all")

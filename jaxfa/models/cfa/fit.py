@@ -292,6 +292,9 @@ class Confirmatory(Tabled, MeasurementModel):
     def _tables(self, style: Style, frame: pd.DataFrame, suffix: str) -> dict[str, pd.DataFrame]:
         explained = style.table(self._frame("r_squared").rename(columns={"r_squared": "R-squared"}), more=1)
         others = {"Variance explained": explained, "Reliability of each factor's items": self._reliability_table(style)}
+        if self.specification.blocks:  # whose loadings are read as a matrix
+            cells = style.numbers(self.labels.frame("loadings", self.standardised_loadings))
+            others = {"Standardised pattern": self.loading_table(style, cells, self.beside_loadings)} | others
         return tables_by_kind(style, frame, suffix) | others
 
     def tables_with(self, errors: Errors, style: Style) -> dict[str, pd.DataFrame]:

@@ -59,6 +59,7 @@ class Settings:
     def sentences(self, model: Specification) -> list[str]:
         scale = "a variance of 1" if self.std_lv else "a loading fixed at 1"
         kind = "a structural equation model" if model.is_structural else "a confirmatory model"
+        kind = "an exploratory structural equation model" if model.blocks else kind
         scales = "" if model.blocks else f", each with {scale},"
         sentences = [f"We fitted {kind} of {counted(len(model.factors), 'factor')}{scales} by {METHODS[self.method]}."]
         if model.blocks:
