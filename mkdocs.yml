@@ -13,6 +13,7 @@ nav:
   - scale.md
   - confirmatory.md
   - invariance.md
+  - posterior.md
   - components.md
   - criteria.md
   - output.md

@@ -253,6 +253,8 @@ def _posterior(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("posterior").add_argument
     add("--model", metavar="TEXT", help="a confirmatory model or its file, in place of an exploratory fit")
     add("--std-lv", action="store_true", default=None, help="give its factors unit variance")
+    add("--group", metavar="COLUMN", help="fit it to several groups")
+    add("--equal", **PATTERNS, help="what the groups share, as for `jaxfa cfa`")
     add("--cross-loading-sd", type=float, metavar="X", help="free the loadings that it leaves out, under this prior")
     add("--draws", type=int, metavar="N", help="how many to keep, over all the chains (default 4000)")
     add("--chains", type=int, metavar="N", help="(default 4)")

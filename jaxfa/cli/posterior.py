@@ -17,7 +17,7 @@ def run(options: Namespace) -> str:
     if options.level is not None:
         number_between("--level", options.level, 0, 1)
     priors = jaxfa.Priors(**{PRIORS[name]: value for name, value in given(options, *PRIORS).items()})
-    only(options, options.model, "with --model", "std_lv", "cross_loading_sd")
+    only(options, options.model, "with --model", "std_lv", "group", "equal", "cross_loading_sd")
     only(options, options.model is None, "without --model", "sort", "blank")
     fit = cfa.fitted_or_exploratory(options)
     posterior = jaxfa.posterior(fit, priors=priors, **given(options, "draws", "chains", "warmup", "seed"))
