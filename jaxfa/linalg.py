@@ -46,12 +46,12 @@ def epsilon(like: AnyArray) -> float:
 
 
 def namespace(array: AnyArray) -> ModuleType:
-    """`jax.numpy` for a JAX array, and NumPy for one of its own.
+    """`jax.numpy` for a JAX array, and NumPy for one of its own or a plain number.
 
     A function with no loop is written against this, and takes a stack of problems as readily as one.
     Given NumPy arrays it waits for no compiler, which is most of the time of a first fit.
     """
-    return array.__array_namespace__()
+    return np if isinstance(array, int | float) else array.__array_namespace__()
 
 
 def identity(like: Array) -> Array:

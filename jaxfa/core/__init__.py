@@ -12,16 +12,21 @@ from jaxfa.core.alignment import align, arrange
 from jaxfa.core.correlations import correlate
 from jaxfa.core.descent import Limits, Outcome
 from jaxfa.core.extraction import Extraction, extract, extract_from
+from jaxfa.core.indices import FitIndices, fit_indices
 from jaxfa.core.moments import Moments, repair
+from jaxfa.core.parallel import ParallelAnalysis, parallel_analysis
 from jaxfa.core.resampling import bootstrap_counts
 from jaxfa.core.rotation import Rotation, Solution, random_starts, rotate, rotate_from, start_near
+from jaxfa.core.scores import score_weights
 from jaxfa.core.status import Status
 
 __all__ = [
     "Extraction",
+    "FitIndices",
     "Limits",
     "Moments",
     "Outcome",
+    "ParallelAnalysis",
     "Rotation",
     "Solution",
     "Status",
@@ -32,9 +37,12 @@ __all__ = [
     "correlations",
     "extract",
     "extract_from",
+    "fit_indices",
+    "parallel_analysis",
     "random_starts",
     "repair",
     "rotate",
     "rotate_from",
+    "score_weights",
     "start_near",
 ]

@@ -7,21 +7,13 @@ import numpy as np
 
 from jaxfa import batch
 from jaxfa.core import Moments
-from jaxfa.core.axes import unexplained
+from jaxfa.core.parallel import spectrum
 from jaxfa.core.status import usable
 from jaxfa.errors import InputError, flag
 from jaxfa.inference.run import Run
 from jaxfa.limits import require_memory
-from jaxfa.linalg import eigenvalues
 from jaxfa.matrices.source import Source
 from jaxfa.resampling.resamples import NormalSamples
-
-DRAWS, QUANTILE = 1000, 0.95
-
-
-def reduced(correlations: np.ndarray) -> np.ndarray:
-    """With squared multiple correlations on the diagonal."""
-    return correlations - unexplained(correlations)[..., None] * np.eye(correlations.shape[-1])
 
 
 def null_eigenvalues(
@@ -41,7 +33,7 @@ def null_eigenvalues(
 
     def spectra(numbers: np.ndarray) -> np.ndarray:
         moments = null.moments(numbers)
-        values = eigenvalues(reduced(moments.matrix) if of_factors else moments.matrix)
+        values = spectrum(moments.matrix, of_factors=of_factors)
         return np.where(usable(moments.status)[:, None], values, np.nan)
 
     values = run.map(spectra, np.arange(draws), layout, "Parallel analysis")

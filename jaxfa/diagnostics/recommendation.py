@@ -12,8 +12,10 @@ import numpy as np
 import scipy
 
 from jaxfa import batch
+from jaxfa.core import indices
+from jaxfa.core.parallel import DRAWS, QUANTILE
 from jaxfa.data.matrices import Correlations
-from jaxfa.diagnostics.parallel import DRAWS, QUANTILE, null_eigenvalues
+from jaxfa.diagnostics.parallel import null_eigenvalues
 from jaxfa.diagnostics.rules import leading, shared_extractor
 from jaxfa.errors import InputError
 from jaxfa.inference import driver
@@ -21,7 +23,6 @@ from jaxfa.inference.run import Run
 from jaxfa.linalg import eigenvalues
 from jaxfa.matrices.default_correlation import Choice
 from jaxfa.matrices.source import Source, estimated, load
-from jaxfa.models.efa.chi_square import chi_squares, degrees_of_freedom
 from jaxfa.models.efa.options import make_rotator, most_factors
 
 MOST_RATING_POINTS = 7  # with more, the items' shapes no longer make factors of their own
@@ -131,6 +132,6 @@ class _Fits:
         if count not in self._known:
             extractor = shared_extractor(source, "ml", count, max(count, self.likely_most), self.seed)
             found = driver.search(extractor, batch.repeat(source.moments, 1), EXTRACTION_STARTS).best
-            chi_square = float(chi_squares(source.n, source.correlations[None], found)[0])
-            self._known[count] = _Fitted(chi_square, degrees_of_freedom(size, count), found.loadings[0])
+            chi_square = float(indices.chi_square(source.n, source.correlations[None], found)[0])
+            self._known[count] = _Fitted(chi_square, indices.degrees_of_freedom(size, count), found.loadings[0])
         return self._known[count]

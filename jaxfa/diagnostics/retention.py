@@ -8,16 +8,16 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from jaxfa.core.parallel import DRAWS, QUANTILE, spectrum
 from jaxfa.data.sample import DataOptions
 from jaxfa.diagnostics import rules as rules_of
-from jaxfa.diagnostics.parallel import DRAWS, QUANTILE, null_eigenvalues, reduced
+from jaxfa.diagnostics.parallel import null_eigenvalues
 from jaxfa.diagnostics.recommendation import recommended
 from jaxfa.display.cells import Style, counted
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, choice, listed, number_between, random_seed, warn_once, whole_number
 from jaxfa.inference.run import Run, RunOptions
 from jaxfa.limits import MOST_REPLICATES
-from jaxfa.linalg import eigenvalues
 from jaxfa.matrices.correlate import FromSource
 from jaxfa.matrices.default_correlation import default_correlation
 from jaxfa.matrices.source import Source, load
@@ -107,13 +107,13 @@ def retention(
     source = load(data, correlation, "float64", options, variances=method == "dwls", default=default)
     notes = source.notes
     source = source.again(correlation="pearson") if source.correlation == "covariance" else source
-    spectrum = {"eigenvalue": eigenvalues(source.correlations), "reduced": eigenvalues(reduced(source.correlations))}
-    found = {"map": rules_of.minimum_average_partial(source, spectrum["eigenvalue"])}
-    found |= rules_of.by_eigenvalues(source, **spectrum)
+    spectra = {"eigenvalue": spectrum(source.correlations), "reduced": spectrum(source.correlations, of_factors=True)}
+    found = {"map": rules_of.minimum_average_partial(source, spectra["eigenvalue"])}
+    found |= rules_of.by_eigenvalues(source, **spectra)
     null, kind = None, None
     if "parallel" in chosen:
         null, kind = null_eigenvalues(source, parallel == "factors", draws, permute, seed, run)
-        observed = spectrum["reduced" if parallel == "factors" else "eigenvalue"]
+        observed = spectra["reduced" if parallel == "factors" else "eigenvalue"]
         found["parallel"] = rules_of.beyond_chance(source, observed, np.quantile(null, quantile, axis=0))
     if refitting := [rule for rule in chosen if rule in REFITTING]:
         likely = max(found[rule].suggested or 0 for rule in ("parallel", "map", "ekc") if rule in found)
@@ -124,7 +124,7 @@ def retention(
             "stability": lambda: rules_of.by_stability(source, counts, method, replicates, seed, running),
         }
         found |= {rule: work[rule]() for rule in refitting}
-    numbered = pd.DataFrame(spectrum, pd.RangeIndex(1, len(source.variables) + 1))
+    numbered = pd.DataFrame(spectra, pd.RangeIndex(1, len(source.variables) + 1))
     table = pd.concat([numbered, *(found[rule].table for rule in chosen)], axis="columns").sort_index()
     result = Retention(
         source,

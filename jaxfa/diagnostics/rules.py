@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxfa.core import Extraction
+from jaxfa.core import Extraction, parallel
 from jaxfa.core.moments import standardised
+from jaxfa.core.parallel import ROUNDING
 from jaxfa.core.status import usable
 from jaxfa.errors import InputError
 from jaxfa.inference import driver
@@ -22,7 +23,6 @@ from jaxfa.models.efa.indices import indices_of
 from jaxfa.models.efa.options import make_extractor
 from jaxfa.resampling.splits import Splits
 
-ROUNDING = 1e-9  # an eigenvalue of exactly 1, or 0, exceeds nothing
 FOLDS, REPEATS = 5, 4
 STABLE = 0.95  # the congruence at which factors count as equal (Lorenzo-Seva and ten Berge, 2006)
 
@@ -57,8 +57,7 @@ def beyond_chance(source: Source, observed: np.ndarray, chance: np.ndarray) -> V
 
 
 def leading(observed: np.ndarray, reference: Any) -> int:
-    """How many exceed their reference before the first that falls short."""
-    return int(np.logical_and.accumulate(observed > reference + ROUNDING).sum())
+    return int(parallel.leading(observed, reference))
 
 
 def minimum_average_partial(source: Source, eigenvalues: np.ndarray) -> Verdict:

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from jaxfa.core import indices
 from jaxfa.core.correlations.latent import FAR
 from jaxfa.data.sample import DataOptions
 from jaxfa.display.cells import Style
@@ -126,5 +127,5 @@ def sphericity(source: Source) -> Test:
     size = len(source.variables)
     if source.singularity or not source.is_normal_theory:
         return Test()
-    statistic = -(source.n - 1 - (2 * size + 5) / 6) * np.linalg.slogdet(source.correlations)[1]
+    statistic = indices.sphericity(source.n, source.correlations)
     return Test.chi_square(statistic, size * (size - 1) // 2)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from jaxfa.core import indices
 from jaxfa.display.cells import Style, band
 from jaxfa.display.report import Report
 from jaxfa.errors import refuse_given
@@ -89,7 +90,7 @@ class Indices(Tabled):
 
     @property
     def rmsea(self) -> float:
-        return self._rmsea(np.maximum(self.chi_square - self.df, 0))
+        return self._rmsea(self.chi_square - self.df)
 
     @property
     def rmsea_lower(self) -> float:
@@ -138,16 +139,14 @@ class Indices(Tabled):
 
     @property
     def tli(self) -> float:
-        null = self.baseline.statistic / self.baseline.df
-        return float((null - self.chi_square / self.df) / (null - 1)) if self.df else np.nan
+        return float(indices.tli(self.chi_square, self.df, self.baseline.statistic, self.baseline.df))
 
     @property
     def cfi(self) -> float:
-        excess = np.maximum(self.chi_square - self.df, 0)
-        return float(1 - excess / np.max([self.baseline.statistic - self.baseline.df, excess, 1e-300]))
+        return float(indices.cfi(self.chi_square, self.df, self.baseline.statistic, self.baseline.df))
 
     def _rmsea(self, noncentrality: float) -> float:
-        return float(np.sqrt(noncentrality / self.df / self.cases)) if self.df else np.nan
+        return float(indices.rmsea(noncentrality, self.df, self.cases))
 
     def _noncentrality(self, below: float) -> float:
         """As in lavaan, a scaled statistic is referred to as many degrees of freedom as its mean."""
@@ -199,4 +198,4 @@ def of_residuals(residuals: Any) -> Residual:
     """From residuals in correlation units. The SRMR averages over the lower triangle and the diagonal."""
     size = len(residuals)
     large = np.abs(residuals[np.tril_indices(size, -1)]) > LARGE_RESIDUAL
-    return Residual(float(np.sqrt((residuals[np.tril_indices(size)] ** 2).mean())), float(large.mean()))
+    return Residual(float(indices.srmr(residuals)), float(large.mean()))

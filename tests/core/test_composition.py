@@ -131,3 +131,30 @@ def test_the_pairing_is_the_best_even_among_ties():
     assert (pairs.sum(axis=2) == 1).all()
     best = [gain[linear_sum_assignment(gain, maximize=True)].sum() for gain in gains]
     assert_close((gains * pairs).sum(axis=(1, 2)), best, 1e-12)
+
+
+def test_the_pure_forms_give_what_the_public_functions_do():
+    def analysis(weights):
+        moments = core.correlate(SIX, weights)
+        ml = core.extract(moments, 2, method="ml")
+        scores = core.score_weights(ml.loadings, np.eye(2), ml.uniquenesses, moments.matrix, method="bartlett")
+        return core.fit_indices(moments, ml), scores, core.parallel_analysis(moments, draws=20, of_factors=True, seed=2)
+
+    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
+        indices, weights, parallel = jax.jit(analysis)(MASK)
+    fit = jaxfa.efa(SIX[MASK], 2, method="ml", rotation=None)
+    assert_close(indices, [getattr(fit.indices, name) for name in indices._fields])
+    assert_close(weights, jaxfa.scores(fit, method="bartlett").weights)
+    public = jaxfa.retention(SIX[MASK], rules="parallel", parallel="factors", draws=20, seed=2)
+    assert_close(parallel.chance, public.table["parallel"])
+    assert parallel.factors == public.suggested["parallel"]
+
+
+def test_a_fit_index_has_its_derivative():
+    def chi_square(weights):
+        moments = core.correlate(SIX, weights)
+        return core.fit_indices(moments, core.extract(moments, 1, method="ml")).chi_square
+
+    both, ones, step = jax.jit(lambda at, way: jax.jvp(chi_square, (at,), (way,))), np.ones(len(SIX)), 1e-4 * MASK
+    (above, _), (below, _) = both(ones + step, step), both(ones - step, step)
+    assert both(ones, step)[1] == pytest.approx((above - below) / 2, rel=1e-5)

@@ -19,7 +19,7 @@ import scipy
 from jaxfa import batch
 from jaxfa.core import Extraction
 from jaxfa.core.extraction import LEAST_SAMPLING_VARIANCE
-from jaxfa.core.moments import standardised
+from jaxfa.core.indices import bartlett_multiplier, chi_square, degrees_of_freedom, discrepancy
 from jaxfa.core.status import usable
 from jaxfa.data.matrices import REPAIRED
 from jaxfa.errors import InputError
@@ -51,24 +51,6 @@ class Outcome(NamedTuple):
     scaling: float = 1.0
     robust: Robust | None = None
     is_likelihood_ratio: bool = False  # so that it has an AIC and a BIC
-
-
-def degrees_of_freedom(variables: int, factors: int) -> int:
-    return ((variables - factors) ** 2 - variables - factors) // 2
-
-
-def bartlett_multiplier(n: int, variables: int, factors: int) -> float:
-    return max(n - 1 - (2 * variables + 5) / 6 - 2 * factors / 3, 0)
-
-
-def chi_squares(n: int, matrices: np.ndarray, ml: Extraction) -> np.ndarray:
-    """Of a stack of ML extractions, with Bartlett's correction."""
-    multiplier = bartlett_multiplier(n, *ml.loadings.shape[1:])
-    return np.where(usable(ml.outcome.status), multiplier * _discrepancies(matrices, ml), np.nan)
-
-
-def _discrepancies(matrices: np.ndarray, ml: Extraction) -> np.ndarray:
-    return np.maximum(2 * ml.outcome.value - np.linalg.slogdet(standardised(matrices))[1], 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +96,7 @@ class Tests:
             failed = "The fit behind the chi-square did not converge. Raise max_iterations."
             return Outcome(Test(df=df), notes=(self.obstacle or failed,))
         if source.is_normal_theory:
-            test = Test.chi_square(chi_squares(source.n, source.correlations[None], batch.repeat(found, 1))[0], df)
+            test = Test.chi_square(float(chi_square(source.n, self._matrix, batch.cast(found, "float64"))), df)
             basis = "maximum likelihood, with Bartlett's correction"
             outcome = Outcome(test, sphericity(source), source.n - 1, basis, is_likelihood_ratio=True)
         elif source.ordinal:
@@ -145,13 +127,13 @@ class Tests:
 
     def _of_likelihood(self, extractor: Extractor, found: Extraction, df: int) -> Outcome:
         source, (size, factors) = self.source, extractor.shape
-        units = np.sqrt(np.asarray(source.moments.matrix, float).diagonal())
+        units = np.sqrt(self._matrix.diagonal())
         whitened = partial(_likelihood_residuals, found.loadings / units[:, None], found.uniquenesses / units**2)
         rows, columns = np.tril_indices(size)
         baseline_df, by_rows = int((rows > columns).sum()), source.missing == "fiml" and source.rows[0].design.is_simple
         multipliers = [source.n if by_rows else bartlett_multiplier(source.n, size, count) for count in (factors, 0)]
         robust = Robust(
-            float(multipliers[0] * _discrepancies(source.correlations, found)),
+            float(multipliers[0] * discrepancy(self._matrix, batch.cast(found, "float64"))),
             sum(whitened(_unpacked(block)) for block in blocks(self._influences)) / df if df else 1.0,
             float(-multipliers[1] * np.linalg.slogdet(source.correlations)[1]),
             float((self._influences[:, rows > columns] ** 2).sum() / baseline_df),
@@ -163,6 +145,10 @@ class Tests:
         test = Test.chi_square(robust.statistic / robust.scaling, df)
         baseline = Test.chi_square(robust.baseline / robust.baseline_scaling, baseline_df)
         return Outcome(test, baseline, source.n - 1, "Satorra-Bentler scaled", (), robust.scaling, robust)
+
+    @property
+    def _matrix(self) -> np.ndarray:
+        return np.asarray(self.source.moments.matrix, float)
 
     @cached_property
     def _influences(self) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxfa import batch
 from jaxfa.core import Extraction
+from jaxfa.core.indices import chi_square, degrees_of_freedom
 from jaxfa.errors import InputError, known_options, listed, random_seed, whole_number
 from jaxfa.inference import driver
 from jaxfa.inference.run import Run, RunOptions
@@ -17,7 +18,7 @@ from jaxfa.linalg import matrix_power
 from jaxfa.matrices.source import Source
 from jaxfa.measurement.loadings import THRESHOLD
 from jaxfa.models.efa.assignment import assign
-from jaxfa.models.efa.chi_square import Outcome, Tests, chi_squares, degrees_of_freedom
+from jaxfa.models.efa.chi_square import Outcome, Tests
 from jaxfa.models.efa.extractor import Extractor
 from jaxfa.models.efa.solution import Rotated
 from jaxfa.resampling.draws import draws
@@ -61,13 +62,13 @@ class ExploratoryIndices(Indices):
         def statistics(chunk: np.ndarray) -> np.ndarray:
             moments = resamples.moments(chunk)
             tries = driver.warm(fitted, moments), driver.search(fitted, moments, FEWEST_STARTS).best
-            return np.fmin(*(chi_squares(source.n, moments.matrix, found) for found in tries))
+            return np.fmin(*(chi_square(source.n, moments.matrix, found) for found in tries))
 
         run = Run.of(options, len(numbers) * estimate.loadings.size)
         null = run.map(statistics, numbers, fitted.layout, "Bollen-Stine")
         if np.isnan(null).mean() > 0.5:
             raise InputError("Most resamples were singular or did not converge. Use more rows or fewer variables.")
-        observed = float(chi_squares(source.n, source.correlations[None], estimate)[0])
+        observed = float(chi_square(source.n, source.correlations[None], estimate)[0])
         chance = (1 + (null >= observed).sum()) / (1 + np.isfinite(null).sum())
         return Test(observed, degrees_of_freedom(len(model), fitted.factors), float(chance))
 
