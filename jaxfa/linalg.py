@@ -176,9 +176,8 @@ def _varying_axes(kind: Any) -> frozenset:
 
 def repeated(count: int | Array, step: Callable[[Any, Result], Result], initial: Result) -> Result:
     """`fori_loop` as a plain while loop, whose trace has the same form in every version of JAX."""
-    return while_loop(
-        lambda state: state[0] < count, lambda state: (state[0] + 1, step(*state)), (np.uint32(0), initial)
-    )[1]
+    first: tuple[AnyArray, Result] = np.uint32(0), initial
+    return while_loop(lambda state: state[0] < count, lambda state: (state[0] + 1, step(*state)), first)[1]
 
 
 def as_real(weights: AnyArray, like: AnyArray) -> AnyArray:

@@ -38,6 +38,10 @@ class OwnFunction:
     def __reduce__(self) -> NoReturn:
         raise TypeError("The cache on disk knows a user's function by its text alone.")
 
+    @property
+    def result_size(self) -> int:
+        return sum(getattr(result.aval, "size", 0) for result in self.jaxpr.outvars)
+
     def layout(self, dtype: str) -> Layout:
         """Chosen as for jaxfa's own solvers, by the largest product within a loop."""
         work, largest, calls_lapack = _demands(self.jaxpr)

@@ -19,7 +19,7 @@ def principal_axes(matrix: AnyArray, count: int, least: AnyArray | float = 0.0) 
     return pointing_up(vectors[..., :count] * lengths)
 
 
-def pointing_up(loadings: Array) -> Array:
+def pointing_up(loadings: AnyArray) -> AnyArray:
     """Fix the signs of eigenvectors, which would otherwise depend on the order of the variables."""
     cubes = (loadings * loadings**2).sum(axis=-2, keepdims=True)
     return namespace(loadings).where(cubes < 0, -loadings, loadings)

@@ -30,7 +30,7 @@ class Products:
     def scores(self, axes: AnyArray) -> AnyArray:
         """Axes x rows: the centred, scaled rows in the direction of each axis."""
         scaled = axes * self.scales
-        return scaled @ self.table.T - (scaled @ self.means)[:, None]
+        return (self.table @ scaled.T).T - (scaled @ self.means)[:, None]
 
     def __rmatmul__(self, axes: AnyArray) -> AnyArray:
         # The weighted scores sum to zero, so the table needs no centring this time.
@@ -96,9 +96,8 @@ class SparseTable:
     by_column: Runs
     by_row: Runs
 
-    @property
-    def T(self) -> "SparseTable":
-        return SparseTable(self.by_row, self.by_column)
+    def __matmul__(self, right: Array) -> Array:
+        return self.by_row.times(right.T).T
 
     def __rmatmul__(self, left: Array) -> Array:
         return self.by_column.times(left) if left.ndim == 2 else self.by_column.times(left[None])[0]

@@ -147,11 +147,11 @@ def chosen_columns(data: Any, options: DataOptions) -> tuple[pd.DataFrame, dict[
     frame = as_pandas(data)
     given = {part: options.get(part) for part in PARTS}
     parts, taken = design_columns(frame, given, labelled=isinstance(data, pd.DataFrame))
-    selected = select(list(frame.columns), options.get("columns"), options.get("exclude"))
-    names = [name for name in selected if name not in taken]
+    every = frame.columns.tolist()
+    names = [name for name in select(every, options.get("columns"), options.get("exclude")) if name not in taken]
     check_columns(len(names))
-    codes = codes_by_column(options.get("missing_codes"), list(frame.columns))
-    columns = without_codes(frame if names == list(frame.columns) else frame[names], codes)
+    codes = codes_by_column(options.get("missing_codes"), every)
+    columns = without_codes(frame if names == every else frame[names], codes)
     return columns, parts, Coding.of(columns, codes)
 
 

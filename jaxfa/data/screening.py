@@ -36,7 +36,7 @@ def codes_by_column(codes: Any, columns: list[str]) -> dict[str, list[str]]:
 def without_codes(frame: pd.DataFrame, codes: dict[str, list[str]]) -> pd.DataFrame:
     """A code in words matches whatever its case and spacing."""
     frame = frame.copy(deep=False) if codes else frame
-    for place, name in enumerate(frame.columns):
+    for place, name in enumerate(frame.columns.tolist()):
         if name not in codes:
             continue
         column, keys = frame.iloc[:, place], set(map(answer_key, codes[name]))

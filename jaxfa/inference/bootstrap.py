@@ -39,9 +39,27 @@ MOST_ACCELERATION_GROUPS = 5000  # beyond this, more would move no limit visibly
 
 
 @overload
-def bootstrap(fit: ModelFit, replicates: int = ..., **options: Any) -> "Bootstrap": ...
+def bootstrap(
+    fit: ModelFit,
+    replicates: int = ...,
+    *,
+    seed: int = ...,
+    parametric: bool | None = ...,
+    statistic: Callable[[Any], Any] | None = ...,
+    keep: bool | None = ...,
+    **options: Unpack[ResamplingOptions],
+) -> "Bootstrap": ...
 @overload
-def bootstrap(fit: Stack, replicates: int = ..., **options: Any) -> ManyErrors: ...
+def bootstrap(
+    fit: Stack,
+    replicates: int = ...,
+    *,
+    seed: int = ...,
+    parametric: bool | None = ...,
+    statistic: Callable[[Any], Any] | None = ...,
+    keep: bool | None = ...,
+    **options: Unpack[ResamplingOptions],
+) -> ManyErrors: ...
 def bootstrap(
     fit: ModelFit | Stack,
     replicates: int = 2000,

@@ -127,7 +127,7 @@ def _guarded(stage: Stage[Problems, Start, Solution], problems: Problems, found:
 def search(stage: Stage[Problems, Start, Solution], problems: Problems, count: int | None = None) -> Search[Solution]:
     """The lowest minimum from the first `count` cold starts, or from all of them."""
     problems, starts = stage.screened(problems), stage.cold_starts(problems, min(count or stage.starts, stage.starts))
-    if not (stage.is_large and stage.is_iterative):
+    if not (stage.is_large and stage.is_iterative and stage.starts > 1):
         return from_every_start(stage, problems, starts)
     leaders = from_every_start(stage.with_limits(tolerance=ROUGH_TOLERANCE), problems, starts).best
     return Search(_descended(stage, problems, stage.restart(leaders)))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Unpack, overload
+from typing import Unpack, overload
 
 import numpy as np
 
@@ -22,9 +22,23 @@ TOLERANCE_FOR_ONE = 1e-5
 
 
 @overload
-def jackknife(fit: ModelFit, **options: Any) -> "Jackknife": ...
+def jackknife(
+    fit: ModelFit,
+    *,
+    groups: int | None = ...,
+    seed: int | None = ...,
+    keep: bool | None = ...,
+    **options: Unpack[ResamplingOptions],
+) -> "Jackknife": ...
 @overload
-def jackknife(fit: Stack, **options: Any) -> ManyErrors: ...
+def jackknife(
+    fit: Stack,
+    *,
+    groups: int | None = ...,
+    seed: int | None = ...,
+    keep: bool | None = ...,
+    **options: Unpack[ResamplingOptions],
+) -> ManyErrors: ...
 def jackknife(
     fit: ModelFit | Stack,
     *,

@@ -82,7 +82,7 @@ def _mapped(
             f"JAX cannot trace the function ({type(error).__name__}). Use jax.numpy in place of numpy or math, "
             "and jax.numpy.where in place of `if` or a boolean index."
         ) from error
-    if not (size := sum(result.aval.size for result in own.jaxpr.outvars)):
+    if not (size := own.result_size):
         raise InputError("The function must return a number, an array, or a tuple or dict of them.")
     require_memory(8 * size * count, "Keeping these results", count, "of them")
     layout = own.layout(dtype)

@@ -97,6 +97,8 @@ class Draws(Resamples):
             return self.matrices.of_weights(
                 self._drawn(_weights, numbers, dtype=self.matrices.layout.dtype)[:, : self.matrices.rows]
             )
+        if self.matrices.is_large and batch.placement().on_cpu and batch.may_wait():
+            return batch.concatenate([batch.repeat(self.matrices.of_sample(one), 1) for one in self.weights(numbers)])
         batched = self.matrices.sums_size <= MOST_FEATURES_BATCHED**2 and (
             self._layout().lanes >= 8 or not batch.placement().on_cpu
         )

@@ -10,6 +10,8 @@ from jaxfa.core import Moments, repair
 from jaxfa.core.correlations.product_moment import FromComplete, FromPairs
 from jaxfa.core.moments import Correlator, Summed, cross_products
 
+MANY_FEATURES = 256
+
 
 @dataclass(frozen=True, eq=False)
 class Matrices:
@@ -25,6 +27,13 @@ class Matrices:
     @property
     def sums_size(self) -> int:
         return len(self.summed.features) ** 2 if self.summed else 1
+
+    @property
+    def is_large(self) -> bool:
+        """Whether the CPU forms these sooner one at a time, from the rows that have weight, than in a batch."""
+        if self.summed is None or not isinstance(self.summed.from_sums, FromComplete):
+            return False
+        return len(self.summed.features) > MANY_FEATURES and self.summed.features.dtype.kind == "f"
 
     def layout_for(self, numbers_each: int) -> batch.Layout:
         """A layout for problems of this size, solved one at a time."""
@@ -55,6 +64,9 @@ class Matrices:
         assert self.summed
         features, rows = self.summed.features, np.flatnonzero(weights)
         blocks = np.array_split(rows, -(-len(rows) * len(features) // batch.NUMBERS_AT_ONCE))
+        if self.is_large and weights.min() >= 0:  # NumPy halves the work of a product with its own transpose
+            scaled = (features[:, block] * np.sqrt(weights[block], dtype=float) for block in blocks)
+            return sum(part @ part.T for part in scaled)
         return sum(cross_products(features[:, block].astype(float), weights[block]) for block in blocks)
 
     def mended(self, moments: Moments) -> Moments:

@@ -219,7 +219,10 @@ def _incomplete_rows(missing: np.ndarray, weights: Weights) -> Iterator[tuple[np
 
 def _strays(rows: pd.DataFrame, standard: np.ndarray) -> list[str]:
     outside = np.abs(standard) > FAR_OUT
-    far = {rows.columns[at]: rows.iloc[outside[:, at], at].unique() for at in np.flatnonzero(outside.any(axis=0))}
+    far = {
+        rows.columns[at]: rows.iloc[:, at][outside[:, at]].unique()
+        for at in map(int, np.flatnonzero(outside.any(axis=0)))
+    }
     return [str(name) for name, values in far.items() if any(map(looks_like_code, values))]
 
 

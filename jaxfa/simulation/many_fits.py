@@ -57,7 +57,8 @@ class ManyFits(ManySolutions, Stack):
         rotator, found = model.rotator, solved.rotation
         uniquenesses = np.where(usable(found.status)[:, None], solved.extraction.uniquenesses, np.nan)
         labels, settings = labels_for(rotator, variables, model.extractor.factors), RotationSettings.of(rotator, preset)
-        return cls(*map(frozen, (*found[:-1], uniquenesses)), labels, settings, _solved=solved, _model=model, **rest)
+        parts: tuple[Any, ...] = *map(frozen, (*found[:-1], uniquenesses)), labels, settings
+        return cls(*parts, _solved=solved, _model=model, **rest)
 
     def __getitem__(self, number: int) -> Fit:
         """Its rotation is searched again, since a stack does not keep every minimum."""
@@ -94,6 +95,6 @@ class ManyFits(ManySolutions, Stack):
 
     def most_doubtful_first(self) -> np.ndarray:
         """By the worst of three ranks: the nearness of a rival minimum in either stage, and the solver's slowness."""
-        signs = self._solved.gap, self._solved.rotation.gap, -self._solved.extraction.outcome.iterations
-        ranks = np.argsort(np.argsort(signs, axis=1), axis=1)
+        signs = np.array([self._solved.gap, self._solved.rotation.gap, -self._solved.extraction.outcome.iterations])
+        ranks = signs.argsort(axis=1).argsort(axis=1).astype(float)
         return np.argsort(np.where(np.isfinite(signs), ranks, np.inf).min(axis=0), kind="stable")

@@ -195,7 +195,7 @@ def _estimated(
     )
     variables = names or numbered("V", stack.shape[2])
     tables = [as_pandas(table) for table in data] if isinstance(data, Sequence) else []
-    codes = codes_by_column(options.get("missing_codes"), list(tables[0] if tables else variables))
+    codes = codes_by_column(options.get("missing_codes"), list(tables[0].columns if tables else variables))
     coding = Coding.of(tables[0][list(variables)] if tables else pd.DataFrame(columns=list(variables)), codes)
     sources = StackSources(stack, variables, kind, dtype, variances, [table.index for table in tables], coding)
     return ManyMatrices(moments, names, kind, tuple(notes), sources)

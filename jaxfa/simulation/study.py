@@ -150,7 +150,7 @@ class _Design:
     errors_of: Callable[[ManyFits], ManyErrors] | None
     interval: dict[str, Any]
 
-    def run(self, n: int, numbers: np.ndarray) -> list[dict[str, Any]]:
+    def run(self, n: int, numbers: np.ndarray) -> list[OrderedDict[str, Any]]:
         extractor, population = self.models[0].extractor, self.population
         stack, variances = population.numbered(n, numbers, extractor.seed), extractor.method == "dwls"
         sources = StackSources(stack, population.labels.variables, self.correlation, extractor.layout.dtype, variances)

@@ -158,7 +158,8 @@ def assembled(
     )
     converged = rotated.converged and bool(extraction.outcome.status != Status.NOT_CONVERGED)
     extractor = replace(extractor, estimate=extractor.restart(extraction), is_last=rotator.criterion is None)
-    return (WideFit if isinstance(model, WideExploratory) else Fit)(
+    kind: type[Fit] = WideFit if isinstance(model, WideExploratory) else Fit
+    return kind(
         **vars(replace(rotated, converged=converged, settings=settings)),
         uniquenesses=frozen(extraction.uniquenesses),
         heywood=[source.variables[place] for place in np.flatnonzero(extraction.heywood)],

@@ -126,7 +126,7 @@ def make_extractor(
 
 def most_factors(variables: int) -> int:
     """Ledermann's bound: the most that leave no negative degrees of freedom."""
-    return max(k for k in range(variables) if (variables - k) ** 2 >= variables + k)
+    return next(k for k in reversed(range(variables)) if (variables - k) ** 2 >= variables + k)
 
 
 def checked_factors(factors: Any, variables: int, method: str) -> int:

@@ -46,8 +46,9 @@ class WideExtractor(Extractor):
     def like(cls, extractor: Extractor, source: Source) -> Self:
         settings = {field.name: getattr(extractor, field.name) for field in fields(extractor)}
         layout = batch.Layout(HELD, 1, source.dtype, room=batch.NUMBERS_AT_ONCE / np.prod(extractor.shape))
+        settings["layout"] = layout
         assert source.sample
-        return cls(**settings | {"layout": layout}, rows=Rows.of(source.sample, source.correlation == "covariance"))
+        return cls(**settings, rows=Rows.of(source.sample, source.correlation == "covariance"))
 
     def with_room(self, most_factors: int = 0) -> Self:
         return self
