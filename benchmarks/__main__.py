@@ -30,8 +30,10 @@ from benchmarks import (
     retention,
     rotation,
     sequence,
+    stacks,
     stages,
     startup,
+    wide,
 )
 from benchmarks.bench import Bench
 from jaxfa.limits import available_cores
@@ -55,6 +57,9 @@ SUITES = {
     "correlations": correlations.correlations,
     "reading": reading.reading,
     "stages": stages.stages,
+    "wide": wide.wide,
+    "stacks": stacks.stacks,
+    "recipe": stacks.recipe,
     "memory": memory.memory,
     "accelerator": accelerator.accelerator,
     "other_models": accelerator.other_models,

@@ -4,11 +4,13 @@
 
 They compose with `jit`, `vmap`, `jvp` and `grad`, compute in the precision of their input, and report failure
 through a `Status`, never an exception. `extract` and `rotate` keep the best of `extract_from` and `rotate_from` over
-some starts. `jaxfa.efa` runs those same two, with the starts as one more axis of its batch.
+some starts. `jaxfa.efa` runs those same two, with the starts as one more axis of its batch. `score_weights`,
+`fit_indices`, `parallel_analysis` and `confirm` are the pure forms of what comes before and after a fit.
 """
 
 from jaxfa.core import correlations
 from jaxfa.core.alignment import align, arrange
+from jaxfa.core.confirmation import Confirmation, confirm
 from jaxfa.core.correlations import correlate
 from jaxfa.core.descent import Limits, Outcome
 from jaxfa.core.extraction import Extraction, extract, extract_from
@@ -21,6 +23,7 @@ from jaxfa.core.scores import score_weights
 from jaxfa.core.status import Status
 
 __all__ = [
+    "Confirmation",
     "Extraction",
     "FitIndices",
     "Limits",
@@ -33,6 +36,7 @@ __all__ = [
     "align",
     "arrange",
     "bootstrap_counts",
+    "confirm",
     "correlate",
     "correlations",
     "extract",

@@ -15,7 +15,10 @@ from jaxfa.core.correlations.full_information import FullInformation
 from jaxfa.core.descent import Evaluation, Limits, Outcome, descend
 from jaxfa.core.optimizers import descend_by
 from jaxfa.core.structure import Implied, Structure
-from jaxfa.linalg import AnyArray, full_precision, inverse_and_logdet, namespace
+from jaxfa.linalg import AnyArray, full_precision, identity, inverse_and_logdet, namespace
+
+STEPS_IN_A_ROUND = 25  # of a descent, before its frame is made afresh
+RIDGE = 1e-7  # on an information matrix with a unit diagonal
 
 
 @jax.tree_util.register_dataclass
@@ -108,6 +111,18 @@ class Frame(NamedTuple):
 
     units: AnyArray
     inverse_information: AnyArray  # in those units
+
+
+def frame_of(whitened_jacobian: AnyArray) -> Frame:
+    xp = namespace(whitened_jacobian)
+    units = 1 / xp.where((lengths := xp.linalg.norm(whitened_jacobian, axis=1)) > 0, lengths, 1)
+    scaled = whitened_jacobian * units[:, None]
+    return Frame(units, xp.linalg.inv(scaled @ scaled.T + RIDGE * identity(units)))
+
+
+def normal_metric(covariances: AnyArray) -> NormalMetric:
+    xp = namespace(covariances)
+    return NormalMetric(xp.linalg.inv(xp.linalg.cholesky(covariances)))
 
 
 def value_of(free: Array, discrepancy: Discrepancy | Joint, structure: Structure, rows: Any) -> Array:

@@ -21,7 +21,7 @@ class Coding:
     @classmethod
     def of(cls, columns: pd.DataFrame, missing_codes: dict[str, list[str]]) -> Self:
         categories = {}
-        for name, dtype in zip(columns.columns.tolist(), columns.dtypes.tolist(), strict=True):
+        for name, dtype in columns.select_dtypes("category").dtypes.items():
             if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
                 numbers = as_numbers(pd.Series(dtype.categories, dtype=dtype).to_frame(name))[name]
                 categories[str(name)] = dict(zip(map(_label, dtype.categories), numbers.tolist(), strict=True))

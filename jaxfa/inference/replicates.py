@@ -185,17 +185,28 @@ class Replicates:
 
     def _keeps(self, count: int) -> bool:
         size = self.fit.bytes_per_replicate * count
-        # Histograms take as much room as some hundreds of replicates.
-        keep = (size <= MOST_BYTES_KEPT or count <= BINS) if self.keep is None else self.keep
+        keep = (size <= MOST_BYTES_KEPT or size <= self._bytes_of_histograms) if self.keep is None else self.keep
         if keep := keep and self.summaries is None:
             require_memory(COPIES * size, "Keeping every replicate", count, "replicates")
         return keep
 
+    @property
+    def _summarised(self) -> list[str]:
+        return [name for name in self.fit.labels.QUANTITIES if name not in self.model.OF_STATISTICS]
+
+    @property
+    def _bytes_of_histograms(self) -> int:
+        """A chunk's counts and their running total, which together are as wide as an estimate."""
+        return BINS * sum(np.asarray(self._estimate(name)).nbytes for name in self._summarised)
+
     @cached_property
     def _summariser(self) -> Summarise:
-        names = [name for name in self.fit.labels.QUANTITIES if name not in self.model.OF_STATISTICS]
+        names = self._summarised
         if self.coefficients is not None:
             return replace(self._summarising(self._measure, names, None), kept="distance")
+        require_memory(
+            COPIES * self._bytes_of_histograms, "Summarising the replicates", len(self.fit.variables), "variables"
+        )
         pilot = driver.replicates(self.model, self.resamples, np.arange(PILOT), self.check.effort).parameters
         return self._summarising(self._measure, [*names, "congruence", "stays"], pilot)
 

@@ -157,4 +157,23 @@ def test_a_fit_index_has_its_derivative():
 
     both, ones, step = jax.jit(lambda at, way: jax.jvp(chi_square, (at,), (way,))), np.ones(len(SIX)), 1e-4 * MASK
     (above, _), (below, _) = both(ones + step, step), both(ones - step, step)
-    assert both(ones, step)[1] == pytest.approx((above - below) / 2, rel=1e-5)
+    assert float(both(ones, step)[1]) == pytest.approx(float(above - below) / 2, rel=1e-5)
+
+
+def test_a_confirmatory_model_is_cfas_and_has_its_derivative():
+    turned, pattern = SIX * [1, -1, 30, 1, 1, 1], np.kron(np.eye(2), np.ones((3, 1)))
+    pattern[2, 1] = 1
+
+    def estimates(weights):
+        moments = correlations.pearson(turned, covariance=True)(weights)
+        found = core.confirm(moments._replace(matrix=moments.matrix * (moments.n - 1) / moments.n), pattern)
+        return jnp.vstack([found.loadings, found.phi]), found.outcome.status
+
+    both = jax.jit(lambda at, way: jax.jvp(estimates, (at,), (way,), has_aux=True))
+    ones, step = np.ones(len(SIX)), 1e-3 * MASK
+    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
+        (found, change, status), above, below = (both(ones + move, step) for move in (0, step, -step))
+    fit = jaxfa.cfa("f =~ V1 + V2 + V3\ng =~ V4 + V5 + V6 + V3", turned, std_lv=True)
+    assert status == Status.OK
+    assert_close(found, np.vstack([fit.loadings, fit.phi]), 1e-5)
+    assert_close(change * 1e3, (above[0] - below[0]) * 1e3 / 2, 1e-3)

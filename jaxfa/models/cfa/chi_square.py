@@ -8,12 +8,12 @@ import numpy as np
 import scipy
 
 from jaxfa import batch
-from jaxfa.core.discrepancies import Joint, RowLikelihood
+from jaxfa.core.discrepancies import Joint, RowLikelihood, normal_metric
 from jaxfa.core.structure import Implied, Parts, Structure
 from jaxfa.inference.scaled_tests import Tested, matched, outside
 from jaxfa.limits import require_memory
 from jaxfa.linalg import scaled_inverse
-from jaxfa.models.cfa.estimator import JointMetric, by_group, normal_metric
+from jaxfa.models.cfa.estimator import JointMetric, by_group
 from jaxfa.models.cfa.inference import Inference
 from jaxfa.models.cfa.method import LIKELIHOODS
 from jaxfa.results.base import Test

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from jaxfa.core.discrepancies import Joint, Squares
+from jaxfa.core.discrepancies import Joint, Squares, normal_metric
 from jaxfa.data.matrices import REPAIRED
 from jaxfa.errors import InputError
 from jaxfa.inference.scaled_tests import corrected
-from jaxfa.models.cfa.estimator import by_group, normal_metric
+from jaxfa.models.cfa.estimator import by_group
 from jaxfa.models.cfa.fit import Confirmatory
 from jaxfa.models.cfa.starts import starting_values
 from jaxfa.results.base import Test

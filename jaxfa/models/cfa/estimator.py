@@ -10,16 +10,25 @@ from jax import Array
 
 from jaxfa import batch
 from jaxfa.core import Limits, Outcome, Status
-from jaxfa.core.discrepancies import Frame, Joint, Metric, NormalMetric, Squares, minimise, value_of
+from jaxfa.core.discrepancies import (
+    STEPS_IN_A_ROUND,
+    Frame,
+    Joint,
+    Metric,
+    Squares,
+    frame_of,
+    minimise,
+    normal_metric,
+    value_of,
+)
 from jaxfa.core.structure import Implied, Parts, Structure
 from jaxfa.inference.scaled_tests import NUMBERS_IN_BLOCK, blocks
 from jaxfa.linalg import AnyArray
 from jaxfa.models.cfa.room import Room
 
-ROUNDS, STEPS_IN_A_ROUND = 40, 25
+ROUNDS = 40
 PASSES = (26, 30, 60, 400)  # the steps in each, for a stack
 IMAGINARY_STEP = 1e-100  # so small that a function's imaginary part is its derivative, to every digit
-RIDGE = 1e-7  # on an information matrix with a unit diagonal
 
 
 class JointMetric(NamedTuple):
@@ -149,16 +158,6 @@ class Estimator:
     @property
     def _singly(self) -> batch.Layout:
         return self.layout.holding(16).for_products(1)
-
-
-def frame_of(whitened_jacobian: np.ndarray) -> Frame:
-    units = 1 / np.where((lengths := np.linalg.norm(whitened_jacobian, axis=1)) > 0, lengths, 1)
-    scaled = whitened_jacobian * units[:, None]
-    return Frame(units, np.linalg.inv(scaled @ scaled.T + RIDGE * np.eye(len(units))))
-
-
-def normal_metric(covariances: np.ndarray) -> NormalMetric:
-    return NormalMetric(np.linalg.inv(np.linalg.cholesky(covariances)))
 
 
 @cache

@@ -8,12 +8,12 @@ import numpy as np
 
 from jaxfa import batch
 from jaxfa.core import Limits, Outcome, Status
-from jaxfa.core.discrepancies import Frame
+from jaxfa.core.discrepancies import Frame, frame_of
 from jaxfa.core.status import flagged, usable
 from jaxfa.inference.model import Model, Stage
 from jaxfa.linalg import AnyArray
 from jaxfa.models.cfa.blocks import Blocks
-from jaxfa.models.cfa.estimator import ROUNDS, Estimator, frame_of
+from jaxfa.models.cfa.estimator import ROUNDS, Estimator
 from jaxfa.models.cfa.inference import Inference
 from jaxfa.models.cfa.quantities import Parameters, Quantities, of_groups, together
 from jaxfa.models.cfa.sample_statistics import Observed, SampleStatistics

@@ -11,11 +11,11 @@ import pandas as pd
 import scipy
 
 from jaxfa import batch
-from jaxfa.core.discrepancies import NormalMetric
+from jaxfa.core.discrepancies import NormalMetric, normal_metric
 from jaxfa.core.structure import SYMMETRIC, Implied
 from jaxfa.limits import require_memory
 from jaxfa.linalg import diagonal
-from jaxfa.models.cfa.estimator import JointMetric, by_group, derivatives, directions_at_once, normal_metric, whitened
+from jaxfa.models.cfa.estimator import JointMetric, by_group, derivatives, directions_at_once, whitened
 from jaxfa.models.cfa.inference import Inference
 from jaxfa.models.cfa.specification import Key, Row, Specification
 from jaxfa.models.cfa.syntax import identity_of
