@@ -10,6 +10,7 @@ nav:
   - analysis.md
   - resampling.md
   - coverage.md
+  - many.md
   - scale.md
   - confirmatory.md
   - invariance.md

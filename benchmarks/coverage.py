@@ -3,7 +3,7 @@
 import multiprocessing
 import os
 import warnings
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +21,13 @@ DATASETS, REPLICATES = 200, 400
 ACCEPTED, LEAST_OF_REAL, WIDEST = (93, 97.5), 90, 1.4
 LARGE = 0.4  # loading
 BETWEEN_CLUSTERS = 0.05  # the share of the variance
-METHODS = ("Bootstrap", "Jackknife", "Sandwich", "Percentile")
+METHODS: dict[str, dict[str, Any]] = {
+    "Bootstrap": {"errors": "bootstrap", "replicates": REPLICATES},
+    "Jackknife": {"errors": "jackknife"},
+    "Sandwich": {"errors": "sandwich"},
+    "Percentile": {"errors": "bootstrap", "replicates": REPLICATES, "interval": "percentile"},
+}
+PARTS = ("large", "small", "phi")
 
 
 class Cell(NamedTuple):
@@ -32,6 +38,16 @@ class Cell(NamedTuple):
     missing: float = 0
     clusters: int = 0
     confirmatory: bool = False
+
+    @property
+    def suits_study(self) -> bool:
+        return isinstance(self.population, Population) and not (self.missing or self.clusters or self.confirmatory)
+
+
+class Found(NamedTuple):
+    covered: Any  # methods x parts, in percent
+    widths: Any  # over 3.92 true standard errors
+    refused: int  # data sets, which are left out
 
 
 def simple(factors: int, loadings: list[float]) -> np.ndarray:
@@ -107,23 +123,44 @@ def coverage(bench: Bench) -> None:
             for name, cell in cells.items():
                 if cell.population in ("bfi", "ability") and not bench.data:
                     continue
-                found = pool.map(partial(limits, name, bench.data), range(DATASETS), chunksize=10)
-                summarise(bench, name, np.array(list(found)))
+                summarise(bench, name, studied(name) if cell.suits_study else one_by_one(name, bench.data, pool))
 
 
-def summarise(bench: Bench, name: str, found: np.ndarray) -> None:
-    """`found` is data sets x methods x (estimate, lower, upper) x cells. A data set with no interval is left out."""
-    true, parts = truth(name, bench.data)[1:]
+def summarise(bench: Bench, name: str, found: Found) -> None:
+    covered, widths, refused = found
+    least, most = (LEAST_OF_REAL, 100) if isinstance(CELLS[name].population, str) else ACCEPTED
+    if not least <= np.min(covered[:-1]) <= np.max(covered[:-1]) <= most or np.max(widths[:-1]) > WIDEST:
+        bench.missed.append(f"coverage of {name}")
+    shares = (" / ".join(f"{share:.1f}" for share in method) for method in covered)
+    row(name + (f" ({refused} refused)" if refused else ""), *shares, f"{np.max(widths[:-1]):.2f}")
+
+
+def studied(name: str) -> Found:
+    cell, (true_fit, _, parts) = CELLS[name], truth(name, None)
+    options = {"rotation": "oblimin", "seed": 1} | (cell.options or {})
+    stack = cell.population.sample(cell.rows, DATASETS, seed=1)
+    fits = jaxfa.efa_many(stack, cell.factors, align_to=true_fit.loadings, **options)
+    estimates = np.hstack([fits.loadings.reshape(DATASETS, -1), fits.phi[:, *np.tril_indices(cell.factors, -1)]])
+    spreads = np.array([np.nanstd(estimates, axis=0)[part].mean() for part in parts])
+    study = partial(jaxfa.study, cell.population, cell.rows, options.pop("rotation"), datasets=DATASETS, **options)
+    results = [study(**method) for method in METHODS.values()]
+    covered, widths = (
+        np.array([[one[f"{part}_{column}"].mean() for part in PARTS] for one in results])
+        for column in ("coverage", "width")
+    )
+    refused = np.any([one["large_coverage"].isna() for one in results], axis=0).sum()
+    return Found(100 * covered, widths / 3.92 / spreads, refused)
+
+
+def one_by_one(name: str, folder: Path | None, pool: Executor) -> Found:
+    """For what `study` cannot draw or fit: real rows, missing values, clusters and confirmatory models."""
+    found = np.array(list(pool.map(partial(limits, name, folder), range(DATASETS), chunksize=10)))
+    true, parts = truth(name, folder)[1:]
     covered, widths = [], []
     for estimates, lower, upper in (one[:, np.isfinite(one).all(axis=(0, 2))] for one in found.transpose(1, 2, 0, 3)):
         covered.append([100 * ((lower <= true) & (true <= upper))[:, part].mean() for part in parts])
         widths.append([(upper - lower)[:, part].mean() / 3.92 / estimates.std(axis=0)[part].mean() for part in parts])
-    least, most = (LEAST_OF_REAL, 100) if isinstance(CELLS[name].population, str) else ACCEPTED
-    if not least <= np.min(covered[:-1]) <= np.max(covered[:-1]) <= most or np.max(widths[:-1]) > WIDEST:
-        bench.missed.append(f"coverage of {name}")
-    lost = np.isnan(found).any(axis=(1, 2, 3)).sum()
-    shares = (" / ".join(f"{share:.1f}" for share in method) for method in covered)
-    row(name + (f" ({lost} refused)" if lost else ""), *shares, f"{np.max(widths[:-1]):.2f}")
+    return Found(covered, widths, np.isnan(found).any(axis=(1, 2, 3)).sum())
 
 
 @cache

@@ -15,6 +15,7 @@ from jaxfa import batch
 from jaxfa.core import indices
 from jaxfa.core.parallel import DRAWS, QUANTILE
 from jaxfa.data.matrices import Correlations
+from jaxfa.data.sparse import SparseSample
 from jaxfa.diagnostics.parallel import null_eigenvalues
 from jaxfa.diagnostics.rules import leading, shared_extractor
 from jaxfa.errors import InputError
@@ -62,6 +63,7 @@ def _as_if_normal(source: Source) -> Source:
     sample = source.sample
     if (
         sample
+        and not isinstance(sample, SparseSample)
         and not source.ordinal
         and sample.missing != "fiml"
         and sample.distinct_counts.max() <= MOST_RATING_POINTS

@@ -60,6 +60,8 @@ class Source:
 
     @cached_property
     def moments(self) -> Moments:
+        if self.formed is None and self.sample is None:
+            raise InputError("This needs the matrix, and the fit was saved without one. Fit the data again.")
         return self.formed or estimate(self.rows[0], self.correlation, self.ordinal, self.dtype, False)[0]
 
     @cached_property

@@ -10,13 +10,14 @@ from jaxfa import batch
 from jaxfa.core import Extraction, Limits, extract_from
 from jaxfa.core.extraction import LEAST_UNIQUENESS, SPARE_AXES, Factors, as_components, varied_starts
 from jaxfa.core.products import in_units, moments_of_rows
+from jaxfa.errors import InputError
 from jaxfa.inference import padding
 from jaxfa.inference.rows import RowWeights
 from jaxfa.matrices.source import Source
 from jaxfa.matrices.wide import Rows
 from jaxfa.models.efa.extractor import Extractor
 from jaxfa.models.efa.model import Exploratory
-from jaxfa.resampling.resamples import Resamples
+from jaxfa.resampling.resamples import NormalSamples, Resamples
 
 SOLVERS = ("pca", "minres", "ml")
 MOST_SPARSE_FORMED = 2000  # variables. With more, products with sparse rows are quicker than with their matrix
@@ -96,6 +97,11 @@ class WideExploratory(Exploratory):
         return cast(WideExtractor, self.extractor).rows
 
     def statistics(self, resamples: Resamples, numbers: np.ndarray) -> Any:
+        if isinstance(resamples, NormalSamples):
+            raise InputError(
+                "Wide or sparse data is fitted from its rows, and a parametric replicate has none. "
+                "Resample the rows, or fit jaxfa.Correlations(fit.matrix, n=fit.n)."
+            )
         return weighted(resamples.weights(numbers), self.layout.dtype)
 
     def of_statistics(self, name: str, statistics: Any) -> np.ndarray:

@@ -76,6 +76,10 @@ def test_a_wide_fit_is_resampled_exported_and_saved(ml, tmp_path):
     jaxfa.save(ml, tmp_path / "fit.json")
     loaded = jaxfa.load(tmp_path / "fit.json")
     assert str(loaded) == str(ml)
+    with pytest.raises(jaxfa.InputError, match="saved without one"):
+        _ = loaded.residuals
+    with pytest.raises(jaxfa.InputError, match="Resample the rows"):
+        jaxfa.bootstrap(ml, 4, parametric=True)
     assert_close(*(jaxfa.scores(one, WIDE, method="anderson-rubin").values for one in (loaded, ml)), 1e-12)
 
 
