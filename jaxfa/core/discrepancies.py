@@ -4,6 +4,7 @@ Each discrepancy is half of the customary F, up to a constant, and is differenti
 """
 
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -126,8 +127,11 @@ def normal_metric(covariances: AnyArray) -> NormalMetric:
 
 
 def value_of(free: Array, discrepancy: Discrepancy | Joint, structure: Structure, rows: Any) -> Array:
-    if isinstance(discrepancy, Joint) and len(discrepancy.shares) == 1:  # it is quicker without the further axis
-        discrepancy, structure = jax.tree.map(lambda leaf: leaf[0], (discrepancy.groups, structure))
+    if isinstance(discrepancy, Joint):
+        groups, shares = discrepancy
+        if len(shares) <= 1 + isinstance(groups, Likelihood):  # so few are quicker in turn than side by side
+            each = (jax.tree.map(itemgetter(group), (groups, structure)) for group in range(len(shares)))
+            return shares @ jnp.stack([value_of(free, *own, rows) for own in each])
     return discrepancy(structure.implied(structure.parts(free)), structure, rows)
 
 

@@ -85,7 +85,7 @@ class Tests:
         parts = [(scores[:, rows] * scores[:, columns] - same * present[:, rows]) / np.sqrt(1 + same), scores]
         counts = design.row_weights @ present
         traces = [
-            (design.independent(part) ** 2 / sizes).sum()
+            (statistics.by_unit(group, part) ** 2 / sizes).sum()
             for part, sizes in zip(parts, (counts[rows], counts), strict=True)
         ]
         return float(traces[0] + traces[1] * statistics.structure.has_means)
@@ -122,7 +122,8 @@ class Tests:
         return self._corrected(statistic, df, self.of.whitened_influences(metric), metric(jacobian))
 
     def _corrected(self, statistic: float, df: int, influences: list[np.ndarray], jacobian: np.ndarray) -> Tested:
-        """The groups' influences are never laid side by side, since they are zero in all other groups."""
+        """Unless groups share clusters, their influences are kept apart, being zero in all other groups."""
+        influences = [np.hstack(influences)] if self.of.statistics.shares_clusters else influences
         bases = by_group(scipy.linalg.qr(jacobian.T, mode="economic", check_finite=False)[0].T, len(influences))
         along = [own @ basis.T for own, basis in zip(influences, bases, strict=True)]
         mean = sum((own**2).sum() - (part**2).sum() for own, part in zip(influences, along, strict=True))
@@ -155,9 +156,9 @@ class Tests:
         needed = 32 * stacks.shape[1] * (stacks.size + self.of.n)
         require_memory(needed, "The robust test with missing values", size, "variables", power=4)
         estimator = replace(self.of.estimator, structure=batch.repeat(_saturated(size), 1))
-        for group, (free, design) in enumerate(zip(stacks, statistics.designs, strict=True)):
+        for group, free in enumerate(stacks):
             own = Joint(RowLikelihood(self.of.discrepancy.groups.weights[[group]]), np.ones(1))  # type: ignore[union-attr]
-            scores = design.independent(estimator.scores(own, free, 0)[statistics.members[group]])
+            scores = statistics.by_unit(group, estimator.scores(own, free, 0)[statistics.members[group]])
             found.append(Saturated(estimator.hessian(own, free), scores / statistics.sizes[group] ** 0.5))
         return found
 

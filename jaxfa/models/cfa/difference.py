@@ -85,4 +85,4 @@ def _influences_on_restrictions(full: Confirmatory, restricted: Confirmatory) ->
     basis, root = np.linalg.qr(inference.whitened_jacobian.T)
     beyond = basis @ np.linalg.qr(root @ mapping, mode="complete")[0][:, mapping.shape[1] :]
     parts = zip(inference.whitened_influences(inference.metric), by_group(beyond.T, inference.groups), strict=True)
-    return np.vstack([own @ directions.T for own, directions in parts])
+    return inference.statistics.of_all_units([own @ directions.T for own, directions in parts])

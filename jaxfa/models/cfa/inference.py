@@ -1,4 +1,4 @@
-"""The sampling error of a confirmatory model's estimates, as lavaan has it. Groups are independent samples."""
+"""The sampling error of a confirmatory model's estimates, as lavaan has it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -82,7 +82,7 @@ class Inference:
             meat = self.scores.T @ self.scores
         else:
             influences = self.whitened_influences(self.metric)
-            gradients = np.vstack([influences[group] @ own.T for group, own in parts])
+            gradients = self.statistics.of_all_units([influences[group] @ own.T for group, own in parts])
             meat = gradients.T @ gradients
         return bread @ meat @ bread / self.cases
 
@@ -93,8 +93,8 @@ class Inference:
     @cached_property
     def scores(self) -> np.ndarray:
         """The units of every group x parameters."""
-        designs = enumerate(self.statistics.designs)
-        return np.vstack([design.independent(self._scores(group)) for group, design in designs]) / self.n**0.5
+        each = [self.statistics.by_unit(group, self._scores(group)) for group in range(self.groups)]
+        return self.statistics.of_all_units(each) / self.n**0.5
 
     def _scores(self, group: int) -> np.ndarray:
         statistics, implied = self.statistics, batch.take(self.implied, group)

@@ -63,6 +63,24 @@ class SampleStatistics:
         return [design] if len(self.members) == 1 else [design.of_rows(own) for own in self.members]
 
     @cached_property
+    def shares_clusters(self) -> bool:
+        """Whether some cluster has rows in several groups, which are then no independent samples."""
+        clusters = self.source.rows[0].design.clusters
+        return clusters is not None and sum(len(set(clusters[own])) for own in self.members) > len(set(clusters))
+
+    def by_unit(self, group: int, by_row: np.ndarray) -> np.ndarray:
+        """From a group's rows to independent units. If groups share clusters, each has a row for every one."""
+        if not self.shares_clusters:
+            return self.designs[group].independent(by_row)
+        whole = np.zeros((self.members.shape[1], by_row.shape[1]))
+        whole[self.members[group]] = by_row
+        return self.source.rows[0].design.independent(whole)
+
+    def of_all_units(self, each: list[np.ndarray]) -> np.ndarray:
+        """From what the units of each group do to the same quantities."""
+        return np.sum(each, axis=0) if self.shares_clusters else np.vstack(each)
+
+    @cached_property
     def moments(self) -> Moments:
         """A stack, with one for each group."""
         return self.source.of_groups if isinstance(self.source, GroupedSource) else batch.repeat(self.source.moments, 1)
@@ -196,8 +214,8 @@ class SampleStatistics:
         """Their cross-products are a group's n times the sampling covariances of its moments, under the design."""
         assert self.weights is not None
         return [
-            design.independent(self.influences(weights, batch.take(self.sample, group))) / size**0.5
-            for group, (design, weights, size) in enumerate(zip(self.designs, self.weights, self.sizes, strict=True))
+            self.by_unit(group, self.influences(weights, batch.take(self.sample, group))) / size**0.5
+            for group, (weights, size) in enumerate(zip(self.weights, self.sizes, strict=True))
         ]
 
 

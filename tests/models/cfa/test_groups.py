@@ -254,3 +254,14 @@ def test_the_command_fits_groups_and_the_ladder(capsys, tmp_path):
 def test_what_would_be_wrong_is_refused(model, options, message):
     with pytest.raises(jaxfa.InputError, match=message):
         jaxfa.cfa(model, SCORES, **options)
+
+
+@pytest.mark.parametrize("method", ["mlr", "mlm"])
+def test_clusters_that_cut_across_the_groups_make_them_dependent(method):
+    """Each pupil is in both groups, with all but the same scores, so that their means hardly differ by chance."""
+    both = pd.concat([NINE, NINE + 1e-5 * draw(np.eye(9), 301)], ignore_index=True)
+    options = {"group": np.arange(602) // 301, "clusters": np.arange(602) % 301, "method": method}
+    fit = jaxfa.cfa(TWO, both, equal=["loadings", "intercepts"], **options)
+    assert_close(fit.mean_differences["se"], 0, 1e-5)
+    alone = jaxfa.cfa(TWO, SCORES, method=method, clusters=np.arange(301))
+    np.testing.assert_allclose(fit.parameters["se"][:6], alone.parameters["se"][:6], rtol=1e-4)
