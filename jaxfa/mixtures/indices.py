@@ -47,6 +47,7 @@ class LikelihoodIndices(Tabled):
 
     NUMBERS = ("log_likelihood", "free_parameters", "aic", "bic", "likelihood_ratio", "df", "p_value")
     FRAMES = ("indices",)
+    robust = False
 
     @classmethod
     def of(cls, n: int, value: float, free: int, statistic: float, cells: float, is_plain: bool) -> Self:
@@ -68,6 +69,15 @@ class LikelihoodIndices(Tabled):
     @property
     def chi_square(self) -> float:
         return self.likelihood_ratio
+
+    @property
+    def basis(self) -> str:
+        is_table = np.isfinite(self.likelihood_ratio)
+        return (
+            "likelihood ratio against the table of answers"
+            if is_table
+            else "none, as not all variables are categorical"
+        )
 
     @property
     def indices(self) -> pd.DataFrame:

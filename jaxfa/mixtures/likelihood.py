@@ -10,7 +10,7 @@ from jax.flatten_util import ravel_pytree
 from jax.nn import logsumexp
 
 from jaxfa.batch.layout import power_of_two
-from jaxfa.core import Limits, Outcome
+from jaxfa.core import Limits, Outcome, Status
 from jaxfa.core.status import usable
 from jaxfa.inference.rows import RowWeights
 from jaxfa.linalg import AnyArray
@@ -21,6 +21,9 @@ from jaxfa.responses.table import Baselines, Responses
 NUMBERS_IN_BLOCK = 2**16  # so that a block's working arrays stay in a processor's cache
 ROWS_STEP = 32  # the rows are padded to a multiple of this, and a block has at least so many
 STIFFNESS = 1e-3  # of the wall that stops a slope from growing without end
+# A debiasing probe has negative weights, and with a rare category its likelihood may rise without end. So one that is
+# slow is given up, as having too few values, and is not tried again.
+SIGNED_ITERATIONS = 150
 
 
 class Problem(NamedTuple):
@@ -97,11 +100,12 @@ def maximum(rows: RowWeights, start: Position, problem: Problem, limits: Limits,
         value, gradient, _ = of_effects(unravel(point))
         return value, ravel_pytree(gradient)[0]
 
-    limits = limits._replace(max_iterations=jnp.where(usable(rows.status), limits.max_iterations, 0))
+    is_signed = (rows.weights < 0).any()
+    most = jnp.where(is_signed, jnp.minimum(limits.max_iterations, SIGNED_ITERATIONS), limits.max_iterations)
+    limits = limits._replace(max_iterations=jnp.where(usable(rows.status), most, 0))
     point, inverse, outcome = quasi_newton(evaluate, point, start.inverse, limits, problem.nodes.NOISE)
-    return Solution(
-        Position(unravel(point), inverse), outcome._replace(status=jnp.maximum(outcome.status, rows.status))
-    )
+    status = jnp.where(is_signed & ~usable(outcome.status), Status.MISSING, outcome.status).astype(outcome.status.dtype)
+    return Solution(Position(unravel(point), inverse), outcome._replace(status=jnp.maximum(status, rows.status)))
 
 
 def derivatives(

@@ -14,10 +14,10 @@ DIFFERENCES = ("delta_chi_square", "delta_df", "delta_p_value")
 
 
 def fit_table(models: Mapping[str, Indices], differences: Sequence[Test]) -> pd.DataFrame:
-    """Each of the `differences` tests a model against the one above it."""
+    """Each of the `differences` tests a model against the one above it. An index that a model lacks is NaN."""
     columns = (*PLAIN, *ROBUST) if any(one.robust for one in models.values()) else PLAIN
     rows = [
-        {name: getattr(one, name) for name in columns} | dict(zip(DIFFERENCES, test, strict=True))
+        {name: getattr(one, name, float("nan")) for name in columns} | dict(zip(DIFFERENCES, test, strict=True))
         for one, test in zip(models.values(), differences, strict=True)
     ]
     return pd.DataFrame(rows, pd.Index(models, name="model"))

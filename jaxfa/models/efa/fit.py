@@ -43,9 +43,6 @@ METHODS = {
 }
 
 
-NOTABLY_SHARP, SHARPEST = 1.5, 3  # a criterion's curvature at the estimate, over that across a standard error
-
-
 @dataclass(frozen=True)
 class Settings(RotationSettings):
     factors: int
@@ -175,18 +172,9 @@ class Fit(ModelFit, Rotated):
         rotator = self.resamplable_model().rotator
         solution = Solution(rotated.loadings, rotated.phi, rotated.rotation_matrix)
         unit = 1 if rotator.weighting.unit_rows else self.source.variances.mean() ** 0.5
-        if (sharpness := rotator.sharpness(solution, float(unit / self.effective_n**0.5))) > SHARPEST:
-            raise InputError(
-                f"With {self.n:,} rows, {rotator.criterion} has in effect a corner that holds some loadings still, so "
-                f"{what} would give them far too little error. Use the bootstrap, or a smoother criterion."
-            )
-        notes = []
+        notes = rotator.check_sharpness(solution, float(unit / self.effective_n**0.5), self.n, what)
         if self.heywood:
             notes.append(f"These errors hold {listed(self.heywood)} at the Heywood bound. The bootstrap does not.")
-        if sharpness > NOTABLY_SHARP:
-            notes.append(
-                "The criterion bends sharply for this n, so small loadings may vary more than these errors say."
-            )
         if self.minima and self.minima[self.settings.minimum].share < 0.5:
             notes.append(
                 "Most starts ended at other minima. These errors leave that doubt out, and the bootstrap does not."

@@ -13,11 +13,13 @@ from jaxfa.core.alignment import align, align_by_favourites, arrange
 from jaxfa.core.rotation import least_curvature, promax, relative_value, sharpness, trial_rotation
 from jaxfa.core.weighting import Weighting
 from jaxfa.criteria import Criterion, Symmetry
+from jaxfa.errors import InputError
 from jaxfa.inference import padding
 from jaxfa.inference.model import Stage
 from jaxfa.linalg import AnyArray, epsilon, namespace
 
 MOST_PADDED_STARTS = 512  # more are worth a program of their own size
+NOTABLY_SHARP, SHARPEST = 1.5, 3  # a criterion's curvature at the estimate, over that across a standard error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,10 +107,18 @@ class Rotator(Stage[AnyArray, AnyArray, Rotation]):
         arguments = (matrix, unrotated, self.criterion, self.weighting)
         return batch.once(least_curvature, arguments, self.layout, oblique=self.oblique)
 
-    def sharpness(self, solution: Solution, step: float) -> float:
+    def check_sharpness(self, solution: Solution, step: float, rows: int, what: str) -> list[str]:
+        """Refuse `what` at a corner of the criterion, within a `step` of one standard error. Returns any caveat."""
         if self.criterion is None or len(solution.phi) == 1:
-            return 1.0
-        return float(batch.once(sharpness, (solution, self.criterion, self.weighting, step), self.layout))
+            return []
+        found = batch.once(sharpness, (solution, self.criterion, self.weighting, step), self.layout)
+        if found > SHARPEST:
+            raise InputError(
+                f"With {rows:,} rows, {self.criterion} has in effect a corner that holds some loadings still, so "
+                f"{what} would give them far too little error. Use the bootstrap, or a smoother criterion."
+            )
+        caveat = "The criterion bends sharply for this n, so small loadings may vary more than these errors say."
+        return [caveat] if found > NOTABLY_SHARP else []
 
     def arranged(self, solutions: Solution, ranks: np.ndarray) -> Solution:
         return self._moved(solutions, lambda symmetry: arrange(solutions, symmetry, ranks))

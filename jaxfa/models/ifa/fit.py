@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
+from jaxfa.core import Solution
 from jaxfa.display.cells import Style, counted
 from jaxfa.display.report import Report
 from jaxfa.errors import InputError, listed
@@ -87,7 +88,9 @@ class ItemFit(MixtureFit):
                 f"The slopes of {listed(self.heywood)} are at their bound, which {what} cannot allow for. "
                 "Use the bootstrap."
             )
-        return ()
+        solution = Solution(self.loadings, self.phi, np.linalg.cholesky(self.phi).T)
+        rotator = cast(ItemModel, self.resamplable_model()).rotator
+        return tuple(rotator.check_sharpness(solution, self.source.effective_n**-0.5, self.n, what))
 
     def information(self, factor: str | int = 1, at: Any = CURVE) -> pd.DataFrame:
         """Each item's information about one factor at some of its values, with the other factors at zero.

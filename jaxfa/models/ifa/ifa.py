@@ -10,7 +10,7 @@ import numpy as np
 from jaxfa import batch
 from jaxfa.core import Status
 from jaxfa.criteria.names import CriterionLike
-from jaxfa.data.sample import DataOptions
+from jaxfa.data.sample import DataOptions, Sample
 from jaxfa.display.cells import counted
 from jaxfa.errors import InputError, listed, number_between, random_seed, warn_once, whole_number
 from jaxfa.inference import driver
@@ -40,6 +40,7 @@ MOST_FACTORS = 12  # beyond these, a row's nodes are too few for its posterior
 STARTS, MOST_STARTS = 4, 256
 GRID_ERROR, ADAPTIVE_ERROR = 0.01, 1.0  # allowed in the log likelihood by default, of up to so many cases:
 CASES = 2500
+FEWEST_CASES = 3  # in a category
 
 
 def ifa(
@@ -106,6 +107,11 @@ def ifa(
     position, outcome = batch.take(found, 0)
     heywood = np.array(source.variables)[is_at_bound(position.effects.slopes)].tolist()
     notes = [*source.notes, *search_notes(outcome, reached, tries, "likelihood_starts"), *rotated.notes]
+    if rare := _with_rare_categories(sample):
+        notes.append(
+            f"A category of {listed(rare)} has fewer than {FEWEST_CASES} cases, so its threshold is hardly known. "
+            "Check for a slip in the data, or merge it with its neighbour."
+        )
     if heywood:
         notes.append(
             f"Heywood case: the slopes of {listed(heywood)} grow without end, and were stopped at a length of "
@@ -150,6 +156,13 @@ def _checked_factors(factors: Any, variables: int) -> int:
             "Use fewer factors or more items."
         )
     return factors
+
+
+def _with_rare_categories(sample: Sample) -> list[str]:
+    columns = zip(sample.variables, sample.values.T, sample.categories, strict=True)
+    return [
+        name for name, own, known in columns if (sample.design.cases @ (own[:, None] == known)).min() < FEWEST_CASES
+    ]
 
 
 def _maximiser(

@@ -5,6 +5,10 @@ from matplotlib.figure import Figure
 from scipy import special, stats
 
 import jaxfa
+from jaxfa import batch
+from jaxfa.core import Status
+from jaxfa.inference import driver
+from jaxfa.mixtures.likelihood import SIGNED_ITERATIONS
 from jaxfa.mixtures.nodes import Effects
 from jaxfa.mixtures.stage import posteriors
 from jaxfa.models.ifa.integration import Rule
@@ -58,6 +62,20 @@ def test_simulated_parameters_are_recovered(fit):
 def test_rotated_replicates_are_aligned_and_move_as_the_sandwich_says(fit):
     moves = jaxfa.bootstrap(fit, 12, start="warm").replicates.loadings - fit.loadings
     assert (moves / jaxfa.standard_errors(fit).se.loadings).std() == pytest.approx(1, abs=0.2)
+
+
+def test_it_is_compared_with_other_fits_by_bic(fit):
+    comparison = jaxfa.compare_fits(fit, fit)
+    assert comparison.table["bic"].tolist() == [fit.bic] * 2
+    assert f"{fit.bic:,.1f}" in str(comparison)
+
+
+def test_a_probe_whose_likelihood_has_no_maximum_is_given_up_at_once(fit):
+    patterns, stage = fit.model.patterns, fit.model.maximiser
+    weights = fit.statistics.weights * np.where(patterns.values[:, 0] == 1, -0.01, 1)
+    outcome = driver.warm(stage, batch.repeat(fit.statistics._replace(weights=weights), 1)).outcome
+    assert outcome.status == Status.MISSING
+    assert outcome.iterations <= SIGNED_ITERATIONS
 
 
 def test_loadings_and_thresholds_are_those_of_a_latent_response(fit):
