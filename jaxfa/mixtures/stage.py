@@ -71,13 +71,19 @@ class Maximiser(Stage[RowWeights, Position, Solution]):
         rough = replace(self.on(self.rough_nodes or self.problem.nodes), rough_nodes=None)
         return rough.with_limits(tolerance=max(self.ROUGH_TOLERANCE, self.limits.tolerance))
 
-    def leader(self, sample: RowWeights) -> tuple[Position, int]:
-        """Where a rough run of every start did best, as a stack of one; and how many starts did as well."""
+    def leader(self, sample: RowWeights, value_of: Callable[[Effects], float] | None = None) -> tuple[Position, int]:
+        """Where a rough run of every start did best, as a stack of one; and how many starts did as well.
+
+        Rough nodes can make a maximum of their own, so the ends may be judged by a more accurate objective.
+        """
         rough = self._rough
 
         def best_of(numbers: np.ndarray) -> tuple[Solution, np.ndarray]:
             """Only one inverse Hessian of each chunk is kept."""
             found = rough.descend(batch.repeat(sample, len(numbers)), batch.take(self.cold, numbers))
+            if value_of:
+                values = [value_of(batch.take(found.position.effects, place)) for place in range(len(numbers))]
+                found = found._replace(outcome=found.outcome._replace(value=np.array(values)))
             return batch.take(found, [best(found.outcome)]), found.outcome.value
 
         leader, values = None, []

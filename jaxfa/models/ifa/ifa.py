@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import jax
@@ -19,6 +20,7 @@ from jaxfa.matrices.rows import load_rows
 from jaxfa.mixtures.fit import Likelihood, search_notes
 from jaxfa.mixtures.indices import likelihood_ratio
 from jaxfa.mixtures.likelihood import ROWS_STEP, Position, Problem, Solution, wall
+from jaxfa.mixtures.nodes import Effects
 from jaxfa.mixtures.stage import MAX_ITERATIONS, layout_for, limits_of, posteriors, size_of, without_factors
 from jaxfa.models.efa.options import RotationOptions, make_rotator, most_factors
 from jaxfa.models.efa.rotate import check_room, reported
@@ -97,7 +99,7 @@ def ifa(
         slopes = starting_slopes(patterns.values, rows.weights, factors, tries, random_seed(seed))
         rule = Rule.first(responses, slopes[0])
         stage = _maximiser(responses, patterns.values, rows, slopes, rule, limits)
-        leader, reached = stage.leader(rows) if tries > 1 else (stage.cold, 1)
+        leader, reached = stage.leader(rows, partial(_value, stage, rows, rule)) if tries > 1 else (stage.cold, 1)
         allowed = integration_tolerance or (ADAPTIVE_ERROR if rule.adaptive else GRID_ERROR) * max(source.n / CASES, 1)
         stage, found, integration, each = _accurate(stage, rows, leader, rule, allowed)
         unrotated = stage.output(found)
@@ -188,17 +190,26 @@ def _maximiser(
     )
 
 
+def _log_likelihoods(stage: ItemMaximiser, rule: Rule, effects: Effects) -> np.ndarray:
+    nodes = rule.nodes(stage.responses, effects.slopes)
+    return posteriors(stage.responses, stage.problem.values, effects, nodes).log_likelihoods
+
+
+def _value(stage: ItemMaximiser, rows: RowWeights, rule: Rule, effects: Effects) -> float:
+    return -np.average(_log_likelihoods(stage, rule, effects), weights=rows.weights)
+
+
 def _accurate(
     stage: ItemMaximiser, rows: RowWeights, start: Position, rule: Rule, allowed: float
 ) -> tuple[ItemMaximiser, Solution, Integration, np.ndarray]:
     """Maximise by ever finer rules, until the next one agrees. That one gives each pattern's log likelihood."""
-    responses, values = stage.responses, stage.problem.values
+    responses = stage.responses
     while True:
         nodes = rule.nodes(responses, start.effects.slopes[0])
         stage = stage.on(nodes)
         found = stage.descend(batch.repeat(rows, 1), start)
         start, effects = found.position, batch.take(found.position.effects, 0)
-        each = posteriors(responses, values, effects, rule.finer().nodes(responses, effects.slopes)).log_likelihoods
+        each = _log_likelihoods(stage, rule.finer(), effects)
         own = (wall(effects.slopes, LONGEST_SLOPE) - found.outcome.value[0]) * rows.weights.sum()
         error = float(abs(rows.weights @ each - own))
         if not error > allowed or not rule.finer().finer().is_possible(responses, effects.slopes):

@@ -19,7 +19,7 @@ from jaxfa.responses.table import Responses
 GRIDS = ((1.9, 4.0), (1.4, 5.0), (1.0, 6.0), (0.75, 6.6), (0.55, 7.2), (0.4, 7.8), (0.28, 8.4))
 CELL = 2**0.5  # a lattice with a point in the centre of each cell is as accurate as a plain one this much finer
 SPHERES = ((2, 32), (4, 256), (6, 1024), (8, 4096), (10, 16384))  # and a row's spheres, with its nodes in all
-MOST_SHARED, MOST_SHARED_AT_ALL = 6000, 2**17  # nodes in the first grid after the rough one, and in any
+MOST_SHARED, MOST_SHARED_AT_ALL = 2500, 2**17  # nodes in the first grid after the rough one, and in any
 NO_WEIGHT = -1e4  # the log weight of padding
 POPULATION_POINTS = 2**14
 

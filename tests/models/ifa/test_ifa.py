@@ -125,7 +125,7 @@ def test_the_error_of_integration_is_small_and_falls_under_the_rule_that_measure
         posteriors(responses, np.hstack(parts), effects, one.nodes(responses, turned)).log_likelihoods.sum()
         for one in (rule, rule.finer())
     )
-    assert rule.adaptive == (factors > 4)
+    assert rule.adaptive == (factors > 3)
     assert abs(first - exact) < (0.1 if rule.adaptive else 0.03)
     assert abs(finer - exact) < (0.05 if rule.adaptive else 1e-4)
 
