@@ -4,6 +4,7 @@ use_directory_urls: false
 nav:
   - index.md
   - tutorial.md
+  - models.md
   - files.md
   - data.md
   - fitting.md
@@ -15,6 +16,8 @@ nav:
   - confirmatory.md
   - invariance.md
   - posterior.md
+  - items.md
+  - classes.md
   - components.md
   - criteria.md
   - output.md

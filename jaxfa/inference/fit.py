@@ -67,6 +67,11 @@ class ModelFit(FromSource, Loadings):
         """Refuse `what` if small changes in the data would tell too little of its error. Returns any caveats."""
         return ()
 
+    @property
+    def is_slow_to_refit(self) -> bool:
+        """Whether a bootstrap would take minutes, so that none should be run unasked."""
+        return False
+
     def changes(self, units: Omissions) -> Changes:
         """The first-order effect of each row or cluster."""
         raise NotImplementedError

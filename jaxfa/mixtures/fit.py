@@ -23,6 +23,8 @@ from jaxfa.mixtures.stage import Maximiser
 from jaxfa.resampling.omissions import Omissions
 from jaxfa.results.base import frozen, plain
 
+MUCH_WORK = 2**17  # numbers in one evaluation of the likelihood
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MixtureModel(RowModel[Parameters]):
@@ -111,6 +113,11 @@ class MixtureFit(RowFit):
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"indices": self.indices.to_dict()}
+
+    @property
+    def is_slow_to_refit(self) -> bool:
+        values, nodes, *_ = cast(MixtureModel, self.model).maximiser.problem
+        return len(values) * nodes.numbers_per_row(self.columns.responses) > MUCH_WORK
 
     def changes(self, units: Omissions) -> Changes:
         model = cast(MixtureModel, self.resamplable_model())

@@ -32,7 +32,7 @@ def report(
 
     Args:
         result: A fit, which is then bootstrapped; its bootstrap, jackknife or standard errors; or a test of
-            invariance.
+            invariance. A large item or latent class model gets the sandwich instead of a bootstrap.
         level: Of the intervals. This and the next four are as for `summary`.
         command: What to show as the way to reproduce the page, in place of the Python call.
     """
@@ -64,7 +64,10 @@ def _of_fit(
     write: Sections, fit: ModelFit, errors: Uncertainty | None, level: float, method: str | None, command: str | None
 ) -> str:
     write.notes += fit.notes
-    errors = errors or write.tried("intervals", jaxfa.bootstrap, fit, seed=getattr(fit.settings, "seed", 0))
+    if not errors and fit.is_slow_to_refit and method in (None, "normal"):
+        errors, method = write.tried("intervals", jaxfa.standard_errors, fit), "normal"
+    elif not errors:
+        errors = write.tried("intervals", jaxfa.bootstrap, fit, seed=getattr(fit.settings, "seed", 0))
     interval = errors.interval(level, method=method) if errors and errors.has_intervals else None
     solution = errors.report(write.style, level, method) if errors else fit.report(write.style)
     indices, retention, validity = write.tried("fit", getattr, fit, "indices"), None, None

@@ -78,6 +78,12 @@ def test_a_probe_whose_likelihood_has_no_maximum_is_given_up_at_once(fit):
     assert outcome.iterations <= SIGNED_ITERATIONS
 
 
+def test_the_report_of_a_large_fit_waits_for_no_bootstrap(fit):
+    page = jaxfa.report(fit)
+    assert "sandwich" in page
+    assert "95% normal intervals" in page
+
+
 def test_loadings_and_thresholds_are_those_of_a_latent_response(fit):
     deviations = np.sqrt(1.702**2 + (fit.slopes @ fit.phi * fit.slopes).sum(axis=1, keepdims=True))
     assert_close(fit.loadings, fit.slopes / deviations)
