@@ -18,6 +18,7 @@ MOST_COLUMNS = 1_000_000  # of data whose matrix is never formed
 MOST_CATEGORIES = 50  # of an ordinal variable
 MOST_REPLICATES = 10_000_000
 MOST_STARTS = 100_000
+NEGLIGIBLE_BYTES = 2**22  # a job that needs fewer may take less time than asking what is free
 # Beyond this ratio between variables, the smaller are lost in the rounding of an unweighted sum over all.
 WIDEST_SCALES = 50
 
@@ -55,8 +56,7 @@ def check_columns(count: int) -> None:
 
 def require_memory(needed: float, job: str, amount: int, unit: str, *, power: float = 1) -> None:
     """Refuse a job of `needed` bytes that cannot fit. Its need grows as `amount ** power`."""
-    free = free_memory()
-    if needed > free:
+    if needed > NEGLIGIBLE_BYTES and needed > (free := free_memory()):
         raise InputError(
             f"{job} would need about {needed / 2**30:,.1f} GiB of memory, and {free / 2**30:,.1f} GiB is free. "
             f"About {int(amount * (free / needed) ** (1 / power)):,} {unit} would fit, where there are {amount:,}."

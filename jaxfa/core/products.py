@@ -30,7 +30,10 @@ class Products:
     def scores(self, axes: AnyArray) -> AnyArray:
         """Axes x rows: the centred, scaled rows in the direction of each axis."""
         scaled = axes * self.scales
-        return (self.table @ scaled.T).T - (scaled @ self.means)[:, None]
+        by_row = self.table @ scaled.T
+        if isinstance(by_row, Array):  # XLA would fold the next transpose into that product, and halve its speed
+            by_row = jax.lax.optimization_barrier(by_row)
+        return by_row.T - (scaled @ self.means)[:, None]
 
     def __rmatmul__(self, axes: AnyArray) -> AnyArray:
         # The weighted scores sum to zero, so the table needs no centring this time.
