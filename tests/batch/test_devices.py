@@ -99,8 +99,12 @@ def test_single_fits_and_stacks_agree(device):
 
 
 def test_confirmatory_replicates_agree(device):
-    fit = jaxfa.cfa("f =~ x1 + x2 + x3\ng =~ x4 + x5 + x6", NINE)
-    assert_close(*(jaxfa.bootstrap(fit, 100, device=place).replicates.estimates for place in (ONE_CPU, device)), 1e-5)
+    fit = quietly(jaxfa.cfa, "f =~ x1 + x2 + x3\ng =~ x4 + x5 + x6 + x7", NINE.assign(x7=ROWS < 2))
+    one, other = (quietly(jaxfa.bootstrap, fit, 100, device=place) for place in (ONE_CPU, device))
+    assert fit.model.STAYS_ON_DEVICE
+    assert one.counts["constant"] > 5
+    assert list(other.status) == list(one.status)
+    assert_close(other.survivors("estimates"), one.survivors("estimates"), 1e-5)
 
 
 def test_float32_errors_are_within_one_percent(device):

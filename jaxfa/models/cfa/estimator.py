@@ -71,6 +71,10 @@ class Estimator:
                 found = batch.put(found, slow, self._descend(*rest, frame, Limits(tolerance, steps)))
         return found
 
+    def queued(self, discrepancies: Joint, starts: AnyArray, frame: Frame, limits: Limits) -> tuple[Any, Outcome]:
+        """The same in one pass, for a stack that stays on the devices."""
+        return self._descend(discrepancies, starts, frame, limits._replace(max_iterations=sum(PASSES)))
+
     def _descend(self, discrepancies: Joint, starts: np.ndarray, frame: Frame, limits: Limits) -> Any:
         return batch.apply(minimise, (discrepancies, starts), (self.structure, self.rows, frame, limits), self.layout)
 

@@ -1,9 +1,11 @@
 """A confirmatory model as one stage. Replicates start from the estimate, and are scaled by its information."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self, cast
 
+import jax.numpy as jnp
 import numpy as np
 
 from jaxfa import batch
@@ -48,6 +50,10 @@ class Solver(Stage[Observed, np.ndarray, Solution]):
 
     def descend(self, problems: Observed, starts: np.ndarray) -> Solution:
         assert self.frame
+        if not batch.may_wait():
+            free, outcome = self.estimator.queued(problems.discrepancy, starts, self.frame, self.limits)
+            status = jnp.where(usable(problems.status), outcome.status, problems.status)
+            return Solution(free, outcome._replace(status=status))
         found, valid = _unsolved(problems, starts), usable(problems.status)
         if not valid.any():
             return found
@@ -56,7 +62,10 @@ class Solver(Stage[Observed, np.ndarray, Solution]):
         return batch.put(found, valid, Solution(*ended))
 
     def descend_from_afar(self, problems: Observed, starts: np.ndarray) -> Solution:
-        """Each under its own information."""
+        """Each under its own information, which the host works out."""
+        if not batch.may_wait():
+            with batch.back_on_host():
+                return self.descend_from_afar(*batch.fetched((problems, starts)))
         found = _unsolved(problems, starts)
         for place in np.flatnonzero(usable(problems.status)):
             problem = batch.take(problems.discrepancy, place), starts[place], self.limits.tolerance
@@ -82,7 +91,12 @@ class ConfirmatoryModel(Model[Observed, Parameters]):
     blocks: Blocks | None = None
     reflected: tuple[str, ...] = ()  # the factors that the user turned round
 
-    HAS_LOCAL_MINIMA = STAYS_ON_DEVICE = False
+    HAS_LOCAL_MINIMA = False
+
+    @property
+    def STAYS_ON_DEVICE(self) -> bool:  # type: ignore[override]
+        """Only the estimates then come to the host, which aligns them and works out their quantities."""
+        return not (self.sample.needs_weights or self.blocks)
 
     @classmethod
     def fitted(cls, inference: Inference, tolerance: float, **reporting: Any) -> Self:
@@ -112,10 +126,11 @@ class ConfirmatoryModel(Model[Observed, Parameters]):
 
     def parameters(self, statistics: Observed, solutions: list) -> tuple[Parameters, np.ndarray]:
         """A Heywood case here is any solution that is not admissible."""
-        (free, outcome), solver = solutions[0], cast(Solver, self.stages[0])
+        (free, outcome), solver = batch.fetched(solutions[0]), cast(Solver, self.stages[0])
         assert solver.frame
         free = np.where(usable(outcome.status)[:, None], free, solver.origins[0])
-        status = np.maximum(outcome.status, flagged(~admissible(self.specification, free), Status.HEYWOOD))
+        proper = self._in_blocks(partial(admissible, self.specification), free)
+        status = np.maximum(outcome.status, flagged(~proper, Status.HEYWOOD))
         free = aligned(self.specification, free, solver.origins[0], solver.frame.units**-2)
         if self.blocks is None:
             return Parameters(free), status
@@ -129,7 +144,15 @@ class ConfirmatoryModel(Model[Observed, Parameters]):
         return free * free_signs(self.reported, self.reflected) if self.reflected else free
 
     def quantity(self, name: str, parameters: Parameters) -> np.ndarray:
-        free = self.reported_free(parameters)
+        return self._in_blocks(partial(self._quantity, name), self.reported_free(batch.fetched(parameters)))
+
+    def _in_blocks(self, function: Callable[[np.ndarray], np.ndarray], free: np.ndarray) -> np.ndarray:
+        """A stack that fills an accelerator is too large for the host to turn into matrices at once."""
+        if batch.may_wait():
+            return function(free)
+        return np.concatenate([function(block) for block in batch.blocks(free, self.layout.held)])
+
+    def _quantity(self, name: str, free: np.ndarray) -> np.ndarray:
         if name != "omega":
             return of_groups(self.reported, free, name)
         return together(

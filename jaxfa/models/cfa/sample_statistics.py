@@ -19,7 +19,7 @@ from jaxfa.core.status import flagged, usable
 from jaxfa.core.structure import Implied, Structure
 from jaxfa.data.design import Design
 from jaxfa.limits import require_memory
-from jaxfa.linalg import AnyArray
+from jaxfa.linalg import AnyArray, namespace
 from jaxfa.matrices.source import Source
 from jaxfa.models.cfa.grouping import GroupedSource
 from jaxfa.models.cfa.method import LIKELIHOODS, Method
@@ -147,7 +147,7 @@ class SampleStatistics:
         weights = resamples.weights(numbers)[:, None] * self.members if self.needs_weights else None
         if len(self.members) > 1 or self.by_rows:
             return self.of_groups(weights, layout)
-        return self._observed(batch.take(resamples.moments(numbers), (slice(None), None)), weights, layout)
+        return self._observed(jax.tree.map(lambda leaf: leaf[:, None], resamples.moments(numbers)), weights, layout)
 
     def of_groups(self, weights: Any, layout: batch.Layout) -> Observed:
         """From weights that are resamples x groups x rows."""
@@ -181,8 +181,9 @@ class SampleStatistics:
         with np.errstate(divide="ignore", invalid="ignore"):
             discrepancy, status = method.discrepancy(moments, weights, inverse_spreads), moments.status
         if isinstance(discrepancy, Squares):
-            singular = ~np.isfinite(discrepancy.metric.root).reshape(*status.shape, -1).all(axis=-1)
-            status = np.where(usable(status), np.maximum(status, flagged(singular, Status.SINGULAR)), status)
+            xp = namespace(status)
+            singular = ~xp.isfinite(discrepancy.metric.root).reshape(*status.shape, -1).all(axis=-1)
+            status = xp.where(usable(status), xp.maximum(status, flagged(singular, Status.SINGULAR)), status)
         elif layout:
             flat = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), moments)
             status = batch.apply(invertibility, (flat,), (), layout.for_lapack()).reshape(status.shape)
