@@ -35,7 +35,7 @@ def lean(bench: Bench) -> None:
     try:
         description = (bench.data / "h100.txtpb").read_text()
         topology = topologies.get_topology_desc(platform="cuda", target_config=description, topology="1x1x1")
-    except (TypeError, OSError, RuntimeError):
+    except TypeError, OSError, RuntimeError:
         print("\nCompiling for an H100 needs the extra 'cuda', and its description h100.txtpb in the data folder.")
         return
     header(

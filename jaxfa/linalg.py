@@ -6,24 +6,22 @@ A LAPACK call on a k x k matrix costs far more than its arithmetic, so these use
 from collections.abc import Callable
 from functools import wraps
 from types import ModuleType
-from typing import Any, ParamSpec, TypeAlias, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-AnyArray: TypeAlias = Any  # of JAX or of NumPy
-Pair: TypeAlias = tuple[Array, Array]
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+type AnyArray = Any  # of JAX or of NumPy
+type Pair = tuple[Array, Array]
 
 LANES = "lanes"  # the name of the axis of problems that are solved side by side
 LARGEST_ELIMINATED_ON_GPU = 16  # there, each step of an elimination writes the whole matrix twice
 LEAST_INVERTIBLE = 1e-11  # eigenvalue of a matrix with a unit diagonal; less is rounding
 
 
-def full_precision(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def full_precision[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Stop accelerators from rounding the inputs of float32 matrix products.
 
     It also keeps NumPy's rules of broadcasting and promotion within, where the caller has chosen JAX's strict ones.
@@ -154,7 +152,9 @@ def _orthonormalise_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[
     return result, result @ (lower - lower.T)
 
 
-def while_loop(unfinished: Callable[[Result], Array], advance: Callable[[Result], Result], initial: Result) -> Result:
+def while_loop[Result](
+    unfinished: Callable[[Result], Array], advance: Callable[[Result], Result], initial: Result
+) -> Result:
     """`lax.while_loop`, for a state that starts from constants. Under a caller's mesh, those need its types."""
     mesh = jax.sharding.get_abstract_mesh()
     if mesh.empty:
@@ -174,7 +174,7 @@ def _varying_axes(kind: Any) -> frozenset:
     return kind.manual_axis_type.varying if kind.manual_axis_type else frozenset()
 
 
-def repeated(count: int | Array, step: Callable[[Any, Result], Result], initial: Result) -> Result:
+def repeated[Result](count: int | Array, step: Callable[[Any, Result], Result], initial: Result) -> Result:
     """`fori_loop` as a plain while loop, whose trace has the same form in every version of JAX."""
     first: tuple[AnyArray, Result] = np.uint32(0), initial
     return while_loop(lambda state: state[0] < count, lambda state: (state[0] + 1, step(*state)), first)[1]

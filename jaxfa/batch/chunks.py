@@ -8,7 +8,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import lru_cache
 from itertools import islice
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -19,8 +19,6 @@ from jaxfa.batch import hosts
 from jaxfa.batch.devices import for_another_thread, placement
 from jaxfa.batch.trees import blocks, length, take
 from jaxfa.limits import available_cores
-
-Result = TypeVar("Result")
 
 SECONDS_BEFORE_PROGRESS = 2
 SECONDS_BETWEEN_POLLS = 0.2
@@ -88,12 +86,14 @@ class Gathering:
         return self._state[2]
 
 
-def in_chunks(work: Callable[[np.ndarray], Result], numbers: np.ndarray, chunk_size: int, **options: Any) -> Result:
+def in_chunks[Result](
+    work: Callable[[np.ndarray], Result], numbers: np.ndarray, chunk_size: int, **options: Any
+) -> Result:
     """The results of `each_chunk`, joined."""
     return Gathering(len(numbers)).run(lambda chunk: (work(chunk),), numbers, chunk_size, **options).stack
 
 
-def each_chunk(
+def each_chunk[Result](
     work: Callable[[np.ndarray], Result],
     numbers: np.ndarray,
     chunk_size: int,
@@ -101,7 +101,7 @@ def each_chunk(
     threads: int | None = None,
     progress: bool | None = None,
     label: str = "",
-) -> Generator[tuple[np.ndarray, Result], None, None]:
+) -> Generator[tuple[np.ndarray, Result]]:
     """Consecutive chunks of `numbers`, in order, each with its `work(chunk)`. Only a few are held at once.
 
     Compiled code releases the GIL, so threads suffice. Progress shows by default where a person can see it.

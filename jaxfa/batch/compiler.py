@@ -47,7 +47,7 @@ class Plan(NamedTuple):
     on_host: bool = False  # it runs on one CPU device
 
     @classmethod
-    def of(cls, function: Callable, options: dict[str, Any], layout: Layout, place: Placement) -> "Plan":
+    def of(cls, function: Callable, options: dict[str, Any], layout: Layout, place: Placement) -> Plan:
         plain_vmap = os.environ.get("JAXFA_PLAIN_VMAP") == "1"  # read for each plan, so that a process can change it
         side_by_side = layout.solver and layout.lanes > 1 and not plain_vmap
         small = side_by_side or (layout.solver and layout.small)

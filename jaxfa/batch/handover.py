@@ -8,7 +8,7 @@ from time import perf_counter
 
 from jaxfa.batch.devices import SECONDS_TO_COMPILE
 
-_known: dict[Hashable, "Handover"] = {}
+_known: dict[Hashable, Handover] = {}
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Handover:
     trial: threading.Thread | None = None
 
     @staticmethod
-    def of(kind: Hashable, chunk_size: int) -> "Handover":
+    def of(kind: Hashable, chunk_size: int) -> Handover:
         return _known.setdefault((kind, chunk_size), Handover(chunk_size))
 
     def is_due(self, remaining: int) -> bool:

@@ -16,6 +16,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax._src.distributed import global_state  # the store has no public name
+lazy from jax.experimental import multihost_utils  # slow to import
 
 from jaxfa.batch.trees import length, padded, take
 from jaxfa.errors import InputError
@@ -113,7 +114,5 @@ def _say_goodbye() -> None:
 
 
 def _from_all(tree: Any) -> Any:
-    from jax.experimental import multihost_utils  # slow to import
-
     with jax.enable_x64(True):
         return multihost_utils.process_allgather(tree)

@@ -109,7 +109,7 @@ def _apply(for_gpu: bool, equation: JaxprEqn, inputs: list[Any]) -> Any:
         case "dynamic_slice":
             return bind(inputs[0], *inputs[:0:-1], slice_sizes=given["slice_sizes"][::-1])
         case "dot_general" if _is_real_product(equation) and _is_short(equation, given["dimension_numbers"][0][0]):
-            return _product(*inputs, given["dimension_numbers"], for_gpu)
+            return _product(inputs[0], inputs[1], given["dimension_numbers"], for_gpu)
         case "while":
             return _loop(for_gpu, equation, inputs)
         case "jit":

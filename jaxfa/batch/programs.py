@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from math import ceil
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -21,16 +21,16 @@ from jaxfa.batch.rooms import rounded_up
 from jaxfa.batch.trees import blocks, concatenate, length, padded, take
 from jaxfa.linalg import AnyArray
 
-Result = TypeVar("Result")
-
 SUBSET_SHARE = 1 / 8  # smaller blocks would leave an accelerator idle, and larger ones would be mostly repeats
 MOST_PROGRAMS = 64  # in memory. Each takes up to some hundreds of memory maps, of which Linux allows 65,530
 
-_slots: dict[Hashable, "_Slot"] = {}
+_slots: dict[Hashable, _Slot] = {}
 _lookup = threading.Lock()
 
 
-def apply(function: Callable[..., Result], problems: tuple, shared: tuple, layout: Layout, **static: Any) -> Result:
+def apply[Result](
+    function: Callable[..., Result], problems: tuple, shared: tuple, layout: Layout, **static: Any
+) -> Result:
     """`function(*problem, *shared, **static)` for each of a stack of problems, stacked in NumPy."""
     total, capacity = length(problems), layout.capacity
     if not may_wait():
@@ -47,7 +47,7 @@ def apply(function: Callable[..., Result], problems: tuple, shared: tuple, layou
     return concatenate(results)
 
 
-def apply_to_stack(
+def apply_to_stack[Result](
     function: Callable[..., Result], problems: tuple, shared: tuple, layout: Layout, **static: Any
 ) -> Result:
     """As `apply`, for a function that has no loop and takes a stack. On a CPU it needs no compiling."""
@@ -56,7 +56,7 @@ def apply_to_stack(
     return apply(function, problems, shared, layout.for_products(1), **static)
 
 
-def apply_to_shares(function: Callable[..., Result], stack: tuple, shared: tuple, dtype: str) -> Result:
+def apply_to_shares[Result](function: Callable[..., Result], stack: tuple, shared: tuple, dtype: str) -> Result:
     """`function(*share, *shared)` for each device's share of a stack, which is padded with zeros."""
     devices = len(placement().ids)
     if may_wait():
@@ -66,7 +66,7 @@ def apply_to_shares(function: Callable[..., Result], stack: tuple, shared: tuple
     return apply(function, shares, shared, Layout(1, 1, dtype, solver=False))
 
 
-def once(function: Callable[..., Result], arguments: tuple, layout: Layout, **static: Any) -> Result:
+def once[Result](function: Callable[..., Result], arguments: tuple, layout: Layout, **static: Any) -> Result:
     """`function(*arguments, **static)`, compiled as for `apply`, and in NumPy."""
     with using(placement().first()):
         problems = (repeat(arguments[0], 1),)
@@ -100,17 +100,17 @@ def subsets(chosen: AnyArray, share: float = SUBSET_SHARE) -> list[np.ndarray]:
     return [padded(block, size, repeated_to=size) for block in blocks(places, size)]
 
 
-def fetched(tree: Result) -> Result:
+def fetched[Result](tree: Result) -> Result:
     return jax.tree.map(np.asarray, tree)
 
 
-def on_device(tree: Result, layout: Layout) -> Result:
+def on_device[Result](tree: Result, layout: Layout) -> Result:
     """Large arguments that many calls share, copied once."""
     with layout.precision(), using(placement()):
         return jax.device_put(tree)
 
 
-def repeat(tree: Result, count: int) -> Result:
+def repeat[Result](tree: Result, count: int) -> Result:
     """One problem as `count` problems, with no copy on the host."""
     xp: ModuleType = np if may_wait() else jnp
     return jax.tree.map(lambda leaf: xp.broadcast_to(leaf, (count, *np.shape(leaf))), tree)

@@ -16,7 +16,7 @@ def room_for(kind: str, size: Size, usual: Size, *, most_waste: float = MOST_WAS
     """
     rooms = _rooms.setdefault(kind, {})
     if size not in rooms:
-        holding = (room for room in set(rooms.values()) if all(map(operator.ge, room, size)))
+        holding = (room for room in set(rooms.values()) if all(map(operator.ge, room, size, strict=True)))
         fitting = sorted(room for room in holding if prod(room) <= most_waste * prod(usual))
         rooms.setdefault(size, min(fitting, key=prod, default=usual))
     return rooms[size]

@@ -1,7 +1,7 @@
 """Records of arrays whose first axis runs over problems."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,20 +9,18 @@ import numpy as np
 from jaxfa.batch.devices import may_wait
 from jaxfa.linalg import AnyArray, namespace
 
-Tree = TypeVar("Tree")
-
 
 def length(tree: Any) -> int:
     return len(jax.tree.leaves(tree)[0])
 
 
-def take(tree: Tree, index: Any) -> Tree:
+def take[Tree](tree: Tree, index: Any) -> Tree:
     if isinstance(index, np.ndarray) and not may_wait():
         return _take_on_device(tree, index)
     return jax.tree.map(lambda leaf: leaf[index], tree)
 
 
-def put(tree: Tree, index: Any, replacement: Tree) -> Tree:
+def put[Tree](tree: Tree, index: Any, replacement: Tree) -> Tree:
     """A copy with some problems replaced."""
     if not may_wait():
         return _put_on_device(tree, index, replacement)
@@ -33,16 +31,16 @@ def put(tree: Tree, index: Any, replacement: Tree) -> Tree:
 
 
 @jax.jit
-def _take_on_device(tree: Tree, index: jax.Array) -> Tree:
+def _take_on_device[Tree](tree: Tree, index: jax.Array) -> Tree:
     return jax.tree.map(lambda leaf: leaf[index], tree)
 
 
 @jax.jit
-def _put_on_device(tree: Tree, index: jax.Array, replacement: Tree) -> Tree:
+def _put_on_device[Tree](tree: Tree, index: jax.Array, replacement: Tree) -> Tree:
     return jax.tree.map(lambda whole, part: whole.at[index].set(part), tree, replacement)
 
 
-def where(condition: AnyArray, chosen: Tree, other: Tree) -> Tree:
+def where[Tree](condition: AnyArray, chosen: Tree, other: Tree) -> Tree:
     """Each problem from one record or the other, wherever the arrays are."""
     if isinstance(condition, np.ndarray) and condition.all():
         return chosen
@@ -54,7 +52,7 @@ def where(condition: AnyArray, chosen: Tree, other: Tree) -> Tree:
     return jax.tree.map(choose, chosen, other)
 
 
-def padded(tree: Tree, size: int, *, repeated_to: int = 0) -> Tree:
+def padded[Tree](tree: Tree, size: int, *, repeated_to: int = 0) -> Tree:
     """Lengthened with zeros; but up to `repeated_to`, with the last problem."""
 
     def pad(leaf: np.ndarray) -> np.ndarray:
@@ -65,12 +63,12 @@ def padded(tree: Tree, size: int, *, repeated_to: int = 0) -> Tree:
     return tree if length(tree) == size else jax.tree.map(pad, tree)
 
 
-def cast(tree: Tree, dtype: str) -> Tree:
+def cast[Tree](tree: Tree, dtype: str) -> Tree:
     """With its real numbers in this precision."""
     return jax.tree.map(lambda leaf: np.asarray(leaf, dtype if leaf.dtype.kind == "f" else None), tree)
 
 
-def concatenate(trees: Sequence[Tree]) -> Tree:
+def concatenate[Tree](trees: Sequence[Tree]) -> Tree:
     return trees[0] if len(trees) == 1 else jax.tree.map(lambda *leaves: np.concatenate(leaves), *trees)
 
 

@@ -36,7 +36,7 @@ def check(options: Namespace) -> None:
 def _same_file(first: Path, second: Path) -> bool:
     try:
         return first.samefile(second)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 

@@ -6,7 +6,7 @@ so that the lanes of a `vmap` never wait for each other's backtracking.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +15,6 @@ from jax.typing import DTypeLike
 
 from jaxfa.core.status import Status, flagged, usable
 from jaxfa.linalg import LANES, AnyArray, epsilon, namespace, while_loop
-
-Attempts = TypeVar("Attempts")
 
 LONGEST_MOVE = 0.3  # in any one coordinate; they are all of order 1
 SHORTEST_MOVE = 30  # roundings; after less, the change in the gradient is noise, and so is the next step
@@ -165,7 +163,7 @@ def best(outcomes: Outcome) -> AnyArray:
     return xp.argmin(clearly_lower(values.min(axis=-1, keepdims=True), values), axis=-1)
 
 
-def best_attempt(attempts: Attempts) -> Attempts:
+def best_attempt[Attempts](attempts: Attempts) -> Attempts:
     """Of a record with an `outcome` for each start. It sums, since explicit sharding makes an index ambiguous."""
     outcomes = attempts.outcome  # type: ignore[attr-defined]
     is_best = jnp.arange(len(outcomes.value)) == best(outcomes)

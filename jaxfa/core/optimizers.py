@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
+lazy import optax  # slow to import, and whoever has an optimiser has imported it
 
 from jaxfa.core.descent import Evaluation, Limits, Outcome, outcome_of
 from jaxfa.linalg import while_loop
@@ -26,8 +27,6 @@ def descend_by(
     limits: Limits,
 ) -> tuple[Array, Outcome]:
     """The optimiser gets the projected gradient, and each of its steps is retracted. It stops where `descend` would."""
-    import optax  # slow to import, and whoever has an optimiser has imported it
-
     optimizer, tolerance = optax.with_extra_args_support(optimizer), limits.tolerance_for(start.dtype)
 
     def distance(evaluation: Evaluation) -> Array:

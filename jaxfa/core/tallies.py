@@ -82,7 +82,7 @@ class Tally(NamedTuple):
     sums: Sums
     histogram: Histogram | None
 
-    def merged(self, other: Self) -> "Tally":
+    def merged(self, other: Self) -> Tally:
         """In NumPy, and in float64 however the parts were made."""
         sums = Sums(*(np.add(mine, theirs, dtype=float) for mine, theirs in zip(self.sums, other.sums, strict=True)))
         if (mine := self.histogram) is None or (theirs := other.histogram) is None:

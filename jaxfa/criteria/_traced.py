@@ -117,7 +117,7 @@ def _checked_program(origin: Origin, dtype: str) -> tuple[Program, list[Array], 
     try:
         try:
             return _program(origin, dtype, fixed_integers=False)
-        except (TypeError, IndexError):  # an integer may be a count or the end of a slice, which JAX has to know
+        except TypeError, IndexError:  # an integer may be a count or the end of a slice, which JAX has to know
             return _program(origin, dtype, fixed_integers=True)
     except NOT_TRACEABLE as error:
         raise InputError(

@@ -31,7 +31,7 @@ class Symmetry(NamedTuple):
     general: Any = 0.0  # whether the first column keeps its place
     complete: Any = 1.0  # false if there may be others, that move several columns at once
 
-    def as_floats(self) -> "Symmetry":
+    def as_floats(self) -> Symmetry:
         return Symmetry(*(part.astype(float) if hasattr(part, "astype") else float(part) for part in self))
 
 
@@ -101,7 +101,7 @@ class Criterion:
         return oblique
 
     @property
-    def terms(self) -> list[tuple[Any, "Criterion"]]:
+    def terms(self) -> list[tuple[Any, Criterion]]:
         """The weights and criteria that this is the sum of."""
         if self.is_sum:
             return list(zip(self.parameters["weights"], self.parameters["terms"], strict=True))
@@ -119,12 +119,12 @@ class Criterion:
                     return int(zeros.argmin())
         return None
 
-    def with_each_term(self, change: Callable[["Criterion"], "Criterion"]) -> "Criterion":
+    def with_each_term(self, change: Callable[[Criterion], Criterion]) -> Criterion:
         if not self.is_sum:
             return change(self)
         return _weighted_sum([change(term) for _, term in self.terms], self.parameters["weights"])
 
-    def padded(self, shape: tuple[int, int], room: tuple[int, int]) -> "Criterion":
+    def padded(self, shape: tuple[int, int], room: tuple[int, int]) -> Criterion:
         """Its value alone, for loadings of this shape with zeros around them. The shape is then only data."""
         if self.is_sum:
             return self.with_each_term(lambda term: term.padded(shape, room))
@@ -137,16 +137,16 @@ class Criterion:
             parameters["used"] = Used(*shape)
         return replace(self, parameters=parameters, symmetry=Symmetry(), variables=None, factors=None)
 
-    def __add__(self, other: Any) -> "Criterion":
+    def __add__(self, other: Any) -> Criterion:
         return self if isinstance(other, int) and other == 0 else _weighted_sum([self, other], [1, 1])
 
-    def __radd__(self, other: Any) -> "Criterion":
+    def __radd__(self, other: Any) -> Criterion:
         return self if isinstance(other, int) and other == 0 else _weighted_sum([other, self], [1, 1])
 
-    def __sub__(self, other: Any) -> "Criterion":
+    def __sub__(self, other: Any) -> Criterion:
         return _weighted_sum([self, other], [1, -1])
 
-    def __mul__(self, weight: Any) -> "Criterion":
+    def __mul__(self, weight: Any) -> Criterion:
         return _weighted_sum([self], [weight])
 
     __rmul__ = __mul__

@@ -53,7 +53,7 @@ class Design:
         }
         return [fact for fact, part in facts.items() if part is not None]
 
-    def of_rows(self, kept: np.ndarray) -> "Design":
+    def of_rows(self, kept: np.ndarray) -> Design:
         parts: dict[str, Any] = {
             part: values[..., kept] for part in PARTS if (values := getattr(self, part)) is not None
         }

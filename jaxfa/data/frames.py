@@ -100,7 +100,7 @@ def _numbers(column: pd.Series) -> np.ndarray | None:
         return None
     try:
         return pd.to_numeric(column).to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 

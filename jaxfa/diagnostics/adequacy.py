@@ -27,7 +27,7 @@ WEAK_MSA = KAISER_BANDS["miserable"]
 TINY = 1e-300
 
 
-def adequacy(data: Any, *, correlation: str | None = None, **options: Unpack[DataOptions]) -> "Adequacy":
+def adequacy(data: Any, *, correlation: str | None = None, **options: Unpack[DataOptions]) -> Adequacy:
     """Sampling adequacy, sphericity, normality, outliers and sample size. The data and options are as for `efa`.
 
     >>> import jaxfa

@@ -17,7 +17,7 @@ from jaxfa.results.base import Tabled, Test
 from jaxfa.results.fit_table import fit_cells, fit_table, judged_kind
 
 
-def compare_fits(*fits: ModelFit | Mapping[str, ModelFit] | Sequence[ModelFit]) -> "CompetingFits":
+def compare_fits(*fits: ModelFit | Mapping[str, ModelFit] | Sequence[ModelFit]) -> CompetingFits:
     """A row of fit indices for each of some fits. Pass a dict to name them.
 
     A confirmatory model that is nested with the one before it gets their `difference_test`.
@@ -32,7 +32,7 @@ def compare_fits(*fits: ModelFit | Mapping[str, ModelFit] | Sequence[ModelFit]) 
     if not named or not all(isinstance(fit, ModelFit) for fit in named.values()):
         raise InputError("compare_fits takes fits, such as the results of efa and cfa, or one dict of them by name.")
     models, indices = list(named.values()), [fit.indices for fit in named.values()]
-    differences = list(map(_difference, [None, *models[:-1]], models))
+    differences = list(map(_difference, [None, *models[:-1]], models, strict=True))
     table, notes = fit_table(dict(zip(map(str, named), indices, strict=True)), differences), []
     if len({(fit.n, frozenset(fit.variables)) for fit in models}) > 1:
         notes.append("The fits differ in their rows or variables, so their chi-squares cannot be compared.")

@@ -23,7 +23,7 @@ MOMENTS = ("mean", "sd", "skew", "kurtosis", "min", "max")
 LARGE_SKEW, LARGE_KURTOSIS = 2, 7  # West, Finch and Curran (1995)
 
 
-def describe(data: Any, **options: Unpack[DataOptions]) -> "Description":
+def describe(data: Any, **options: Unpack[DataOptions]) -> Description:
     """Each variable's mean, standard deviation, skewness, kurtosis, range and missing share; and its category counts.
 
     Skewness and excess kurtosis are the adjusted ones that SPSS and pandas give. The data and its options are as for
@@ -55,7 +55,7 @@ def describe(data: Any, **options: Unpack[DataOptions]) -> "Description":
     return result
 
 
-def _described(frame: pd.DataFrame, design: Design, coding: Coding, notes: list[str]) -> "Description":
+def _described(frame: pd.DataFrame, design: Design, coding: Coding, notes: list[str]) -> Description:
     names = pd.Index(frame.columns, name="variable")
     table = pd.DataFrame([_statistics(column, design) for column in frame.to_numpy().T], names)
     counted = [name for name in frame if 0 < frame[name].nunique() <= MOST_COUNTED and not (frame[name] % 1).any()]

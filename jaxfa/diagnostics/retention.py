@@ -62,7 +62,7 @@ def retention(
     device: object = None,
     progress: bool | None = None,
     **options: Unpack[DataOptions],
-) -> "Retention":
+) -> Retention:
     """The recommended number of factors, and the number that each of some rules suggests.
 
     The data and its options are as for `efa`.

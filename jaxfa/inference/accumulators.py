@@ -26,7 +26,7 @@ class Refits(NamedTuple):
 class Summaries(NamedTuple):
     by_name: dict[str, Tally]
 
-    def merged(self, other: Self) -> "Summaries":
+    def merged(self, other: Self) -> Summaries:
         return Summaries({name: own.merged(other.by_name[name]) for name, own in self.by_name.items()})
 
 
@@ -34,14 +34,14 @@ class Accumulated(NamedTuple):
     each: Refits
     summaries: Summaries | None = None
 
-    def fetched(self, count: int) -> "Accumulated":
+    def fetched(self, count: int) -> Accumulated:
         """On the host, without padding, and with the devices' summaries merged. This is what waits for them."""
         each, shares = batch.fetched(self)
         parts = [] if shares is None else [batch.take(shares, device) for device in range(batch.length(shares))]
         return Accumulated(batch.take(each, slice(count)), reduce(Summaries.merged, parts) if parts else None)
 
     @staticmethod
-    def merged(parts: Sequence["Accumulated"]) -> "Accumulated":
+    def merged(parts: Sequence[Accumulated]) -> Accumulated:
         summaries = [part.summaries for part in parts if part.summaries]
         each = batch.concatenate([part.each for part in parts])
         return Accumulated(each, reduce(Summaries.merged, summaries) if summaries else None)

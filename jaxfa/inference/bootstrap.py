@@ -48,7 +48,7 @@ def bootstrap(
     statistic: Callable[[Any], Any] | None = ...,
     keep: bool | None = ...,
     **options: Unpack[ResamplingOptions],
-) -> "Bootstrap": ...
+) -> Bootstrap: ...
 @overload
 def bootstrap(
     fit: Stack,
@@ -69,7 +69,7 @@ def bootstrap(
     statistic: Callable[[Any], Any] | None = None,
     keep: bool | None = None,
     **options: Unpack[ResamplingOptions],
-) -> "Bootstrap | ManyErrors":
+) -> Bootstrap | ManyErrors:
     """Refit on rows drawn with replacement; or on whole clusters, and within strata, if the fit has them.
 
     Args:
@@ -138,7 +138,7 @@ def resample(
     parametric: bool | None = None,
     keep: bool | None = None,
     statistic: Callable[[Any], Any] | None = None,
-) -> "Bootstrap":
+) -> Bootstrap:
     replicates = whole_number("replicates", replicates, 2, MOST_REPLICATES)
     settings = ResamplingSettings.checked(options, replicates, random_seed(seed), fit.loadings.size)
     own = fit.resamplable_model().limits.tolerance
@@ -147,7 +147,7 @@ def resample(
     return _lengthened(planned.checked(), replicates, statistic)
 
 
-def _lengthened(replicates: Replicates, count: int, statistic: Callable[[Any], Any] | None) -> "Bootstrap":
+def _lengthened(replicates: Replicates, count: int, statistic: Callable[[Any], Any] | None) -> Bootstrap:
     fit, finished = replicates.fit, batch.Gathering(count)
     try:
         made = replicates.lengthened(count, finished)
@@ -187,7 +187,7 @@ class Bootstrap(Resampled):
             raise InputError("A BCa interval needs a jackknife, and so float64. Fit in that, or use another method.")
         return interval
 
-    def extend(self, replicates: int, *, device: Any = None) -> "Bootstrap":
+    def extend(self, replicates: int, *, device: Any = None) -> Bootstrap:
         """With so many more replicates. It is what one longer run would have given, and this one is unchanged.
 
         They run on any device that the run was given, unless `device` names another.

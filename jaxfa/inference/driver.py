@@ -6,7 +6,7 @@ stage's starts. A plain fit is a stack of one, and enters at `solve`.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -16,7 +16,7 @@ from jaxfa.core import Outcome, Status
 from jaxfa.core.descent import Impatient, best, clearly_lower
 from jaxfa.core.status import usable
 from jaxfa.inference.accumulators import Refits
-from jaxfa.inference.model import Effort, Guard, Model, Problems, SampleStatistics, Solution, Stage, Start
+from jaxfa.inference.model import Effort, Guard, Model, SampleStatistics, Solved, Stage
 from jaxfa.linalg import AnyArray, namespace
 from jaxfa.resampling.resamples import Resamples
 
@@ -27,7 +27,7 @@ LEAST_WORTH_SHARING = 10_000  # numbers over all of one problem's starts; with f
 UNSETTLED = (Status.NOT_CONVERGED, Status.COLLAPSED)
 
 
-class Search(NamedTuple, Generic[Solution]):
+class Search[Solution](NamedTuple):
     best: Solution
     outcomes: Outcome | None = None  # problems x cold starts
     attempts: Solution | None = None  # where each start led, if there was only one problem
@@ -69,7 +69,7 @@ def solve(model: Model, statistics: object, effort: Effort, known: Sequence[Sear
     return found
 
 
-def solve_stage(
+def solve_stage[Problems, Start, Solution: Solved](
     stage: Stage[Problems, Start, Solution],
     problems: Problems,
     starts: int,
@@ -86,11 +86,13 @@ def solve_stage(
     return found._replace(best=stage.finished(found.best, warm=not starts))
 
 
-def warm(stage: Stage[Problems, Start, Solution], problems: Problems, *, moved: bool = False) -> Solution:
+def warm[Problems, Start, Solution: Solved](
+    stage: Stage[Problems, Start, Solution], problems: Problems, *, moved: bool = False
+) -> Solution:
     return _descended(stage, stage.screened(problems), stage.warm_start(problems, moved=moved))
 
 
-def _descended(
+def _descended[Problems, Start, Solution: Solved](
     stage: Stage[Problems, Start, Solution], problems: Problems, starts: Start, *, from_afar: bool = False
 ) -> Solution:
     """Every lane of an accelerator waits for the slowest, so the last few are left to the CPU."""
@@ -106,7 +108,9 @@ def _descended(
     return found
 
 
-def _guarded(stage: Stage[Problems, Start, Solution], problems: Problems, found: Solution, guard: Guard) -> Solution:
+def _guarded[Problems, Start, Solution: Solved](
+    stage: Stage[Problems, Start, Solution], problems: Problems, found: Solution, guard: Guard
+) -> Solution:
     """Further starts are run roughly, and only one that beats the warm solution is run to its end."""
     rough, screened = stage.with_limits(tolerance=GUARD_TOLERANCE), stage.screened(problems)
     outcome, leaders = batch.fetched(found.outcome), found
@@ -124,7 +128,9 @@ def _guarded(stage: Stage[Problems, Start, Solution], problems: Problems, found:
     return found
 
 
-def search(stage: Stage[Problems, Start, Solution], problems: Problems, count: int | None = None) -> Search[Solution]:
+def search[Problems, Start, Solution: Solved](
+    stage: Stage[Problems, Start, Solution], problems: Problems, count: int | None = None
+) -> Search[Solution]:
     """The lowest minimum from the first `count` cold starts, or from all of them."""
     problems, starts = stage.screened(problems), stage.cold_starts(problems, min(count or stage.starts, stage.starts))
     if not (stage.is_large and stage.is_iterative and stage.starts > 1):
@@ -133,7 +139,9 @@ def search(stage: Stage[Problems, Start, Solution], problems: Problems, count: i
     return Search(_descended(stage, problems, stage.restart(leaders)))
 
 
-def from_every_start(stage: Stage[Problems, Start, Solution], problems: Problems, starts: Start) -> Search[Solution]:
+def from_every_start[Problems, Start, Solution: Solved](
+    stage: Stage[Problems, Start, Solution], problems: Problems, starts: Start
+) -> Search[Solution]:
     """The starts are problems x tries, and the problems are screened."""
     if not batch.may_wait():
         return _from_each_start_in_turn(stage, problems, starts)
@@ -155,7 +163,7 @@ def from_every_start(stage: Stage[Problems, Start, Solution], problems: Problems
     return Search(*batch.concatenate(found), attempts if count == 1 else None)
 
 
-def _from_each_start_in_turn(
+def _from_each_start_in_turn[Problems, Start, Solution: Solved](
     stage: Stage[Problems, Start, Solution], problems: Problems, starts: Start
 ) -> Search[Solution]:
     """For a stack that stays on the devices. Its problems fill them, and are never copied."""

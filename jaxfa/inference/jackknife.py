@@ -29,7 +29,7 @@ def jackknife(
     seed: int | None = ...,
     keep: bool | None = ...,
     **options: Unpack[ResamplingOptions],
-) -> "Jackknife": ...
+) -> Jackknife: ...
 @overload
 def jackknife(
     fit: Stack,
@@ -46,7 +46,7 @@ def jackknife(
     seed: int | None = None,
     keep: bool | None = None,
     **options: Unpack[ResamplingOptions],
-) -> "Jackknife | ManyErrors":
+) -> Jackknife | ManyErrors:
     """Refit without each row in turn, or without each cluster if the fit has them.
 
     Args:
@@ -76,7 +76,7 @@ def jackknifed(
     groups: int | None = None,
     seed: int | None = None,
     keep: bool | None = None,
-) -> "Jackknife":
+) -> Jackknife:
     checked_fit(fit)
     if groups is None and seed is not None:
         raise InputError("seed applies only with groups: leaving out single rows involves no chance.")
@@ -88,7 +88,7 @@ def jackknifed(
     return leave_out(fit, groups, settings, keep)
 
 
-def leave_out(fit: ModelFit, groups: int | None, settings: ResamplingSettings, keep: bool | None) -> "Jackknife":
+def leave_out(fit: ModelFit, groups: int | None, settings: ResamplingSettings, keep: bool | None) -> Jackknife:
     if fit.settings.dtype != "float64":
         raise InputError("The jackknife's differences are too small for float32. Fit in float64, or bootstrap.")
     sample, matrices = fit.source.rows

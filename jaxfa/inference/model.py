@@ -6,7 +6,7 @@ A model is a chain of stages. Each stage takes a stack of problems, and is solve
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -29,17 +29,12 @@ class SampleStatistics(Protocol):
     def repaired(self) -> AnyArray | None: ...
 
 
-# Each is a pytree of arrays whose first axis runs over the problems.
-Problems = TypeVar("Problems")
-Start = TypeVar("Start")
-Solution = TypeVar("Solution", bound=Solved)
-Statistics = TypeVar("Statistics", bound=SampleStatistics)
-Parameters = TypeVar("Parameters")
-
-
 @dataclass(frozen=True, kw_only=True)
-class Stage(ABC, Generic[Problems, Start, Solution]):
-    """One minimisation. Once its model has been fitted, it also holds the estimate that warm starts come from."""
+class Stage[Problems, Start, Solution: Solved](ABC):
+    """One minimisation. Once its model has been fitted, it also holds the estimate that warm starts come from.
+
+    Each of its three types is a pytree of arrays whose first axis runs over the problems.
+    """
 
     starts: int  # the cold ones that a fit gets
     limits: Limits
@@ -138,7 +133,7 @@ class Changes(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Model(ABC, Generic[Statistics, Parameters]):
+class Model[Statistics: SampleStatistics, Parameters](ABC):
     stages: tuple[Stage, ...]
 
     HAS_LOCAL_MINIMA: ClassVar[bool] = True  # so that warm starts have to be checked against cold ones

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -24,8 +24,6 @@ from jaxfa.limits import require_memory
 from jaxfa.linalg import AnyArray, full_precision
 from jaxfa.resampling.resamples import Resamples
 from jaxfa.results.measures import congruence
-
-Result = TypeVar("Result")
 
 MOST_BYTES_KEPT = 2**28  # unasked
 COPIES = 4  # of the replicates, while they are summarised
@@ -78,7 +76,7 @@ class Replicates:
                 check = check_start(wide, self.resamples, self._in_chunks)
         return replace(self, check=check, model=self.model if check.start == "warm" else wide).on(self.settings.device)
 
-    def _in_chunks(self, work: Callable[[np.ndarray], Result], numbers: np.ndarray) -> Result:
+    def _in_chunks[Result](self, work: Callable[[np.ndarray], Result], numbers: np.ndarray) -> Result:
         if max(self.fit.loadings.size * ROWS_FOR_A_LOADING, self.fit.n) * len(numbers) <= BRIEF:
             return work(numbers)
         return self.settings.on_cpu().map(work, numbers, self.model.layout, "Checking starts")
@@ -119,7 +117,7 @@ class Replicates:
             return batch.take(self.each, numbers)
         return driver.replicates(self.model, self.resamples, numbers, self.check.effort)
 
-    def mapped(self, function: Callable[[Any], Result]) -> Result:
+    def mapped[Result](self, function: Callable[[Any], Result]) -> Result:
         """A function of a stack of parameters, for all of them. Any that were not kept are made again."""
         if self.are_whole:
             return function(self.each.parameters)

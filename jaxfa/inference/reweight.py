@@ -23,7 +23,7 @@ def reweight(
     fay: float | None = None,
     scale: Any = None,
     **options: Unpack[ResamplingOptions],
-) -> "Reweighted":
+) -> Reweighted:
     """Refit under each column of the fit's `replicate_weights`.
 
     Args:

@@ -14,7 +14,7 @@ from jaxfa.core import Status
 from jaxfa.core.status import flagged
 from jaxfa.errors import InputError, refuse_given
 from jaxfa.inference.fit import ModelFit
-from jaxfa.inference.model import Model, Parameters
+from jaxfa.inference.model import Model
 from jaxfa.linalg import AnyArray
 from jaxfa.matrices.source import Source
 from jaxfa.measurement.score_weights import Measurement
@@ -72,7 +72,7 @@ class Patterns:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RowModel(Model[RowWeights, Parameters]):
+class RowModel[Parameters](Model[RowWeights, Parameters]):
     patterns: Patterns
 
     STAYS_ON_DEVICE = False

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Self, TypedDict, TypeVar
+from typing import Any, Self, TypedDict
 
 import numpy as np
 
 from jaxfa import batch
 from jaxfa.errors import choice, known_options, optional_flag, whole_number
 
-Result = TypeVar("Result")
 MOST_THREADS = 1024
 
 
@@ -36,7 +35,7 @@ class Run:
     progress: bool | None = None
 
     @staticmethod
-    def of(options: RunOptions, unknowns: float = 0) -> "Run":
+    def of(options: RunOptions, unknowns: float = 0) -> Run:
         """For a job with so many unknowns in all, which decides whether it is worth an accelerator."""
         chunk_size, threads, progress = options.get("chunk_size"), options.get("threads"), options.get("progress")
         return Run(
@@ -56,7 +55,7 @@ class Run:
     def pace(self, label: str) -> dict[str, Any]:
         return {"threads": self.threads, "progress": self.progress, "label": label}
 
-    def map(
+    def map[Result](
         self, work: Callable[[np.ndarray], Result], numbers: np.ndarray, layout: batch.Layout, label: str
     ) -> Result:
         """`work` for chunks of the numbers, joined. It runs in this process alone, and Ctrl-C stops it."""

@@ -28,7 +28,7 @@ RIDGE = 1e-10  # so that a half's matrix has an inverse
 
 def split_half(
     fit: ModelFit, splits: int = 200, *, scores: str | None = None, seed: int = 0, **options: Unpack[ResamplingOptions]
-) -> "SplitHalf":
+) -> SplitHalf:
     """Fit both halves of many random splits, and compare their loadings and the scores that their weights give.
 
     Each half is scored by its own weights and by the other's, and the two correlations are averaged (Everett, 1983).

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,6 @@ from jaxfa.limits import require_memory
 from jaxfa.results.base import Estimates, Labels, frozen
 from jaxfa.results.printing import Printed
 
-Result = TypeVar("Result")
 CHECKED_TOGETHER = 4  # data sets, whose pilots hold enough replicates to show a rate of 1%
 DATA_SETS_IN_CHUNK = 4
 
@@ -61,7 +60,7 @@ class Stack(ABC):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Each(Printed, Generic[Result]):
+class Each[Result](Printed):
     """`result[i]` is the ordinary result for one data set. Any that has none is NaN in the arrays."""
 
     fits: Stack
@@ -106,7 +105,7 @@ class Each(Printed, Generic[Result]):
         return frozen(whole)
 
 
-def in_threads(work: Callable[[int], Result], numbers: np.ndarray, run: Run) -> list[Any]:
+def in_threads[Result](work: Callable[[int], Result], numbers: np.ndarray, run: Run) -> list[Any]:
     """The result for each data set, or the reason why it has none."""
 
     def attempt(number: int) -> Result | InputError:
@@ -128,7 +127,7 @@ def errors_of_each(
     method: Callable[[ModelFit, Any], Uncertainty],
     options: Any,
     replicates: int = 0,
-) -> "ManyErrors":
+) -> ManyErrors:
     """`method` gives the errors of one fit under some options, from so many replicates.
 
     The starts are checked for the most doubtful data sets first. Once some in a row need none but the estimate, the

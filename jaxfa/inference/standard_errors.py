@@ -22,12 +22,12 @@ from jaxfa.results.base import Estimates
 
 
 @overload
-def standard_errors(fit: ModelFit, *, method: str | None = ..., **options: Unpack[RunOptions]) -> "StandardErrors": ...
+def standard_errors(fit: ModelFit, *, method: str | None = ..., **options: Unpack[RunOptions]) -> StandardErrors: ...
 @overload
 def standard_errors(fit: Stack, *, method: str | None = ..., **options: Unpack[RunOptions]) -> ManyErrors: ...
 def standard_errors(
     fit: ModelFit | Stack, *, method: str | None = None, **options: Unpack[RunOptions]
-) -> "StandardErrors | ManyErrors":
+) -> StandardErrors | ManyErrors:
     """Standard errors and intervals from the derivatives of the estimate, for any model, method and criterion.
 
     Args:
@@ -46,7 +46,7 @@ def standard_errors(
     return result
 
 
-def analytic_errors(fit: ModelFit, options: RunOptions, method: str | None) -> "StandardErrors":
+def analytic_errors(fit: ModelFit, options: RunOptions, method: str | None) -> StandardErrors:
     source = checked_fit(fit).source
     known_options(options, RunOptions)
     method = choice("method", method or ("sandwich" if source.sample else "information"), ("sandwich", "information"))

@@ -98,7 +98,7 @@ def load(path: Destination) -> Any:
         record = json.loads(expanded(path).read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read {str(path)!r}: {error.strerror}.") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         record = None
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise InputError(f"{str(path)!r} is not a whole saved fit. Make one with jaxfa.save, or `jaxfa fit --save`.")

@@ -18,7 +18,7 @@ from jaxfa.results.base import Test, frozen
 from jaxfa.results.printing import Printed
 
 
-def correlate(data: Any, *, method: str = "pearson", dtype: Any = None, **options: Unpack[DataOptions]) -> "Correlated":
+def correlate(data: Any, *, method: str = "pearson", dtype: Any = None, **options: Unpack[DataOptions]) -> Correlated:
     """Estimate a correlation or covariance matrix. `efa` takes these options too, and takes the result as data.
 
     Args:

@@ -117,7 +117,7 @@ class Source:
         """Whether the matrix describes the scores themselves, and not their ranks or latent responses."""
         return self.correlation != "spearman" and not self.ordinal
 
-    def again(self, names: Sequence[str] | None = None, correlation: str | None = None) -> "Source":
+    def again(self, names: Sequence[str] | None = None, correlation: str | None = None) -> Source:
         """Some of the variables, or another kind of matrix, from the same rows."""
         names, correlation = list(names or self.variables), correlation or self.correlation
         if self.sample is None:
@@ -130,7 +130,7 @@ class Source:
             return replace(_declared(declared, correlation, self.dtype), rounded=self.rounded)
         return self.of(self.sample.select(names), correlation)
 
-    def of(self, sample: Sample, correlation: str | None = None) -> "Source":
+    def of(self, sample: Sample, correlation: str | None = None) -> Source:
         """The like matrix of other rows."""
         correlation, variances = correlation or self.correlation, self.has_cell_variances
         same_kind = correlation == self.correlation
@@ -138,7 +138,7 @@ class Source:
         source = estimated(sample, Choice(correlation, ordinal), self.dtype, variances=variances)
         return replace(source, of_persons=self.of_persons)
 
-    def unrepaired(self) -> "Source":
+    def unrepaired(self) -> Source:
         """With the matrix, and those of its resamples, as they are estimated."""
         sample, matrices = self.rows
         matrices = replace(matrices, by_pairs=False)

@@ -45,7 +45,7 @@ class ItemScores(NamedTuple):
             steps[variable, : len(categories) - 1] = np.diff(categories)
         return cls(cuts, steps, np.where(ordinal, 0, deviations))
 
-    def select(self, items: np.ndarray) -> "ItemScores":
+    def select(self, items: np.ndarray) -> ItemScores:
         return ItemScores(self.thresholds[..., items, :], self.steps[items], self.slopes[..., items])
 
     @property

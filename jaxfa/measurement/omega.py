@@ -35,7 +35,7 @@ class ItemSum:
         """From a part of the implied covariances."""
         return self._variance(self._within(covariances)) / self._total
 
-    def of_latent_responses(self) -> "ItemSum":
+    def of_latent_responses(self) -> ItemSum:
         return ItemSum(self.keys, self.implied, ItemScores.continuous(np.ones(len(self.keys))))
 
     @cached_property

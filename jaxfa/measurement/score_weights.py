@@ -58,7 +58,7 @@ class Measurement(NamedTuple):
     def implied(self) -> np.ndarray:
         return self.loadings @ self.phi @ self.loadings.mT + self.residuals
 
-    def at_level(self, level: np.ndarray) -> "Measurement":
+    def at_level(self, level: np.ndarray) -> Measurement:
         """The same model in terms of some factors alone, with what the others add as part of the residuals."""
         others, phi = np.delete(np.arange(len(self.phi)), level), self.phi[np.ix_(level, level)]
         through_others = self.loadings[:, others] @ self.phi[np.ix_(others, level)] @ np.linalg.pinv(phi)

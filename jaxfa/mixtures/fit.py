@@ -11,7 +11,7 @@ from jaxfa import batch
 from jaxfa.core import Outcome, Status
 from jaxfa.inference import driver
 from jaxfa.inference.implicit import central_differences, linear_changes
-from jaxfa.inference.model import Changes, Effort, Parameters
+from jaxfa.inference.model import Changes, Effort
 from jaxfa.inference.replication import FINEST_TOLERANCE
 from jaxfa.inference.rows import RowFit, RowModel
 from jaxfa.inference.storage import Saved
@@ -27,7 +27,7 @@ MUCH_WORK = 2**17  # numbers in one evaluation of the likelihood
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class MixtureModel(RowModel[Parameters]):
+class MixtureModel[Parameters](RowModel[Parameters]):
     @property
     def maximiser(self) -> Maximiser:
         return cast(Maximiser, self.stages[0])

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+lazy from matplotlib import pyplot  # it picks a back end, which a report has no need of
 
 from jaxfa.display.cells import by_factor
 from jaxfa.display.report import printable
 from jaxfa.errors import InputError
 from jaxfa.inference.fit import ModelFit
 from jaxfa.measurement.loadings import Loadings
-
-Result = TypeVar("Result")
 
 # From Okabe and Ito's palette. Nothing is told by colour alone: there is also a label, a shape or a sign.
 BLUE, VERMILION, GREY, PALE = "#0072B2", "#D55E00", "#666666", "#F0F0F0"
@@ -30,8 +29,6 @@ class Unsized(Figure):
 
 def canvas(ax: Axes | None, width: float, height: float) -> Axes:
     if ax is None:
-        from matplotlib import pyplot  # it picks a back end, which a report has no need of
-
         ax = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
     elif isinstance(ax.figure, Unsized):
         ax.figure.set_size_inches(width, height)
@@ -59,7 +56,7 @@ def height(rows: int) -> float:
     return 1.0 + rows * (0.24 if rows <= MANY_ROWS else 0.125)
 
 
-def expect(result: Any, kind: type[Result], maker: str) -> Result:
+def expect[Result](result: Any, kind: type[Result], maker: str) -> Result:
     if not isinstance(result, kind):
         raise InputError(f"This plot takes the result of {maker}, not a {type(result).__name__}.")
     return result
@@ -78,7 +75,7 @@ def fit_of(result: Any) -> ModelFit:
     return _of_one_group(expect(getattr(result, "fit", result), ModelFit, "efa or cfa"))
 
 
-def _of_one_group(fit: Result) -> Result:
+def _of_one_group[Result](fit: Result) -> Result:
     if groups_of(fit):
         raise InputError("This plot is of one group. Give it fit.groups[label], or compare them with plot.groups.")
     return fit

@@ -127,7 +127,7 @@ class Indices(Tabled):
     robust_cfi = property(lambda self: self._corrected.cfi)
 
     @property
-    def _corrected(self) -> "Indices":
+    def _corrected(self) -> Indices:
         """Those whose chi-squares exceed their df by the robust noncentralities, in units of the model's scaling."""
         if self.robust is None:
             return self

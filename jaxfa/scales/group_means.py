@@ -15,7 +15,7 @@ from jaxfa.errors import InputError
 from jaxfa.results.base import Tabled
 
 
-def compared(scores: pd.DataFrame, sample: Sample | None, groups: Any) -> "GroupMeans":
+def compared(scores: pd.DataFrame, sample: Sample | None, groups: Any) -> GroupMeans:
     """By the design of the `sample`, if the scores are of its rows."""
     if sample is None or (
         sample.design.is_simple and sample.design.frequencies is None and np.size(groups) == len(scores)
@@ -24,7 +24,7 @@ def compared(scores: pd.DataFrame, sample: Sample | None, groups: Any) -> "Group
     return group_means(scores[sample.kept], sample.by_row("groups", groups), sample.design)
 
 
-def group_means(scores: pd.DataFrame, groups: pd.Series, design: Design) -> "GroupMeans":
+def group_means(scores: pd.DataFrame, groups: pd.Series, design: Design) -> GroupMeans:
     """A row that lacks its scores or its group is left out."""
     used = groups.notna().to_numpy() & scores.notna().all(axis="columns").to_numpy()
     places, labels = pd.factorize(groups[used], sort=True)

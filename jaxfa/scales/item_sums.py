@@ -31,7 +31,7 @@ def mirrors(keys: np.ndarray, source: Source, limits: Any) -> np.ndarray:
 def _checked(limits: Any, source: Source) -> tuple[float, float]:
     try:
         lowest, highest = map(float, limits)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         lowest = highest = np.nan
     if isinstance(limits, str) or not -np.inf < lowest < highest < np.inf:
         raise InputError(f"limits takes the lowest and the highest possible answer, such as (1, 5), not {limits!r}.")

@@ -16,7 +16,7 @@ from jaxfa.inference.run import Run
 from jaxfa.inference.stacks import Each, Stack, in_threads
 
 
-def scores_of_each(fits: Stack, data: Any, scored: Callable[[ModelFit, Any], Any]) -> "ManyScores":
+def scores_of_each(fits: Stack, data: Any, scored: Callable[[ModelFit, Any], Any]) -> ManyScores:
     is_stack = isinstance(data, list | tuple) or np.ndim(data) == 3
     if data is not None and not (is_stack and len(data) == len(fits)):
         raise InputError(f"Give a table of new rows for each of the {len(fits):,} fits, or score one with fits[i].")

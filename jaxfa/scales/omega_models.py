@@ -27,7 +27,7 @@ class Omegas(NamedTuple):
     latent: Any  # as `own`, for the sum of the latent responses behind ordinal items
 
     @classmethod
-    def of(cls, summed: ItemSum, common: np.ndarray, own: np.ndarray | None, general: np.ndarray | None) -> "Omegas":
+    def of(cls, summed: ItemSum, common: np.ndarray, own: np.ndarray | None, general: np.ndarray | None) -> Omegas:
         """`own` and `general` are the variables' loadings on a factor of unit variance."""
 
         def own_share(of: ItemSum) -> np.ndarray:

@@ -16,7 +16,7 @@ from jaxfa.results.base import Tabled, frozen
 from jaxfa.scales.group_means import GroupMeans, compared
 
 
-def row_scores(fit: RowFit, data: Any, method: str | None, impute: bool | None, offset: Any = None) -> "RowScores":
+def row_scores(fit: RowFit, data: Any, method: str | None, impute: bool | None, offset: Any = None) -> RowScores:
     method, sample = choice("method", method or next(iter(fit.SCORES)), fit.SCORES), fit.source.sample
     if data is not None:
         rows, sample = fit.source.scaling.coding.read(dense(data), fit.variables), None

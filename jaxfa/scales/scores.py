@@ -175,7 +175,7 @@ def _check_possible(method: str, model: Measurement, source: Source) -> None:
         raise InputError("Some factor has no loadings of its own, so it has no such scores. Use another method.")
 
 
-def _of_sparse_rows(fit: ModelFit, data: Any, method: str, weights: Weights) -> "Scores":
+def _of_sparse_rows(fit: ModelFit, data: Any, method: str, weights: Weights) -> Scores:
     """Standardising would make them dense, so the weights are put into their units instead."""
     source, sample = fit.source, fit.source.sample if data is None else None
     table = sample.table if isinstance(sample, SparseSample) else sparse_table(data)

@@ -38,7 +38,7 @@ def validity(
     threshold: float | None = None,
     device: object = None,
     progress: bool | None = None,
-) -> "Validity":
+) -> Validity:
     """Average variance extracted, composite reliability, H, HTMT and the Fornell-Larcker table; ECV and PUC too.
 
     Args:

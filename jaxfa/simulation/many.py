@@ -89,7 +89,7 @@ def efa_many(
 
 def rotate_many(
     loadings: Any, rotation: CriterionLike = "oblimin", *, align_to: Any = None, **options: Unpack[RotationOptions]
-) -> "ManySolutions":
+) -> ManySolutions:
     """Rotate each of a stack of loading matrices, or of fits, as `rotate` would. `align_to` is as for `efa_many`."""
     stack, names = _unrotated(loadings)
     shape, absent = (stack.shape[1], stack.shape[2]), np.isnan(stack).all(axis=(1, 2))

@@ -33,7 +33,7 @@ class Solved(NamedTuple):
     rotation: Searched
 
     @classmethod
-    def of(cls, model: Exploratory, searches: list[driver.Search], reference: np.ndarray | None) -> "Solved":
+    def of(cls, model: Exploratory, searches: list[driver.Search], reference: np.ndarray | None) -> Solved:
         extractions, rotations = searches
         status, ranks = extractions.best.outcome.status, model.extractor.ranks
         return cls(
@@ -53,7 +53,7 @@ class ManyFits(ManySolutions, Stack):
     @classmethod
     def of(
         cls, solved: Solved, model: Exploratory, variables: tuple[str, ...], preset: str | None, **rest: Any
-    ) -> "ManyFits":
+    ) -> ManyFits:
         rotator, found = model.rotator, solved.rotation
         uniquenesses = np.where(usable(found.status)[:, None], solved.extraction.uniquenesses, np.nan)
         labels, settings = labels_for(rotator, variables, model.extractor.factors), RotationSettings.of(rotator, preset)

@@ -48,7 +48,7 @@ class StackOptions(TypedDict, total=False):
 
 def correlate_many(
     data: Any, *, method: str = "pearson", dtype: Any = None, **options: Unpack[StackOptions]
-) -> "ManyMatrices":
+) -> ManyMatrices:
     """The matrix of each data set, by default from its complete rows.
 
     Args:
@@ -73,7 +73,7 @@ def _are_declared(data: Any) -> list[bool]:
 
 def matrices_of(
     data: Any, correlation: str | None, matrices: bool | None, dtype: str, method: str, options: StackOptions
-) -> "ManyMatrices":
+) -> ManyMatrices:
     if not are_matrices(data, matrices):
         return _estimated(data, correlation, dtype, options, variances=method == "dwls", sure=matrices is False)
     refuse_given("matrices, which are analysed as they are", correlation=correlation, **options)
@@ -86,7 +86,7 @@ def matrices_of(
     return _of_sources([load(one, None, dtype, {}, variances=method == "dwls") for one in data], method == "dwls")
 
 
-def _of_sources(sources: Sequence[Source], variances: bool) -> "ManyMatrices":
+def _of_sources(sources: Sequence[Source], variances: bool) -> ManyMatrices:
     variables = sources[0].variables
     for number, source in enumerate(sources):
         if differing := set(source.variables) ^ set(variables):
@@ -106,7 +106,7 @@ def _of_sources(sources: Sequence[Source], variances: bool) -> "ManyMatrices":
     return ManyMatrices(moments, variables, sources[0].correlation, notes, sources)
 
 
-def _one_by_one(data: Any, kind: str | None, dtype: str, options: StackOptions, variances: bool) -> "ManyMatrices":
+def _one_by_one(data: Any, kind: str | None, dtype: str, options: StackOptions, variances: bool) -> ManyMatrices:
     by_table = {name: value for name, value in options.items() if name in PARTS and not isinstance(value, str | None)}
     for name, values in by_table.items():
         if np.isscalar(values) or len(values) != len(data):  # type: ignore[arg-type]
@@ -121,7 +121,7 @@ def _one_by_one(data: Any, kind: str | None, dtype: str, options: StackOptions, 
     return _of_sources(sources, variances)
 
 
-def _declared(stack: np.ndarray, names: tuple[str, ...] | None, dtype: str) -> "ManyMatrices":
+def _declared(stack: np.ndarray, names: tuple[str, ...] | None, dtype: str) -> ManyMatrices:
     if stack.shape[1] != stack.shape[2]:
         raise InputError(f"Matrix 0 is not square: the stack's matrices are {stack.shape[1]} x {stack.shape[2]}.")
     absent = np.isnan(stack).all(axis=(1, 2))
@@ -171,7 +171,7 @@ def _is_ordinal(data: Any, stack: np.ndarray, names: tuple[str, ...] | None) -> 
 
 def _estimated(
     data: Any, kind: str | None, dtype: str, options: StackOptions, *, variances: bool, sure: bool = True
-) -> "ManyMatrices":
+) -> ManyMatrices:
     if options.get("missing") not in (None, "listwise") or any(options.get(part) is not None for part in PARTS):
         return _one_by_one(data, kind, dtype, options, variances)
     stack, names, notes = _screened(data, options)

@@ -30,7 +30,7 @@ JUMP = 0.05  # the least change in a loading that counts, as a share of the long
 HALVINGS = 10  # of a step, before a change that will not shrink is called a jump
 
 
-def rotation_path(loadings: Any, family: str | Callable[..., CriterionLike], **options: Any) -> "RotationPath":
+def rotation_path(loadings: Any, family: str | Callable[..., CriterionLike], **options: Any) -> RotationPath:
     """The lowest minimum at each value of a parameter, with the factors aligned from each value to the next.
 
     Args:
@@ -104,16 +104,16 @@ class _Point(NamedTuple):
     def solved(self) -> bool:
         return bool(self.descent.outcome.status[0] == Status.OK)
 
-    def bettered_from(self, unrotated: np.ndarray, other: "_Point") -> "_Point":
+    def bettered_from(self, unrotated: np.ndarray, other: _Point) -> _Point:
         """A neighbour's minimum is one more start, and often reaches what no random one did."""
         attempts = batch.concatenate([self.descent, self.rotator.descend(unrotated[None], other.descent.matrix)])
         return self._replace(descent=batch.take(attempts, [best(attempts.outcome)]))
 
-    def placed(self, move: Callable[[Solution], Solution]) -> "_Point":
+    def placed(self, move: Callable[[Solution], Solution]) -> _Point:
         rotation = self.rotator.finished(self.descent)
         return self._replace(rotation=rotation._replace(**move(rotation.solution)._asdict()))
 
-    def aligned_to(self, other: "_Point") -> "_Point":
+    def aligned_to(self, other: _Point) -> _Point:
         return self.placed(lambda solution: self.rotator.aligned(solution, other.rotation.loadings[0]))
 
 

@@ -44,7 +44,7 @@ class Incomplete(NamedTuple):
 
 
 @full_precision
-def fiml(data: AnyArray, *, most_missing: int | None = None, covariance: bool = False) -> "FullInformation":
+def fiml(data: AnyArray, *, most_missing: int | None = None, covariance: bool = False) -> FullInformation:
     """Traced data is quicker given the most values that any row lacks. Should one lack more, the status shows it."""
     scores, scales, centres = standard_scores(data)
     if is_traced(data):

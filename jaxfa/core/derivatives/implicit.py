@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
@@ -10,18 +10,16 @@ from jax import Array, lax
 
 from jaxfa.linalg import epsilon, full_precision
 
-Result = TypeVar("Result")
-
 DIRECTIONS_AT_ONCE = 64
 
 
-def solved(solve: Callable[..., Result], follow: Callable[..., Result], *inputs: Any) -> Result:
+def solved[Result](solve: Callable[..., Result], follow: Callable[..., Result], *inputs: Any) -> Result:
     """`solve(*inputs)`, with the derivative that `follow(solution, *inputs)` has in the inputs."""
     return _attach(follow, solve(*lax.stop_gradient(inputs)), inputs)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _attach(follow: Callable[..., Result], solution: Result, inputs: tuple) -> Result:
+def _attach[Result](follow: Callable[..., Result], solution: Result, inputs: tuple) -> Result:
     return solution
 
 

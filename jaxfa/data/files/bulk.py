@@ -46,7 +46,7 @@ def with_bulk(raw: bytes, split: Callable[[bytes], Grid], parsing: pa.csv.ParseO
             parsing,
             pa.csv.ConvertOptions(column_types=types, null_values=MISSING, decimal_point=decimal),
         )
-    except (pa.ArrowInvalid, InputError):
+    except pa.ArrowInvalid, InputError:
         return None
     order = np.insert(ends.order, start, len(ends.table) + np.arange(len(bulk)))
     return replace(ends, order=order, lengths=np.insert(ends.lengths, start, np.full(len(bulk), length)), bulk=bulk)

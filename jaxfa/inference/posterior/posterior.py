@@ -18,6 +18,7 @@ from jaxfa.inference.replicates import COPIES, Replicates
 from jaxfa.inference.run import ResamplingOptions, ResamplingSettings
 from jaxfa.inference.storage import FAMILIES
 from jaxfa.limits import MOST_REPLICATES, require_memory
+lazy from jaxfa.inference.posterior.sampler import sample  # importing BlackJAX starts JAX's back end
 
 MOST_CHAINS = 1024
 MOST_UNKNOWNS = 5000  # every leapfrog step multiplies by a square matrix of this size
@@ -66,8 +67,6 @@ def posterior(
         )
     kept = draws + chains * warmup * COPIES
     require_memory(COPIES * (8 * unknowns + fit.bytes_per_replicate) * kept, "The posterior", draws, "draws")
-
-    from jaxfa.inference.posterior.sampler import sample  # importing BlackJAX starts JAX's back end
 
     with batch.using(settings.device.first()):
         transitions, step_size, steps, spent = sample(model, length, chains, warmup, seed, settings)

@@ -42,7 +42,7 @@ class Priors:
         )
 
     @staticmethod
-    def of(given: object) -> "Priors":
+    def of(given: object) -> Priors:
         if isinstance(given, Mapping):
             known_options(given, Priors)
             return Priors(**given)

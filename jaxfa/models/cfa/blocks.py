@@ -191,7 +191,9 @@ class Blocks:
         return moved
 
     def _reported(self, parts: list[Parts]) -> np.ndarray:
-        return self.reported.free_means(np.hstack(list(map(Specification.read, self.reported.each, parts))))
+        return self.reported.free_means(
+            np.hstack(list(map(Specification.read, self.reported.each, parts, strict=True)))
+        )
 
     def _check_rotatable(self) -> None:
         """Any rotation of any values must be the same model again."""

@@ -36,7 +36,7 @@ class Written:
     columns: Sequence[str]
 
     @classmethod
-    def checked(cls, terms: list[Term], columns: Sequence[str]) -> "Written":
+    def checked(cls, terms: list[Term], columns: Sequence[str]) -> Written:
         written = cls(spelled_as(columns, terms), columns)
         _check_paths(written)
         _check_names(written)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jax import Array
+lazy import optax  # slow to import, and seldom needed
 
 from jaxfa import batch
 from jaxfa.core import Limits, Outcome, Status
@@ -166,8 +167,6 @@ class Estimator:
 
 @cache
 def _lbfgs() -> Any:
-    import optax  # slow to import, and seldom needed
-
     return optax.lbfgs()
 
 

@@ -99,7 +99,7 @@ def _of_incomplete(tests: Tests) -> Robust:
     inference, sample = tests.of, tests.of.statistics.sample
     metric, shares = tests.normal_metric(sample), inference.discrepancy.shares
     influences = [scores @ scaled_inverse(hessian) for hessian, scores in tests.saturated]
-    on_moments = list(map(whitened, metric.each, influences))
+    on_moments = list(map(whitened, metric.each, influences, strict=True))
 
     def corrected(implied: Implied, jacobian: np.ndarray) -> tuple[float, float]:
         statistic = sum(

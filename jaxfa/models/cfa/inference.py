@@ -65,7 +65,7 @@ class Inference:
 
     def whitened_influences(self, metric: JointMetric) -> list[np.ndarray]:
         """For each group, of its units on its own moments."""
-        return list(map(whitened, metric.each, self.statistics.unit_influences))
+        return list(map(whitened, metric.each, self.statistics.unit_influences, strict=True))
 
     @cached_property
     def covariances(self) -> np.ndarray:

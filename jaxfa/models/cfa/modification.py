@@ -67,7 +67,7 @@ class ScoreTests:
         if self.of.statistics.shares_clusters:
             left = np.stack(on_scores, axis=1) - absorbed @ sum(on_model).T
             return left @ left.mT
-        cross = np.stack(list(map(np.matmul, on_scores, on_model[1:])), axis=1) @ absorbed.mT
+        cross = np.stack(list(map(np.matmul, on_scores, on_model[1:], strict=True)), axis=1) @ absorbed.mT
         direct = np.transpose([(own**2).sum(axis=1) for own in on_scores])[..., None] * np.eye(len(effects))
         return direct - cross - cross.mT + absorbed @ sum(own.T @ own for own in on_model) @ absorbed.mT
 

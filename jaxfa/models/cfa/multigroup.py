@@ -36,12 +36,12 @@ class MultiGroup(Confirmatory):
     FRAMES = (*Confirmatory.FRAMES, "constraints", "mean_differences")
 
     @cached_property
-    def groups(self) -> dict[Any, "OneGroup"]:  # type: ignore[override]
+    def groups(self) -> dict[Any, OneGroup]:  # type: ignore[override]
         """By label, each group's estimates, reliability, scores and plots."""
         assert isinstance(self.source, GroupedSource)
         return self.groups_from([self.source.of_group(group) for group in range(len(self.settings.groups))])
 
-    def groups_from(self, sources: list[Source]) -> dict[Any, "OneGroup"]:
+    def groups_from(self, sources: list[Source]) -> dict[Any, OneGroup]:
         settings, found = replace(self.settings, groups=()), {}
         for number, (label, source) in enumerate(zip(self.settings.groups, sources, strict=True)):
             model, moments = Groups((self.specifications.each[number],)), batch.take(self.moments, [number])

@@ -47,7 +47,7 @@ class Room:
     def _parts(self, stack: Parts) -> Parts:
         p, k = self.variables, self.factors
         shapes = (p, k), (k, k), (k, k), (p, p), (p, 1), (k, 1)
-        return Parts(*map(padding.padded, stack, shapes), *stack[len(shapes) :])
+        return Parts(*map(padding.padded, stack, shapes, strict=False), *stack[len(shapes) :])
 
     def implied(self, moments: Implied) -> Implied:
         means = None if moments.means is None else padding.padded(moments.means, (self.variables,))

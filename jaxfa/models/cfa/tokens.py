@@ -82,7 +82,7 @@ def number(parts: list[Token]) -> float:
         value = _value(ast.parse(" ".join(words), mode="eval").body) if len(parts) <= LONGEST_NUMBER else math.nan
         if math.isfinite(value):
             return value
-    except (SyntaxError, ValueError, ArithmeticError):
+    except SyntaxError, ValueError, ArithmeticError:
         pass
     found = " ".join(part.text for part in parts[:6])
     raise failure(parts[0].line, f"expected a number, NA or a label before *, not {found!r}.")

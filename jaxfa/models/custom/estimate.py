@@ -35,7 +35,7 @@ def estimate(
     seed: int = 0,
     device: object = None,
     **options: Unpack[DataOptions],
-) -> "FamilyFit":
+) -> FamilyFit:
     """Fit a `Family` of your own. The data and the options are as for `efa`."""
     if not isinstance(family, Family):
         raise InputError(f"estimate takes an instance of a jaxfa.Family, not {family!r}.")

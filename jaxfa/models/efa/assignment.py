@@ -17,7 +17,7 @@ COMREY_LEE = {"excellent": 0.71, "very good": 0.63, "good": 0.55, "fair": 0.45, 
 NOWHERE, CROSS = "loads nowhere", "cross-loads"
 
 
-def assign(fit: Any, *, threshold: float = THRESHOLD, gap: float | None = None) -> "Assignment":
+def assign(fit: Any, *, threshold: float = THRESHOLD, gap: float | None = None) -> Assignment:
     """Give each item to the factor that it loads most on, if it meets the rules.
 
     After a bifactor rotation the rules concern the group factors, and an item may load on the general factor alone.

@@ -28,7 +28,7 @@ BANDS = {"equal": 0.95, "fairly similar": 0.85}  # Lorenzo-Seva and ten Berge (2
 NOTABLE_SHIFT = 0.5  # standard deviations
 
 
-def compare(first: Any, second: Any, *, permutations: int = 1000, seed: int = 0) -> "Comparison":
+def compare(first: Any, second: Any, *, permutations: int = 1000, seed: int = 0) -> Comparison:
     """Pair the factors of two fits or loading matrices, over the variables that they share.
 
     The test asks whether they are more alike than chance. It shuffles one's variables, and pairs the factors afresh.
@@ -78,7 +78,7 @@ def _frame(solution: Any) -> pd.DataFrame:
 
 def compare_groups(
     fit: Fit, groups: Any, *, permutations: int = 1000, seed: int = 0, **options: Unpack[ResamplingOptions]
-) -> "Comparison":
+) -> Comparison:
     """Fit the model in each of two groups of the fit's rows, and test whether their loadings differ.
 
     The test shuffles the group labels among the rows, or among the clusters. Each variable, unless it is ordinal, is

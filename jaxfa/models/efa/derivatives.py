@@ -23,7 +23,7 @@ from jaxfa.models.efa.rotator import unchanged
 from jaxfa.resampling.perturbations import Cells, Perturbations
 
 
-def changes(fit_matrix: np.ndarray, response: "Response", of_matrix: Perturbations) -> Changes:
+def changes(fit_matrix: np.ndarray, response: Response, of_matrix: Perturbations) -> Changes:
     """The eigenvalues are the sample's, and follow the changes `of_matrix` whatever the model."""
 
     def effects(numbers: np.ndarray, name: str) -> dict[str, Any]:

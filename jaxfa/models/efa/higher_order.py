@@ -44,7 +44,7 @@ def higher_order(
     method: str = "minres",
     rotation: CriterionLike | None = "oblimin",
     **options: Unpack[RotationOptions],
-) -> "HigherOrder":
+) -> HigherOrder:
     """Factor the correlations of an oblique fit's factors. Given a bootstrap of the fit, the result has intervals.
 
     Two factors cannot identify a higher one, so they are taken to load on it equally.
@@ -67,7 +67,7 @@ def higher_order(
     return result
 
 
-def analysed(first: Fit, factors: int, method: str, rotation: Any, options: RotationOptions) -> "HigherOrder":
+def analysed(first: Fit, factors: int, method: str, rotation: Any, options: RotationOptions) -> HigherOrder:
     if not first.has_phi:
         raise InputError("A higher-order analysis needs two or more correlated factors. Use an oblique rotation.")
     if first.general_factor is not None:

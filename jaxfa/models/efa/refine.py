@@ -24,7 +24,7 @@ def refine(
     gap: float | None = None,
     least_communality: float = 0.0,
     fewest_items: int = 3,
-) -> "Refinement":
+) -> Refinement:
     """Drop one item at a time, and refit the same rows, until every item meets the rules of `assign`.
 
     The worst item is the weakest of those that load nowhere; failing that, the one with the least gap among those

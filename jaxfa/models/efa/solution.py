@@ -37,7 +37,7 @@ class RotationSettings:
     reflected: tuple[int, ...] = field(default=(), kw_only=True)  # the factors whose signs the user changed, from 0
 
     @staticmethod
-    def of(rotator: Rotator, preset: str | None) -> "RotationSettings":
+    def of(rotator: Rotator, preset: str | None) -> RotationSettings:
         return RotationSettings(
             repr(rotator.criterion) if rotator.criterion else None,
             rotator.oblique,

@@ -31,7 +31,7 @@ class Table(NamedTuple):
     weights: AnyArray
 
     @property
-    def unweighted(self) -> "Table":
+    def unweighted(self) -> Table:
         return self._replace(weights=jnp.ones_like(self.weights))
 
 
@@ -42,7 +42,7 @@ class Units(NamedTuple):
     deviations: AnyArray
 
     @staticmethod
-    def of(table: Table, responses: Responses, *, scale: bool) -> "Units":
+    def of(table: Table, responses: Responses, *, scale: bool) -> Units:
         is_normal, present = having(responses, Normal), ~jnp.isnan(table.values)
         values, counts = jnp.where(present, table.values, 0), table.weights @ present
         means = table.weights @ values / counts
@@ -170,4 +170,4 @@ def with_shapes(baselines: Baselines, shapes: Shapes) -> Baselines:
             return baseline._replace(log_dispersion=shape)
         return baseline._replace(intercepts=jnp.concatenate([baseline.intercepts[:1], shape]))
 
-    return tuple(map(changed, baselines, shapes))
+    return tuple(map(changed, baselines, shapes, strict=True))

@@ -29,10 +29,10 @@ class Rule(NamedTuple):
     level: int
 
     @classmethod
-    def first(cls, responses: Responses, slopes: np.ndarray) -> "Rule":
+    def first(cls, responses: Responses, slopes: np.ndarray) -> Rule:
         return cls(bool(_grid_size(_precision(responses, slopes), 1) > MOST_SHARED), 1)
 
-    def finer(self) -> "Rule":
+    def finer(self) -> Rule:
         return self._replace(level=self.level + 1)
 
     def is_possible(self, responses: Responses, slopes: np.ndarray) -> bool:

@@ -55,7 +55,7 @@ class Units(NamedTuple):
     deviations: AnyArray
 
     @classmethod
-    def of(cls, families: tuple[str, ...], means: np.ndarray, deviations: np.ndarray) -> "Units":
+    def of(cls, families: tuple[str, ...], means: np.ndarray, deviations: np.ndarray) -> Units:
         is_normal = np.array(families) == "normal"
         return cls(np.where(is_normal, means, 0), np.where(is_normal, deviations, 1))
 
