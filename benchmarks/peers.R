@@ -11,8 +11,11 @@ set.seed(1)
 delayedAssign("unrotated", unclass(factanal(covmat = cor(x), factors = k, rotation = "none")$loadings))
 delayedAssign("factored", psych::fa(x, k))
 delayedAssign("confirmed", lavaan::cfa(Sys.getenv("CFA_MODEL"), as.data.frame(x)))
-by_group <- function(equal, data = as.data.frame(x), ...) lavaan::cfa(Sys.getenv("CFA_MODEL"), data, group = "group", group.equal = equal, ...)
-delayedAssign("metric", by_group("loadings"))
+# lavaan would otherwise lose seconds in trying other markers for scales with reversed items.
+by_group <- function(equal, data = as.data.frame(x), ...) {
+  lavaan::cfa(Sys.getenv("CFA_MODEL"), data, group = "group", group.equal = equal, bad.marker.crit = 0, ...)
+}
+delayedAssign("scalar", by_group(c("loadings", "intercepts")))
 resample <- function(data) data[sample.int(nrow(data), replace = TRUE), ]
 on_all_cores <- function(work) function(times) {
   results <- parallel::mclapply(seq_len(times), function(i) try(work(), silent = TRUE))
@@ -46,7 +49,7 @@ jobs <- list(
     fits <- parallel::mclapply(steps, function(equal) list(fit <- by_group(equal), lavaan::fitMeasures(fit)))
     do.call(lavaan::lavTestLRT, c(lapply(fits, `[[`, 1), model.names = list(paste0("step", 1:4))))
   }),
-  two_groups = function(times) lavaan::bootstrapLavaan(metric, R = times, parallel = "multicore", ncpus = getOption("mc.cores")),
+  two_groups = function(times) lavaan::bootstrapLavaan(scalar, R = times, parallel = "multicore", ncpus = getOption("mc.cores")),
   permutation = on_all_cores(function() {
     data <- transform(as.data.frame(x), group = sample(group))
     lapply(c("", "loadings"), function(equal) by_group(equal, data, se = "none", baseline = FALSE)@test[[1]]$stat)
@@ -61,7 +64,7 @@ jobs <- list(
 )
 
 job <- jobs[[arguments[1]]]
-if (arguments[1] == "ladder") invisible(lavaan::fitMeasures(metric))
+if (arguments[1] == "ladder") invisible(lavaan::fitMeasures(scalar))
 invisible(loadNamespace("GPArotation"))
 # One run in this process loads and compiles the R code before the workers are forked.
 invisible(suppressMessages(job(1)))
