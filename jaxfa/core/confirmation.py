@@ -108,7 +108,7 @@ def _follow(solution: tuple[Array, Outcome], matrix: Array, structure: Structure
         return value_of(free + move, Likelihood(Implied(None, matrix)), structure, None)
 
     def invert(hessian: Array) -> Array:
-        units = jnp.outer(*[abs(hessian.diagonal()) ** -0.5] * 2)
+        units = abs(jnp.outer(hessian.diagonal(), hessian.diagonal())) ** -0.5
         return pseudo_inverse(hessian * units) * units
 
     return free + newton_step(objective, len(free), invert, matrix), outcome
