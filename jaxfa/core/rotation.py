@@ -77,6 +77,8 @@ def rotate(
     if starts is None or isinstance(starts, int):
         starts = random_starts(loadings.shape[1], starts or criterion.starts, seed)
     weighting, oblique = Weighting.of(normalize, criterion.normalize), criterion.is_oblique(oblique)
+    # JAX remembers the type that it gave a NumPy array, and a named criterion's may have met it in the other precision.
+    criterion = jax.tree.map(lambda leaf: leaf.copy() if isinstance(leaf, np.ndarray) else leaf, criterion)
     found = _best_rotation(loadings, starts, criterion, weighting, limits, oblique=oblique, optimizer=optimizer)
     status = jnp.where(jnp.isnan(loadings).any(), Status.MISSING.value, found.outcome.status)
     status = jnp.where(usable(earlier), jnp.maximum(earlier, status), earlier)
