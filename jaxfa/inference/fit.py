@@ -52,6 +52,7 @@ class ModelFit(FromSource, Loadings):
 
     FAMILY: ClassVar[str]  # its folder in `jaxfa.models`
     FIGURES: ClassVar[tuple[str, ...]] = ()  # its own plots, which the report draws for each factor
+    is_slow_to_refit: ClassVar[bool] = False  # a bootstrap may take minutes, so none is run unasked
     names_its_items: ClassVar[bool] = False  # the user said which items each factor has
 
     def resamplable_model(self) -> Model:
@@ -66,11 +67,6 @@ class ModelFit(FromSource, Loadings):
     def check_smooth(self, what: str) -> tuple[str, ...]:
         """Refuse `what` if small changes in the data would tell too little of its error. Returns any caveats."""
         return ()
-
-    @property
-    def is_slow_to_refit(self) -> bool:
-        """Whether a bootstrap would take minutes, so that none should be run unasked."""
-        return False
 
     def changes(self, units: Omissions) -> Changes:
         """The first-order effect of each row or cluster."""

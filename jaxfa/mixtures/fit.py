@@ -23,8 +23,6 @@ from jaxfa.mixtures.stage import Maximiser
 from jaxfa.resampling.omissions import Omissions
 from jaxfa.results.base import frozen, plain
 
-MUCH_WORK = 2**17  # numbers in one evaluation of the likelihood
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MixtureModel[Parameters](RowModel[Parameters]):
@@ -66,6 +64,7 @@ class MixtureFit(RowFit):
 
     NUMBERS = (*RowFit.NUMBERS, "log_likelihood", "aic", "bic")
     OTHER_FRAMES = ("bivariate_residuals", "residual_correlations")
+    is_slow_to_refit = True
 
     @property
     def log_likelihood(self) -> float:
@@ -113,11 +112,6 @@ class MixtureFit(RowFit):
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"indices": self.indices.to_dict()}
-
-    @property
-    def is_slow_to_refit(self) -> bool:
-        values, nodes, *_ = cast(MixtureModel, self.model).maximiser.problem
-        return len(values) * nodes.numbers_per_row(self.columns.responses) > MUCH_WORK
 
     def changes(self, units: Omissions) -> Changes:
         model = cast(MixtureModel, self.resamplable_model())

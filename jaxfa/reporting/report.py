@@ -32,7 +32,7 @@ def report(
 
     Args:
         result: A fit, which is then bootstrapped; its bootstrap, jackknife or standard errors; or a test of
-            invariance. A large item or latent class model gets the sandwich instead of a bootstrap.
+            invariance. An item or latent class model gets the sandwich instead of a bootstrap.
         level: Of the intervals. This and the next four are as for `summary`.
         command: What to show as the way to reproduce the page, in place of the Python call.
     """

@@ -78,7 +78,7 @@ def test_a_probe_whose_likelihood_has_no_maximum_is_given_up_at_once(fit):
     assert outcome.iterations <= SIGNED_ITERATIONS
 
 
-def test_the_report_of_a_large_fit_waits_for_no_bootstrap(fit):
+def test_the_report_waits_for_no_bootstrap(fit):
     page = jaxfa.report(fit)
     assert "sandwich" in page
     assert "95% normal intervals" in page
