@@ -122,7 +122,7 @@ class RowFit(Tabled, ModelFit):
     notes: tuple[str, ...]
 
     SCORES: ClassVar[dict[str, str]]  # its methods and their titles; the first is the default
-    NUMBERS = ("variables", "factors", "n", "dropped", "converged")
+    NUMBERS: ClassVar[tuple[str, ...]] = ("variables", "factors", "n", "dropped", "converged")
     OTHER_FRAMES: ClassVar[tuple[str, ...]] = ()  # attributes that are frames already
     minima = ()
 
@@ -140,7 +140,7 @@ class RowFit(Tabled, ModelFit):
         return {}
 
     @cached_property
-    def statistics(self) -> RowWeights:  # type: ignore[override]
+    def statistics(self) -> RowWeights:
         assert self.model
         return self.model.patterns.weighted(self.source.rows[0].design.row_weights)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import jax
 import numpy as np
@@ -53,7 +53,9 @@ class Likelihood(NamedTuple):
     @classmethod
     def restored(cls, record: dict[str, Any]) -> Self:
         kinds = cls.__annotations__.items()
-        return cls(*(np.nan if kind is float and record[name] is None else kind(record[name]) for name, kind in kinds))
+        return cls._make(
+            np.nan if kind is float and record[name] is None else kind(record[name]) for name, kind in kinds
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -62,7 +64,7 @@ class MixtureFit(RowFit):
     likelihood: Likelihood
     saved_residuals: residuals.Residuals | None = None
 
-    NUMBERS = (*RowFit.NUMBERS, "log_likelihood", "aic", "bic")
+    NUMBERS: ClassVar[tuple[str, ...]] = (*RowFit.NUMBERS, "log_likelihood", "aic", "bic")
     OTHER_FRAMES = ("bivariate_residuals", "residual_correlations")
     is_slow_to_refit = True
 

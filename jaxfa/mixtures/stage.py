@@ -16,6 +16,7 @@ from jaxfa.errors import InputError, number_between, whole_number
 from jaxfa.inference.model import Stage
 from jaxfa.inference.rows import RowWeights
 from jaxfa.limits import require_memory
+from jaxfa.linalg import AnyArray
 from jaxfa.mixtures import likelihood
 from jaxfa.mixtures.likelihood import Position, Posteriors, Problem, Solution
 from jaxfa.mixtures.nodes import Effects, Nodes
@@ -86,7 +87,7 @@ class Maximiser(Stage[RowWeights, Position, Solution]):
                 found = found._replace(outcome=found.outcome._replace(value=np.array(values)))
             return batch.take(found, [best(found.outcome)]), found.outcome.value
 
-        leader, values = None, []
+        leader, values = None, list[float]()
         for _, (own, ends) in batch.each_chunk(best_of, np.arange(self.starts), self.layout.capacity, label="Starts"):
             both = own if leader is None else batch.concatenate([leader, own])
             leader, values = batch.take(both, [best(both.outcome)]), [*values, *ends]
@@ -107,7 +108,7 @@ class Maximiser(Stage[RowWeights, Position, Solution]):
         layout = SINGLY.holding(DIRECTIONS_AT_ONCE)
         shared = batch.on_device((effects, sample.weights, self.problem), layout)
 
-        def along(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def along(numbers: np.ndarray) -> tuple[AnyArray, AnyArray]:
             directions = (numbers[:, None] == np.arange(size)).astype(float)
             return batch.apply(likelihood.derivatives, (directions,), shared, layout, responses=self.responses)
 
@@ -156,7 +157,7 @@ def without_factors(
     """
     baselines, information = batch.once(likelihood.independence, (weights, values), SINGLY, responses=responses)
 
-    def inverted(matrix: np.ndarray) -> np.ndarray:
+    def inverted(matrix: AnyArray) -> np.ndarray:
         values, vectors = np.linalg.eigh(matrix)
         return vectors / np.abs(values).clip(LEAST_INFORMATION) @ vectors.T
 

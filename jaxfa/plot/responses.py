@@ -28,7 +28,7 @@ def information(fit: Any, factor: str | int = 1, *, ax: Axes | None = None) -> A
     ax.margins(x=0)
     ax.set(xlabel=f"{canvas.label(curves.index.name)}, in standard deviations", ylabel="Information", ylim=(0, None))
     lines = ax.lines[: len(named) + 1]  # by name, since matplotlib would hide a label that starts with _
-    ax.legend(lines, [line.get_label() for line in lines], frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    ax.legend(lines, [str(line.get_label()) for line in lines], frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
 
 

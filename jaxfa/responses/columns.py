@@ -52,8 +52,10 @@ def with_nominal_words(frame: pd.DataFrame, family: FamilyChoice) -> pd.DataFram
     wordy = [name for name, kind in frame.dtypes.items() if kind.kind not in "biuf" and not getattr(kind, "ordered", 0)]
     if not wordy or not isinstance(family, str | Mapping):
         return frame
-    named = dict(zip(frame.columns, family_names(family, list(frame.columns)), strict=True))
-    categories = {name: sorted(frame[name].dropna().unique(), key=str) for name in wordy if named[name] == "nominal"}
+    named = dict(zip(map(str, frame.columns), family_names(family, list(frame.columns)), strict=True))
+    categories = {
+        name: sorted(frame[name].dropna().unique(), key=str) for name in wordy if named[str(name)] == "nominal"
+    }
     kinds = {name: pd.CategoricalDtype(known, ordered=True) for name, known in categories.items()}
     return frame.astype(dict.fromkeys(kinds, object)).astype(kinds) if kinds else frame
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 import scipy
-from jax import Array
 
 from jaxfa import batch
 from jaxfa.core import Solution
@@ -69,7 +68,7 @@ def quantities(parameters: Parameters, units: Units, responses: Responses, class
     return batch.apply(_quantities, (parameters,), (units,), layout, responses=responses, classes=classes)
 
 
-def _quantities(parameters: Parameters, units: Units, *, responses: Responses, classes: Classes) -> dict[str, Array]:
+def _quantities(parameters: Parameters, units: Units, *, responses: Responses, classes: Classes) -> dict[str, AnyArray]:
     """A term is a variable, or one category of a nominal one. The loadings are Vermunt and Magidson's (2005): the
     standardised coefficients of the terms' expected values, regressed on the factors."""
     sizes, means, variances, probabilities = at_nodes(*parameters.on_nodes(classes), responses=responses)
@@ -113,7 +112,7 @@ def _quantities(parameters: Parameters, units: Units, *, responses: Responses, c
 class ClassModel(MixtureModel[Parameters]):
     classes: Classes
     units: Units
-    reference: np.ndarray | None = None  # the estimate's loadings by term, once there are any
+    reference: AnyArray = None  # the estimate's loadings by term, once there are any
 
     @cached_property
     def _symmetry(self) -> Symmetry:
