@@ -131,7 +131,7 @@ def value_of(free: Array, discrepancy: Discrepancy | Joint, structure: Structure
         groups, shares = discrepancy
         if len(shares) <= 1 + isinstance(groups, Likelihood):  # so few are quicker in turn than side by side
             each = (jax.tree.map(itemgetter(group), (groups, structure)) for group in range(len(shares)))
-            return shares @ jnp.stack([value_of(free, *own, rows) for own in each])
+            return shares @ jnp.stack([value_of(free, own, model, rows) for own, model in each])
     return discrepancy(structure.implied(structure.parts(free)), structure, rows)
 
 

@@ -159,7 +159,7 @@ class Replicates:
         return np.ones(len(numbers)) if self.coefficients is None else self.coefficients[numbers]
 
     def _estimate(self, name: str) -> np.ndarray:
-        ideal = {"congruence": len(self.fit.factors), "stays": self.fit.loadings.shape[:-1]}
+        ideal = {"congruence": (len(self.fit.factors),), "stays": self.fit.loadings.shape[:-1]}
         return np.ones(ideal[name], self.fit.loadings.dtype) if name in ideal else getattr(self.fit, name)
 
     @full_precision

@@ -121,7 +121,8 @@ class Blocks:
 
     def fitted(self, free: np.ndarray) -> tuple[Self, np.ndarray, bool]:
         """Knowing the estimate's rotations; the rotated estimate; and whether those converged."""
-        turns, matrices, converged, first = [], [], True, {}
+        turns, matrices, converged = [], [], True
+        first: dict[tuple[str, ...], np.ndarray] = {}
         for turn in self.turns:
             unrotated, rotator = self._unrotated(turn, free[None]), turn.rotator
             found = driver.search(rotator, unrotated).best
@@ -178,7 +179,8 @@ class Blocks:
             parts, change = model.structure.parts(free), np.tile(np.eye(len(model.latent)), (len(free), 1, 1))
             for turn, matrix in zip(self.turns, matrices, strict=True):
                 if group in turn.groups:
-                    change[(slice(None), *np.ix_(*[model.block_places(turn.block)[1]] * 2))] = matrix.mT
+                    places = np.array(model.block_places(turn.block)[1])
+                    change[:, places[:, None], places] = matrix.mT
             back = np.linalg.inv(change)
             moved.append(
                 parts._replace(

@@ -71,7 +71,7 @@ class Tests:
             values, weights = statistics.source.rows[0].values, statistics.weights
             counts = weights @ ~np.isnan(values)
             means = weights @ np.nan_to_num(values) / counts
-            squares = [own @ np.nan_to_num(values - mean) ** 2 for own, mean in zip(weights, means, strict=True)]  # type: ignore[arg-type]
+            squares = [own @ np.nan_to_num(values - mean) ** 2 for own, mean in zip(weights, means, strict=True)]
             covariances = np.where(np.eye(values.shape[1]), (squares / counts)[..., None], covariances)
         return Implied(means, covariances * self._baseline_cells, thresholds)
 

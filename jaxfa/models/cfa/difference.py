@@ -54,7 +54,7 @@ def _check_comparable(full: Confirmatory, restricted: Confirmatory) -> None:
         for fit in (full, restricted)
     )
     moments = [fit.inference.estimator.stacked(fit.inference.statistics.sample) for fit in (full, restricted)]
-    if first != second or moments[0].shape != moments[1].shape or not np.allclose(*moments, atol=1e-12):
+    if first != second or moments[0].shape != moments[1].shape or not np.allclose(moments[0], moments[1], atol=1e-12):
         raise InputError(
             "The two fits must have the same rows, groups, variables and method, and both or neither have means."
         )

@@ -53,7 +53,7 @@ def _texts(name: str, given: object) -> tuple[str, ...]:
     )
     if not all(isinstance(text, str) for text in texts):
         raise InputError(f"{name} takes a list of strings, not {given!r}.")
-    return tuple(texts)
+    return tuple(map(str, texts))
 
 
 def kind_of(row: Row, model: Specification) -> str:

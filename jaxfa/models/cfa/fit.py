@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -59,11 +59,11 @@ class Confirmatory(Tabled, MeasurementModel):
     blocks: Blocks | None = None
 
     FAMILY = "cfa"
-    NUMBERS = (
+    NUMBERS: ClassVar[tuple[str, ...]] = (
         *("variables", "factors", "n", "dropped", "loadings", "phi"),
         *("omega", "latent_omega", "reversed", "converged", "admissible", "heywood"),
     )
-    FRAMES = (
+    FRAMES: ClassVar[tuple[str, ...]] = (
         *("parameters", "residuals", "modification_indices", "implied"),
         *("loadings", "phi", "uniquenesses", "omega", "r_squared"),
     )
@@ -77,8 +77,8 @@ class Confirmatory(Tabled, MeasurementModel):
     uniquenesses = _quantity("uniquenesses", "The variables' residual variances.")
     r_squared = _quantity("r_squared", "Of each dependent variable and factor. `to_frame` names them.")
 
-    specification = property(lambda self: self.specifications.first)  # type: ignore[assignment]
-    observed = property(lambda self: batch.take(self.moments, 0))  # type: ignore[assignment]
+    specification = property(lambda self: self.specifications.first)
+    observed = property(lambda self: batch.take(self.moments, 0))
 
     @property
     def inference(self) -> Inference:

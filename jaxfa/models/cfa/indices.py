@@ -88,8 +88,8 @@ def _of_ordinal(tests: Tests) -> Robust:
     for group, (move, own) in enumerate(own_parts):
         on_moments = statistics.unit_influences[group][:, pairs]
         on_implied = influences[group] @ move.T @ own[:, pairs] * inference.metric.shares[group] ** 0.5
-        matrices = (standardised(part.covariances[group]) for part in (statistics.sample, inference.implied))
-        groups.append(OrdinalGroup(statistics.sizes[group], *matrices, on_moments, on_moments - on_implied))
+        observed, implied = (standardised(part.covariances[group]) for part in (statistics.sample, inference.implied))
+        groups.append(OrdinalGroup(statistics.sizes[group], observed, implied, on_moments, on_moments - on_implied))
     # As in lavaan, its RMSEA divides by n, where that of least squares divides by one less in each group.
     return Robust(*np.multiply(ordinal_robust(groups, tests.tested.test.df), inference.cases / inference.n))
 

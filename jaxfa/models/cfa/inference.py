@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -77,7 +78,9 @@ class Inference:
             return bread / self.cases
         parts = list(enumerate(by_group(jacobian, self.groups)))
         if self.basis == "browne":
-            meat = sum(own @ _normal_covariances(batch.take(self.statistics.sample, g)) @ own.T for g, own in parts)
+            meat: Any = sum(
+                own @ _normal_covariances(batch.take(self.statistics.sample, g)) @ own.T for g, own in parts
+            )
         elif self.basis == "mlr":
             meat = self.scores.T @ self.scores
         else:

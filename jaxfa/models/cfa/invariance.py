@@ -69,7 +69,7 @@ def invariance(
         run = Run.of(RunOptions(device=options.get("device"), progress=progress))
         shuffles = Shuffles.checked(problem.statistics, permutations, random_seed(seed or 0), run)
     fits, remarks = _ladder(problem, exceptions, last)
-    result = Invariance(fits, remarks, shuffles and shuffles.of(fits))
+    result = Invariance(fits, remarks, shuffles.of(fits) if shuffles else None)
     warn_once(result.problems)
     return result
 
@@ -88,7 +88,8 @@ def _ladder(problem: Problem, partial: tuple[str, ...], last: str) -> tuple[dict
     if of_binary and not is_delta:  # where an item's scale stays fixed, only then is the strict step nested
         problem = replace(problem, rules=problem.rules._replace(theta=True))
     fits: dict[str, Any] = {}
-    kinds, remarks = [], [BINARY] * bool(of_binary)
+    kinds: list[str] = []
+    remarks = [BINARY] * bool(of_binary)
     for name in list(STEPS)[: list(STEPS).index(last) + 1]:
         if name == "thresholds" and not cuts:
             continue

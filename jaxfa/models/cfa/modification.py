@@ -65,11 +65,12 @@ class ScoreTests:
         on_model = [own @ basis.T for own, basis in zip(influences, self._bases, strict=True)]
         on_scores = [part @ own.T for part, own in zip(effects, influences[1:], strict=True)]
         if self.of.statistics.shares_clusters:
-            left = np.stack(on_scores, axis=1) - absorbed @ sum(on_model).T
+            left = np.stack(on_scores, axis=1) - absorbed @ np.sum(on_model, axis=0).T
             return left @ left.mT
         cross = np.stack(list(map(np.matmul, on_scores, on_model[1:], strict=True)), axis=1) @ absorbed.mT
         direct = np.transpose([(own**2).sum(axis=1) for own in on_scores])[..., None] * np.eye(len(effects))
-        return direct - cross - cross.mT + absorbed @ sum(own.T @ own for own in on_model) @ absorbed.mT
+        of_all = np.vstack(on_model)
+        return direct - cross - cross.mT + absorbed @ (of_all.T @ of_all) @ absorbed.mT
 
     def _along(self, group: int, rows: list[Row]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For some rows at a time: their scores, their whitened effects, and the part that the model could absorb."""

@@ -36,7 +36,7 @@ class MultiGroup(Confirmatory):
     FRAMES = (*Confirmatory.FRAMES, "constraints", "mean_differences")
 
     @cached_property
-    def groups(self) -> dict[Any, OneGroup]:  # type: ignore[override]
+    def groups(self) -> dict[Any, OneGroup]:
         """By label, each group's estimates, reliability, scores and plots."""
         assert isinstance(self.source, GroupedSource)
         return self.groups_from([self.source.of_group(group) for group in range(len(self.settings.groups))])
@@ -146,7 +146,7 @@ class OneGroup(Confirmatory):
     whole: MultiGroup = field()
     label: Any = field()
 
-    has_tests, undetermined = False, []  # type: ignore[assignment]
+    has_tests, undetermined = False, []
 
     @property
     def inference(self) -> Inference:

@@ -71,7 +71,7 @@ class Problem:
     def checked(cls, model: str, data: Any, group: Any, options: ModelOptions) -> Self:
         known_options(options, ModelOptions)
         terms, level = parse(model), number_between("level", options.get("level", 0.95), 0, 1)
-        kind, method, form = (options.get(name) for name in ("correlation", "method", "parameterization"))
+        kind, method, form = options.get("correlation"), options.get("method"), options.get("parameterization")
         kind = kind and choice("correlation for cfa", kind, ("pearson", "covariance", *ORDINAL))
         method = method and choice("method", method, [*METHODS, "wlsmv"]).replace("wlsmv", "dwls")
         form = form and choice("parameterization", form, ("delta", "theta"))
@@ -79,7 +79,8 @@ class Problem:
             raise InputError(
                 "The model chooses its own variables and matrix: pass the data, without columns or exclude."
             )
-        rules = Rules(*(flag(name, options.get(name), False) for name in ("std_lv", "meanstructure", "orthogonal")))
+        flags: Any = {name: flag(name, options.get(name), False) for name in ("std_lv", "meanstructure", "orthogonal")}
+        rules = Rules(**flags)
         frame = None if isinstance(data, Covariances) else as_pandas(data)
         first = Written.checked(terms, data.variables if frame is None else list(frame.columns))
         rotation = Rotation.checked(first, rules, options)
@@ -106,9 +107,17 @@ class Problem:
         if isinstance(source, GroupedSource):
             notes += source.checked(needs_inverse=method != "dwls" and not source.ordinal)
         settings = Settings(
-            *(model, method, rules.std_lv, rules.meanstructure, rules.orthogonal),
-            *(source.correlation if source.ordinal else "pearson" if kind in (None, "mixed") else kind, source.missing),
-            *(level, default_tolerance(source.dtype), source.dtype, form),
+            model=model,
+            method=method,
+            std_lv=rules.std_lv,
+            meanstructure=rules.meanstructure,
+            orthogonal=rules.orthogonal,
+            correlation=source.correlation if source.ordinal else "pearson" if not kind or kind == "mixed" else kind,
+            missing=source.missing,
+            level=level,
+            tolerance=default_tolerance(source.dtype),
+            dtype=source.dtype,
+            parameterization=form,
             ordinal=source.ordinal if source.correlation == "mixed" else (),
             group=group if isinstance(group, str) else None,
             groups=groups,

@@ -53,8 +53,8 @@ class SampleStatistics:
         return np.ones((1, self.source.sample.design.rows if self.source.sample else 0), bool)
 
     @cached_property
-    def weights(self) -> np.ndarray | None:
-        """Groups x rows."""
+    def weights(self) -> Any:
+        """Groups x rows. A declared matrix has none."""
         return self.source.sample and self.members * self.source.sample.design.row_weights
 
     @cached_property
@@ -202,7 +202,7 @@ class SampleStatistics:
     def influences(self, weights: np.ndarray, observed: Implied) -> np.ndarray:
         """The rows that have weight x stacked moments: n times the change that one more of each row would make."""
         method, used, tables = self.of_weights, weights > 0, None
-        rows, size = used.sum(), len(self.source.variables)
+        rows, size = int(used.sum()), len(self.source.variables)
         require_memory(16 * rows * size**2, f"The method {self.method!r}", rows, "rows")
         if self.structure.ordinal:
             summed = method.polychoric
@@ -213,7 +213,6 @@ class SampleStatistics:
     @cached_property
     def unit_influences(self) -> list[np.ndarray]:
         """Their cross-products are a group's n times the sampling covariances of its moments, under the design."""
-        assert self.weights is not None
         return [
             self.by_unit(group, self.influences(weights, batch.take(self.sample, group))) / size**0.5
             for group, (weights, size) in enumerate(zip(self.weights, self.sizes, strict=True))

@@ -75,8 +75,9 @@ def _tuples(value: Any) -> Any:
 
 
 def _row(record: dict[str, Any]) -> Row:
-    texts = (str(record[name]) for name in KEYS)
-    return Row(*texts, float(_number(record["value"])), float(_number(record["start"])), int(record["free"]))  # type: ignore[arg-type]
+    lhs, op, rhs, label = (str(record[name]) for name in KEYS)
+    value, start = (float(_number(record[name])) for name in ("value", "start"))
+    return Row(lhs, op, rhs, label, value, start, int(record["free"]))
 
 
 def _frame(records: list[dict[str, Any]], columns: list[str] | None = None) -> pd.DataFrame:

@@ -82,7 +82,8 @@ def _paths_and_residuals(model: Specification, covariances: np.ndarray) -> tuple
     given, asked = (np.vstack(model.measured(np.nan_to_num(part))[:2]) for part in model.columns[4:6])
     count = len(model.factors)
     apart = ((places.factor_residuals == 0) & (fixed.factor_residuals == 0))[:count, :count]
-    paths[:size, size:], markers = _exploratory_loadings(model, correlations), {}
+    paths[:size, size:] = _exploratory_loadings(model, correlations)
+    markers: dict[int, tuple[np.intp, float]] = {}
     for factor in _widest_first(model):
         column, own = names[factor] - size, [names[name] for name in model.indicators[factor]]
         if not (loadings := paths[own, size + column]).any():
@@ -105,8 +106,8 @@ def _paths_and_residuals(model: Specification, covariances: np.ndarray) -> tuple
     if model.theta:
         deviations[:size] = np.where(model.structure.is_ordinal, left.diagonal()[:size] ** -0.5, deviations[:size])
     deviations[deviations == 0] = 1
-    for factor, (marker, ratio) in markers.items():
-        deviations[factor] = ratio * deviations[marker]
+    for scaled, (marker, ratio) in markers.items():
+        deviations[scaled] = ratio * deviations[marker]
     left += SHRINK_CORRELATIONS * among * _unexplained_pairs(model, paths)
     return paths * deviations[:, None] / deviations, left * deviations * deviations[:, None], deviations
 
