@@ -83,7 +83,7 @@ def _paths_and_residuals(model: Specification, covariances: np.ndarray) -> tuple
     count = len(model.factors)
     apart = ((places.factor_residuals == 0) & (fixed.factor_residuals == 0))[:count, :count]
     paths[:size, size:] = _exploratory_loadings(model, correlations)
-    markers: dict[int, tuple[np.intp, float]] = {}
+    markers: dict[int, tuple[int, float]] = {}
     for factor in _widest_first(model):
         column, own = names[factor] - size, [names[name] for name in model.indicators[factor]]
         if not (loadings := paths[own, size + column]).any():
@@ -106,8 +106,8 @@ def _paths_and_residuals(model: Specification, covariances: np.ndarray) -> tuple
     if model.theta:
         deviations[:size] = np.where(model.structure.is_ordinal, left.diagonal()[:size] ** -0.5, deviations[:size])
     deviations[deviations == 0] = 1
-    for scaled, (marker, ratio) in markers.items():
-        deviations[scaled] = ratio * deviations[marker]
+    for scaled, (its_marker, ratio) in markers.items():
+        deviations[scaled] = ratio * deviations[its_marker]
     left += SHRINK_CORRELATIONS * among * _unexplained_pairs(model, paths)
     return paths * deviations[:, None] / deviations, left * deviations * deviations[:, None], deviations
 
