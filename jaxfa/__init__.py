@@ -66,6 +66,6 @@ lazy from jaxfa.simulation.path import RotationPath, rotation_path
 lazy from jaxfa.simulation.population import Population
 lazy from jaxfa.simulation.study import study
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 # `sklearn` needs an extra, so `import *` leaves it out.
 __all__ = [name for name in globals() if not name.startswith("_") and name not in ("errors", "forks", "sklearn")]
