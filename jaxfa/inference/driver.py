@@ -173,6 +173,7 @@ def _from_each_start_in_turn[Problems, Start, Solution: Solved](
         outcomes.append(batch.fetched(found.outcome))
         so_far = jax.tree.map(lambda *leaves: np.stack(leaves, axis=1), *outcomes)
         leaders = found if leaders is None else _chosen(best(so_far) == number, found, leaders)
+    assert leaders is not None
     return Search(leaders, so_far)
 
 

@@ -1,6 +1,6 @@
 """The replicates of a fit: making them, and how each quantity varies over them."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -231,7 +231,7 @@ class Replicates:
         pace = self.settings.pace(name.capitalize())
         return batch.Gathering(self.count).run(work, np.arange(self.count), self.model.layout.capacity, **pace).total
 
-    def _kind(self) -> Hashable:
+    def _kind(self) -> tuple:
         sizes = self.fit.n, self.fit.loadings.shape
         return self.fit.call(), sizes, self.settings.align, self.check.start, type(self.resamples)
 

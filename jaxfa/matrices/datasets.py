@@ -68,7 +68,9 @@ def moments_of(stack: np.ndarray, kind: str, layout: batch.Layout, *, variances:
 
 def _pearson(stack: np.ndarray, weights: np.ndarray, layout: batch.Layout, covariance: bool) -> Moments:
     # Any one complete row is near enough to the centre that sums of products keep their digits.
-    centred = np.nan_to_num(stack - stack[np.arange(len(stack)), weights.argmax(axis=1), None], copy=False)
+    complete_row: np.ndarray = weights.argmax(axis=1)
+    centres = np.take_along_axis(stack, complete_row[:, None, None], axis=1)
+    centred = np.nan_to_num(stack - centres, copy=False)
     scales = np.maximum(np.abs(centred).max(axis=1), np.finfo(float).tiny)
     features = np.concatenate([weights[..., None], centred / scales[:, None]], axis=2)
     layout = layout.for_products(16)

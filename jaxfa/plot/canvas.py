@@ -18,7 +18,7 @@ from jaxfa.measurement.loadings import Loadings
 # From Okabe and Ito's palette. Nothing is told by colour alone: there is also a label, a shape or a sign.
 BLUE, VERMILION, GREY, PALE = "#0072B2", "#D55E00", "#666666", "#F0F0F0"
 DIVERGING = "RdBu"
-LEGEND = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2, "frameon": False, "fontsize": 9}
+LEGEND: dict = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2, "frameon": False, "fontsize": 9}
 MANY_ROWS = 40
 LONGEST_LABEL = 32
 

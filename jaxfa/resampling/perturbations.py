@@ -40,7 +40,7 @@ class Perturbations(NamedTuple):
         numbers_each = max(self.numbers_each, numbers_each)
         return like.fitting(numbers_each).for_products(min(LANES, NUMBERS_IN_LANES / numbers_each))
 
-    def of_matrix(self, numbers: np.ndarray, layout: batch.Layout) -> np.ndarray:
+    def of_matrix(self, numbers: np.ndarray, layout: batch.Layout) -> Any:
         return batch.apply(_change, self.items(numbers), (self.change,), layout)
 
 

@@ -91,7 +91,7 @@ def indices_of(
     residual = of_residuals(residuals / deviations / deviations[:, None])
     statistic = test.statistic if outcome.is_likelihood_ratio else np.nan
     aic, bic = (float(statistic - penalty * test.df) for penalty in (2, np.log(source.n)))
-    details = outcome.basis, outcome.notes, {}, outcome.scaling, outcome.robust
+    details: tuple = outcome.basis, outcome.notes, {}, outcome.scaling, outcome.robust
     return Indices(test, outcome.baseline, outcome.cases, aic, bic, *residual, *details)
 
 

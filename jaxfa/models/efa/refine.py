@@ -80,7 +80,9 @@ def _faults(fit: Fit, assignment: Assignment, least: float) -> pd.DataFrame:
         (np.select(kinds, [sizes, sizes - items["second"], items["communality"]]), np.select(kinds, [0, 1, 2]))
     )
     items["reason"] = items["problem"].mask(items["problem"] == "", "low communality")
-    return items.iloc[order[np.any(kinds, axis=0)[order]]][["reason", "factor", "loading", "second", "communality"]]
+    has_problem: np.ndarray = np.any(kinds, axis=0)
+    worst_first: np.ndarray = order[has_problem[order]]
+    return items.iloc[worst_first][["reason", "factor", "loading", "second", "communality"]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

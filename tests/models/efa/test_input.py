@@ -68,7 +68,7 @@ def test_more_variables_than_rows():
     assert fit.converged
     assert_close(fit.initial_communalities, 1, 1e-5)
     with pytest.raises(jaxfa.InputError, match=r"inverse.*27 rows are too few for 28"):
-        jaxfa.efa(WIDE, 2, method="ml")
+        jaxfa.efa(WIDE, 2, method="gls")
 
 
 def test_the_number_of_factors_is_bounded_by_the_degrees_of_freedom():
