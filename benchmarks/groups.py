@@ -8,7 +8,7 @@ import jaxfa
 from benchmarks.bench import SHAPES, Bench, duration, header, row, seconds
 from benchmarks.confirmatory import resampled, simple_structure
 
-TARGETS = {"holzinger9 ladder": 5, "holzinger9 two_groups": 100, "holzinger9 permutation": 100}
+TARGETS = {"ladder": 5, "two_groups": 100, "permutation": 100}
 # Our resamples; and lavaan's ladders and resamples.
 CASES = {"holzinger9": (4000, 4, 100), "bfi": (500, 1, 16)}
 
@@ -33,5 +33,5 @@ def groups(bench: Bench) -> None:
         }
         for job, (title, ours, runs) in jobs.items():
             peer = bench.peer(job, file, 0, runs, CFA_MODEL=model)
-            ratio = bench.ratio(f"{name} {job}", peer, ours, TARGETS.get(f"{name} {job}"))
+            ratio = bench.ratio(f"{name} {job}", peer, ours, TARGETS[job])
             row(name, title, duration(ours), duration(peer), ratio)
