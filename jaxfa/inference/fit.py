@@ -100,7 +100,7 @@ class ModelFit(FromSource, Loadings):
     @property
     def columns_to_score(self) -> tuple[str, ...]:
         """Those that new rows need."""
-        return self.variables
+        return tuple(self.variables)
 
     @property
     def variable_labels(self) -> dict[str, str]:
