@@ -14,6 +14,8 @@ import pytest
 import jaxfa
 from tests.support import assert_close, matching
 
+pytestmark = pytest.mark.slow
+
 PAGE = (Path(__file__).parent.parent / "docs" / "tutorial.md").read_text(encoding="utf-8")
 R = json.loads((Path(__file__).parent / "reference" / "tutorial.json").read_text())
 INDICES = ("df", "robust_cfi", "robust_rmsea")

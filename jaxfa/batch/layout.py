@@ -54,7 +54,7 @@ class Layout(NamedTuple):
         return self._replace(lanes=min(self.held, power_of_two(most_lanes)), solver=False)
 
     def for_lapack(self) -> Self:
-        """Two threads that each make a batched LAPACK call can deadlock in JAX 0.10 on a CPU."""
+        """LAPACK takes one matrix at a time on a CPU, so lanes would gain nothing."""
         return self._replace(lanes=1)
 
     @property

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,8 +18,9 @@ def check_destination(path: Destination) -> Path:
         target = expanded(path).resolve()
         if not target.parent.is_dir():
             raise ValueError("its folder does not exist")
-        if target.exists() and not target.is_file():
-            raise ValueError("it is a folder or a device. Give the name of a file")
+        with suppress(FileNotFoundError):  # `exists` would hide other faults too, such as a name that is too long
+            if not stat.S_ISREG(target.stat().st_mode):
+                raise ValueError("it is a folder or a device. Give the name of a file")
         if not os.access(target.parent, os.W_OK):
             raise ValueError("its folder cannot be written to")
     return target
@@ -28,7 +30,7 @@ def check_destination(path: Destination) -> Path:
 def _explained(path: Destination) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, RuntimeError) as error:  # the last two for a null character and a loop of links
+    except (OSError, ValueError) as error:  # the second also for a null character
         raise InputError(f"Cannot write {str(path)!r}: {getattr(error, 'strerror', None) or error}.") from None
 
 

@@ -13,6 +13,8 @@ from jaxfa.batch import compiler, devices
 from jaxfa.inference import driver
 from tests.support import ALL24, BOTH, ITEMS, NINE, assert_close, holed, quietly
 
+pytestmark = pytest.mark.slow
+
 ONE_CPU = jax.devices("cpu")[0]
 ACCELERATOR = jax.default_backend() if jax.default_backend() != "cpu" else None
 ROWS = np.arange(301)

@@ -16,6 +16,8 @@ from jaxfa import batch
 from jaxfa.batch import compiler, programs
 from tests.support import BOTH, ITEMS, NINE, holed, quietly
 
+pytestmark = pytest.mark.slow
+
 SIX, MODEL = ["x1", "x2", "x3", "x4", "x5", "x6"], "f =~ x1 + x2 + x3\ng =~ x4 + x5 + x6"
 
 

@@ -47,7 +47,7 @@ def test_a_containers_limits_are_kept(monkeypatch):
     monkeypatch.setattr(limits, "_cpu_quota", limits._cpu_quota.__wrapped__)
     assert limits.available_cores() == 1
     with pytest.raises(jaxfa.InputError, match=r" 0\.0 GiB is free"):
-        limits.require_memory(2**21, "This", 100, "rows")
+        limits.require_memory(2**30, "This", 100, "rows")
 
 
 JOIN = """
@@ -113,6 +113,7 @@ def in_two_processes(script, *arguments):
     return [[line for line in lines if "peer ranks" not in line and "Gloo" not in line] for lines in printed]
 
 
+@pytest.mark.slow
 def test_two_processes_share_a_job(tmp_path):
     assert all("different jobs" in lines[-1] for lines in in_two_processes(BOOTSTRAP, tmp_path / "found"))
     expected = jaxfa.bootstrap(jaxfa.efa(jaxfa.example("holzinger9"), 3), 301, seed=3)
@@ -123,6 +124,7 @@ def test_two_processes_share_a_job(tmp_path):
     assert_close(lower, expected.interval(method="bca").lower.phi, 0.01)
 
 
+@pytest.mark.slow
 def test_processes_wait_for_one_that_is_late_but_not_for_one_that_has_failed_or_left():
     first, second = in_two_processes(MISHAPS)
     assert second == ["[ 0 10]", "a full disk", "[5 6]"]

@@ -97,6 +97,7 @@ def test_bad_input_gets_one_line_and_a_nonzero_exit(run, line, message):
     assert message in err
 
 
+@pytest.mark.slow
 def test_compiled_code_is_kept_only_in_a_private_folder(tmp_path):
     def fit(cache):
         return subprocess.run(

@@ -13,6 +13,8 @@ from jaxfa.core import correlations
 from jaxfa.core.matching import best_pairing
 from tests.support import BOTH, ITEMS, NINE, assert_close, compilations, holed
 
+pytestmark = pytest.mark.slow
+
 SIX = NINE.to_numpy()[:, :6]
 MASK = np.arange(len(SIX)) < 250
 FIRST_STAGES = {

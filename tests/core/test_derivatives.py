@@ -9,6 +9,8 @@ from jaxfa import core, criteria
 from jaxfa.core import correlations
 from tests.support import BOTH, ITEMS, NINE, PATTERN, R, assert_close, holed, implied
 
+pytestmark = pytest.mark.slow
+
 TIGHT = core.Limits(1e-13, 20_000)
 UNROTATED = np.array(R["extraction"]["ml"])
 HEYWOOD = np.array([[1, 0.8, 0.8, 0.3], [0.8, 1, 0.5, 0.35], [0.8, 0.5, 1, 0.2], [0.3, 0.35, 0.2, 1]])

@@ -10,6 +10,8 @@ from jaxfa import criteria
 from jaxfa.models.efa.options import make_rotator
 from tests.support import ALL24, NINE, PATTERN, PHI, R, assert_close, assert_same_factors, quietly
 
+pytestmark = pytest.mark.slow
+
 UNROTATED = np.array(R["extraction"]["ml"])
 SIMPLE = PATTERN @ np.linalg.cholesky(PHI)
 

@@ -13,6 +13,8 @@ import jaxfa
 from jaxfa import core, criteria
 from tests.support import ALL24, NINE, PATTERN, assert_close, quietly
 
+pytestmark = pytest.mark.slow
+
 
 def logs(loadings, epsilon):
     return jnp.log(loadings**2 + epsilon).mean(axis=1).sum()

@@ -46,6 +46,7 @@ def test_a_replicate_equals_a_fresh_fit_of_its_rows(options, start):
 
 
 @pytest.mark.parametrize("method", ["minres", "ml"])
+@pytest.mark.slow
 def test_an_overfactored_models_errors_are_not_understated(method):
     fit = quietly(jaxfa.efa, NINE, 4, method=method)
     default, warm = (jaxfa.bootstrap(fit, 200, start=start) for start in ("auto", "warm"))
@@ -83,6 +84,7 @@ def test_a_well_determined_model_is_checked_and_stays_warm(boot):
 
 
 @pytest.mark.parametrize("weak", [2, 6])
+@pytest.mark.slow
 def test_a_large_doubtful_model_gets_as_many_starts_as_it_needs(weak):
     pattern = np.kron(np.eye(12), np.full((5, 1), 0.7))
     pattern[-5 * weak :] *= 0.8

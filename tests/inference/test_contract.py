@@ -14,6 +14,8 @@ from docs.equal_errors import EqualErrors
 from jaxfa.cli.main import main
 from tests.support import assert_close, draw, implied, quietly
 
+pytestmark = pytest.mark.slow
+
 NAMES = [f"V{number}" for number in range(1, 9)]
 MODEL = "f=~V1+V2+V3+V4;g=~V5+V6+V7+V8"
 STRUCTURAL = 'efa("a")*f+efa("a")*g=~V2+V3+V4+V5+V6+V7+V8;f+g~V1'

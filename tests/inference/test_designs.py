@@ -7,6 +7,8 @@ from scipy.linalg import hadamard
 import jaxfa
 from tests.support import ITEMS, NINE, PATTERN, PHI, assert_close, assert_same_factors, draw, implied, quietly
 
+pytestmark = pytest.mark.slow
+
 ROW = np.arange(301)
 SURVEY = NINE.assign(
     weight=1 + ROW % 5 / 2, school=ROW // 7 * 10, region=np.where(ROW < 70, "north", "south"), count=1 + ROW % 3

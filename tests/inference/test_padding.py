@@ -11,6 +11,8 @@ from jaxfa.core.resampling import random_words
 from jaxfa.inference import padding
 from tests.support import ALL24, NINE, assert_close, compilations, quietly
 
+pytestmark = pytest.mark.slow
+
 MODEL = "f =~ x1 + x2 + x3\ng =~ x4 + x5 + x6\nh =~ x7 + x8 + x9"
 RANDOM = np.random.default_rng(0)
 

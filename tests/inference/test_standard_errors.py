@@ -9,6 +9,8 @@ from jaxfa import criteria
 from jaxfa.results.base import Labels
 from tests.support import NINE, PATTERN, PHI, R, assert_close, holed, implied, matching, quietly
 
+pytestmark = pytest.mark.slow
+
 POPULATION = jaxfa.Population(PATTERN + 0.1 * np.eye(9, 3, -1), PHI, skewness=1)
 SCORES = POPULATION.sample(2500)
 ITEMS = np.digitize(SCORES, [-0.6, 0.1, 0.8])

@@ -43,6 +43,7 @@ def test_matrices_match_r(case):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_a_replicate_equals_a_fresh_fit_and_frequencies_equal_repeated_rows(case):
     data, method, missing, _ = CASES[case]
     options = {"correlation": method, "missing": missing}

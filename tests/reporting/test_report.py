@@ -20,6 +20,7 @@ from tests.support import HOSTILE, NINE, holed, quietly
         {"rotation": criteria.oblimin(0.1) + 0.5 * criteria.phi_target(np.eye(3)), "weights": "w", "as_is": True},
     ],
 )
+@pytest.mark.slow
 def test_the_call_at_the_end_of_a_report_makes_that_report(tmp_path, monkeypatch, options):
     monkeypatch.chdir(tmp_path)
     data = holed(NINE).assign(w=1 + NINE.index % 2)

@@ -125,6 +125,7 @@ def test_imputed_scores_all_enter_a_comparison():
     assert found.compare(NINE.index < 156).sizes["n"].sum() == 301
 
 
+@pytest.mark.slow
 def test_fiml_scores_are_those_of_the_complete_data_on_average_when_missingness_depends_on_an_item(tmp_path):
     complete = answers(draw(PHI, 4000), PATTERN, 1, PHI)
     data = complete.assign(**complete[["y4", "y5"]].mask(complete.y3 > 0))
@@ -209,6 +210,7 @@ KINDS = {
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_the_stated_quality_is_that_of_the_scores_that_the_user_gets(kind, tmp_path):
     make, options = KINDS[kind]
     fit = jaxfa.efa(make(1), 1, **options)

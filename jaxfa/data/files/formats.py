@@ -118,7 +118,8 @@ def sheet_of(path: Path, sheet: str | None, declared: Collection[str]) -> tuple[
         visible = [one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible]
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"The sheets of {path.name!r} are: {listed(book.sheet_names)}. Choose one as the sheet.")
-        sheets = {name: book.get_sheet_by_name(name) for name in (visible if sheet is None else [sheet])}
+        wanted = visible if sheet is None else [sheet]
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted}
         tops = {
             name: [list(map(_as_text, row)) for row in one.to_python(nrows=ROWS_TO_SEARCH)]
             for name, one in sheets.items()

@@ -37,7 +37,7 @@ def q_analysis(
     `jaxfa.scores` of it gives each type's profile over the columns. The other options are as for `efa`.
 
     Args:
-        method: Any that needs no inverse, since the matrix is singular once persons are as many as columns.
+        method: As for `efa`. With as many persons as columns the matrix is singular, which rules out `"gls"`.
         standardize: Whether to standardise each column before the persons are correlated, which standardises each
             person in turn. Turn it off for Q-sorts, which are on one scale already.
 

@@ -115,6 +115,7 @@ def test_factors_that_share_loadings_turn_together_and_a_start_sets_the_directio
     assert_close(jaxfa.cfa(model.replace("q*", "start(-1)*q*"), data, std_lv=True).loadings, -pattern)
 
 
+@pytest.mark.slow
 def test_no_replicate_has_a_factor_upside_down():
     data = pd.DataFrame(draw(implied(np.kron(np.eye(2), [[0.38]] * 4)), 200, 1), columns=list("abcdefgh"))
     fit = quietly(jaxfa.cfa, "F =~ a + b + c + d; G =~ e + f + g + h", data, std_lv=True)
@@ -180,6 +181,7 @@ def test_improper_solutions_have_estimates_and_a_flag():
 
 
 @pytest.mark.parametrize("case", ["std_lv", "fiml", "gls", "wls", "wlsmv"])
+@pytest.mark.slow
 def test_a_replicate_is_a_fresh_fit_of_its_rows(case):
     fit, (data, options) = fitted(case), CASES[case]
     boot = quietly(jaxfa.bootstrap, fit, 12)
@@ -231,6 +233,7 @@ def test_what_would_be_wrong_is_refused(data, options, message):
 
 
 @pytest.mark.parametrize("case", ["fiml", "gls", "wls", "wlsmv"])
+@pytest.mark.slow
 def test_the_sandwich_is_the_derivative_in_each_rows_weight(case):
     fit = fitted(case)
     changes, jack = jaxfa.standard_errors(fit).changes, quietly(jaxfa.jackknife, fit)

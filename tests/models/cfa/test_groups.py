@@ -13,6 +13,8 @@ import jaxfa
 from jaxfa.cli.main import main
 from tests.support import NINE, assert_close, draw, exact_sample, holed, implied, matching, quietly
 
+pytestmark = pytest.mark.slow
+
 LAVAAN = json.loads((Path(__file__).parents[2] / "reference" / "groups.json").read_text())
 SCORES = jaxfa.example("holzinger9_schools")
 CUTS = [[4, 5, 6], [5.5, 6.5, 7], [1, 2, 3], [2, 3, 4], [3.5, 4.5, 5.5], [1.5, 2, 3]]

@@ -39,7 +39,7 @@ def test_groups_differ_only_if_their_loadings_do():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: jaxfa.q_analysis(ALL24[:40], 2, method="ml"), "persons are too many"),
+        (lambda: jaxfa.q_analysis(ALL24[:40], 2, method="gls"), "persons are too many"),
         (lambda: jaxfa.compare_groups(jaxfa.efa(NINE, 3), np.arange(301) % 3), "one of two labels"),
         (lambda: jaxfa.compare_groups(jaxfa.efa(NINE, 3), "school"), "not the name of a column"),
         (lambda: jaxfa.compare(PATTERN, PATTERN[1:]), "no names to match"),

@@ -93,6 +93,7 @@ def test_rows_with_gaps_are_dropped_and_counted():
 
 
 @pytest.mark.parametrize("method", ["minres", "ml"])
+@pytest.mark.slow
 def test_float32_errors_of_a_doubtful_model_are_within_one_percent(method):
     fits = (quietly(jaxfa.efa, NINE, 4, method=method, dtype=dtype) for dtype in ("float32", "float64"))
     single, double = (jaxfa.bootstrap(fit, 500) for fit in fits)

@@ -198,6 +198,7 @@ def test_a_tie_in_sign_or_order_is_broken_by_name():
 
 
 @pytest.mark.parametrize("rotation", [*criteria.NAMED, criteria.target([[-1], [-1], [np.nan]])])
+@pytest.mark.slow
 def test_one_factor_is_only_given_its_sign(rotation):
     loadings = np.array([[-0.8], [-0.6], [0.3]])
     sign = 1 if isinstance(rotation, criteria.Criterion) else -1

@@ -116,6 +116,7 @@ def test_information_is_the_variance_of_the_score_function(fit):
 
 
 @pytest.mark.parametrize("factors", range(1, 7))
+@pytest.mark.slow
 def test_the_error_of_integration_is_small_and_falls_under_the_rule_that_measures_it(factors):
     """Items of one independent factor each have a product of one-dimensional integrals, however they are rotated."""
     slopes, intercepts = np.array([[2.0], [1.6], [1.3], [1.0]]), np.array([[1.0, -1.0]] * 4)
