@@ -97,7 +97,7 @@ class Bench:
             return ""
         if target and peer / ours < target:
             self.missed.append(name)
-        return f"{peer / ours:,.{(peer / ours < 10) + (peer / ours < 1)}f}x" + (
+        return f"{peer / ours:,.{int(peer / ours < 10) + int(peer / ours < 1)}f}x" + (
             f" (target {target:g}x)" if target else ""
         )
 
