@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jax
 import matplotlib as mpl
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -32,6 +33,14 @@ def room_to_compile():
     if MAPS.exists() and MAPS.read_bytes().count(b"\n") > MOST_MAPS:
         jax.clear_caches()
         gc.collect()
+
+
+@pytest.fixture(autouse=True)
+def own_arrays(request):
+    """JAX remembers the precision in which it first met a NumPy array, so no test may pass one on to the next."""
+    for name, value in list(vars(request.module).items()):
+        if type(value) is np.ndarray:
+            setattr(request.module, name, value.copy(order="K"))
 
 
 @pytest.fixture
